@@ -1,0 +1,30 @@
+"""Which features does my model really use? Shuffle each one and see how far the score falls."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shufflewise._cross import cross_importance
+    from shufflewise._permutation import permutation_importance
+    from shufflewise._result import Importance
+
+__all__ = ["Importance", "cross_importance", "permutation_importance"]
+
+# Loaded on first use, so that `shufflewise --help` does not wait for scikit-learn.
+_HOMES = {
+    "Importance": "_result",
+    "cross_importance": "_cross",
+    "permutation_importance": "_permutation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,47 @@
+"""Types and message helpers that every layer shares."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Columns: TypeAlias = tuple[int, ...]
+"""Positions of the columns that are shuffled as one."""
+
+
+class Unsupported(Exception):
+    """A fast engine cannot reproduce this model. The message says why."""
+
+
+def quoted(value: Any) -> str:
+    """Show a name or label as the user would type it."""
+    return f'"{value}"' if isinstance(value, str) else str(value)
+
+
+def listed(values: Iterable[Any], most: int = 8) -> str:
+    names = [quoted(value) for value in values]
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(wanted: Any, known: Iterable[Any]) -> str:
+    """Return a sentence that offers the nearest known name, or else the first few."""
+    by_text = {str(name).casefold(): name for name in known}
+    if close := get_close_matches(str(wanted).casefold(), by_text, n=1):
+        return f"Did you mean {quoted(by_text[close[0]])}?"
+    return f"Choose from {listed(by_text.values())}."
+
+
+def cut(total: int, size: int) -> list[slice]:
+    return [slice(first, min(first + size, total)) for first in range(0, total, size)]
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)

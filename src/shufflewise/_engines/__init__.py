@@ -1,0 +1,85 @@
+"""Predictions under a shuffle. Engines know no metric."""
+
+import sys
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+from shufflewise._common import Unsupported
+from shufflewise._engines.base import Engine, FastEngine, Sums
+from shufflewise._engines.checking import Probe
+from shufflewise._engines.linear import LinearSums
+from shufflewise._engines.plain import PlainEngine
+from shufflewise._models import read_model
+from shufflewise._models.forms import Linear, Trees
+from shufflewise._models.predictor import Predictor, Response
+from shufflewise._table import Table
+
+ENGINES = ("auto", "trees", "linear", "plain")
+
+# What the plain engine would take, roughly, against the cost of loading the tree kernels.
+SECONDS_PER_CALL, SECONDS_PER_TREE, SECONDS_PER_STEP = 3e-4, 5e-6, 4e-9
+SECONDS_TO_LOAD = 2.0
+
+
+def choose_engine(
+    wanted: str, predictor: Predictor, table: Table, responses: Collection[Response], n_calls: int
+) -> tuple[Engine, str]:
+    """Return the engine for a job of `n_calls` shuffles and, if it is the plain one, why."""
+    reason = "it was asked for"
+    if wanted != "plain":
+        try:
+            return _fast_engine(wanted, predictor, table, responses, n_calls), ""
+        except Unsupported as error:
+            reason = str(error)
+    if wanted in ("trees", "linear"):
+        name = type(predictor.estimator).__name__
+        raise ValueError(f'engine="{wanted}" cannot run this {name}: {reason}. Use engine="auto".')
+    return PlainEngine(predictor, table, responses), reason
+
+
+def _fast_engine(
+    wanted: str, predictor: Predictor, table: Table, responses: Collection[Response], n_calls: int
+) -> Engine:
+    if any(map(callable, responses)):
+        raise Unsupported("the scorer needs the model and X")
+    model = read_model(predictor.estimator)
+    name = "linear" if isinstance(model, Linear) else "trees"
+    if wanted not in ("auto", name):
+        raise Unsupported(f"it is a {name.removesuffix('s')} model")
+    if lacking := set(responses) - set(model.head):
+        raise Unsupported(f"the score needs its {lacking.pop()}")
+    if wanted == "auto" and isinstance(model, Trees) and _is_small(model, table, n_calls):
+        raise Unsupported("the job is too small to repay loading the tree kernels")
+    # Labels can agree where the numbers behind them do not, so check those too.
+    checked = set(responses)
+    if predictor.classes is not None and checked <= {"class", "predict"}:
+        checked.add(min({"decision_function", "predict_proba"} & predictor.responses))
+    try:
+        matrix = model.encode(table)
+    except (TypeError, ValueError) as error:
+        raise Unsupported(f"X cannot be turned into its input ({error})") from error
+    probe = Probe(predictor, table, matrix, checked)
+    for sums in _candidates(model, matrix):
+        if probe.agrees_with(FastEngine(name, sums, model.head, checked)):
+            return FastEngine(name, sums, model.head, responses)
+    raise Unsupported("its own predictions differ from those worked out from its parameters")
+
+
+def _candidates(model: Linear | Trees, matrix: Any) -> Iterable[Sums]:
+    if isinstance(model, Linear):
+        return [LinearSums(model, matrix)]
+    from shufflewise._engines.trees import tree_sums
+
+    return tree_sums(model, matrix)
+
+
+def _is_small(trees: Trees, table: Table, n_calls: int) -> bool:
+    if f"{__name__}.trees" in sys.modules:
+        return False
+    steps = table.n_rows * np.log2(np.diff(trees.start) + 1).sum()
+    # A forest calls each of its trees from Python.
+    per_tree = SECONDS_PER_TREE * (8 if trees.averaged else 1)
+    per_call = SECONDS_PER_CALL + per_tree * trees.n_trees + SECONDS_PER_STEP * steps
+    return bool(n_calls * per_call < SECONDS_TO_LOAD)

@@ -1,0 +1,84 @@
+"""The protocol that every engine keeps, and what the fast ones share."""
+
+from collections.abc import Collection
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from shufflewise._common import Array, Columns, cut
+from shufflewise._models.forms import Head
+from shufflewise._models.predictor import Response
+
+Predictions: TypeAlias = dict[Response, Array]
+
+CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.
+
+
+class Engine(Protocol):
+    name: str
+    baseline: Predictions
+    """For the table as it is, by row."""
+
+    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
+        """Predict by group, repeat and row.
+
+        In repeat r, row `rows[i]` takes the group's columns from row `donors[r, i]`.
+        """
+
+
+class Sums(Protocol):
+    """The same as an engine, for the sums that a model's head turns into predictions."""
+
+    baseline: Array
+
+    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array: ...
+
+
+class FastEngine:
+    def __init__(self, name: str, sums: Sums, head: Head, responses: Collection[Response]) -> None:
+        self.name, self._sums = name, sums
+        self._head = {response: head[str(response)] for response in responses}
+        self.baseline = self._respond(sums.baseline)
+
+    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
+        return self._respond(self._sums.shuffled(groups, donors, rows))
+
+    def _respond(self, sums: Array) -> Predictions:
+        with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
+            return {response: respond(sums) for response, respond in self._head.items()}
+
+
+def grid_offset(bound: Any) -> Array:
+    """Return a number that, added and taken away again, rounds a term onto a common grid.
+
+    Terms on the grid whose sizes total at most `bound` add exactly, in any order. So two rows
+    that the model ties stay tied, however their sums were reached.
+    """
+    return np.asarray(np.ldexp(3.0, np.frexp(bound)[1]))
+
+
+def chunks(n_rows: int, width: int, at_least: int = 1) -> list[slice]:
+    return cut(n_rows, max(at_least, CHUNK_VALUES // max(1, width)))
+
+
+def gather(matrix: Any, rows: Array, columns: Array, absent: float = 0.0) -> Array:
+    """Return a new dense array of some columns of some rows, which may have any shape."""
+    if sparse.issparse(matrix):
+        entries = matrix[rows.ravel()][:, columns].tocoo()
+        dense = np.full(entries.shape, absent, matrix.dtype)
+        dense[entries.row, entries.col] = entries.data
+        return dense.reshape(*rows.shape, len(columns))
+    first, end = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
+    if end - first > 8 * len(columns):  # Too scattered to be worth copying whole spans.
+        return np.asarray(matrix[rows[..., None], columns])
+    span = np.asarray(matrix[rows, first:end])
+    return (
+        span if np.array_equal(columns, np.arange(first, end)) else span.take(columns - first, -1)
+    )
+
+
+def flatten(groups: tuple[Columns, ...]) -> tuple[Array, Array]:
+    """Return the columns of all the groups in turn, and the group of each."""
+    columns = np.array([j for group in groups for j in group], np.intp)
+    return columns, np.repeat(np.arange(len(groups)), [len(group) for group in groups])

@@ -1,0 +1,73 @@
+"""Trust, then verify: a fast engine must first give the model's own predictions on some rows."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shufflewise._common import Array
+from shufflewise._engines.base import Engine
+from shufflewise._models.predictor import Predictor, Response
+from shufflewise._table import Table
+
+N_ROWS = 64
+
+
+class Probe:
+    """The model's own predictions for a few rows, as they are and with half the columns moved."""
+
+    def __init__(
+        self, predictor: Predictor, table: Table, matrix: Any, responses: Collection[Response]
+    ) -> None:
+        stream = np.random.default_rng(0)
+        some = stream.choice(table.n_rows, min(N_ROWS, table.n_rows), replace=False)
+        self._rows = rows = np.union1d(some, _unusual_rows(matrix))
+        self._columns = tuple(range(0, len(table.names), 2))
+        order = stream.permutation(len(rows))
+        self._donors = rows[order]
+        twice, donors = (
+            table.take(np.tile(rows, 2)),
+            np.append(np.arange(len(rows)), len(rows) + order),
+        )
+        self._expected = {
+            response: np.split(
+                predictor.respond(response, twice.shuffled(self._columns, donors)), 2
+            )
+            for response in responses
+        }
+
+    def agrees_with(self, engine: Engine) -> bool:
+        shuffled = engine.shuffled((self._columns,), self._donors[None], self._rows)
+        return all(
+            _close(engine.baseline[response][self._rows], unmoved)
+            and _close(shuffled[response][0, 0], moved)
+            for response, (unmoved, moved) in self._expected.items()
+        )
+
+
+def _unusual_rows(matrix: Any) -> Array:
+    """Return some rows with NaN and some with infinity, which the model may well refuse."""
+    values = matrix.data if sparse.issparse(matrix) else matrix.ravel()
+    unusual = np.flatnonzero(~np.isfinite(values))
+    is_nan = np.isnan(values[unusual])
+    kinds = (unusual[is_nan], unusual[~is_nan])
+    picked = np.concatenate([kind[:: 1 + 4 * len(kind) // N_ROWS] for kind in kinds])
+    if sparse.issparse(matrix):
+        return np.asarray(np.searchsorted(matrix.indptr, picked, side="right") - 1)
+    return np.asarray(picked // matrix.shape[1])
+
+
+def _close(ours: Array, theirs: Array) -> bool:
+    """Allow rounding that is small beside the differences between rows, which scores rest on."""
+    if ours.shape != theirs.shape or theirs.dtype.kind != "f":
+        return np.array_equal(ours, theirs)
+    if not np.isfinite(theirs).all():
+        return False
+    precision, distinct = np.finfo(theirs.dtype).eps, np.unique(theirs).astype(np.float64)
+    middle = np.median(distinct)
+    spread = np.maximum(abs(theirs - middle), np.median(abs(distinct - middle)))
+    # A probability near 1 has only its last bits to differ by.
+    last_bits = 4 * precision * np.minimum(abs(theirs), 1) + 4e-15 * abs(theirs)
+    allowed = max(2000 * precision, 1e-9) * spread + last_bits
+    return bool((abs(ours - theirs) <= allowed).all())

@@ -1,0 +1,27 @@
+"""Tree sums under a shuffle. Importing this package loads Numba."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from shufflewise._common import Unsupported
+from shufflewise._engines.base import Sums
+from shufflewise._engines.trees.blocks import MOST_LEAVES, BlockSums
+from shufflewise._engines.trees.paths import PathSums
+from shufflewise._models.forms import Trees
+
+FEW_TREES, FEW_WALKS = 10, 30_000
+
+
+def tree_sums(trees: Trees, matrix: Any) -> Iterator[Sums]:
+    """Yield each kernel that suits the trees, fastest first."""
+    if trees.column.max() >= matrix.shape[1]:
+        raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
+    fits_bytes = np.diff(trees.start).max() < 2 * MOST_LEAVES and trees.value.shape[1] == 1
+    # Different leaves can tie by coincidence, which only the path kernel reproduces. That is
+    # common in a forest, and it costs little to be sure of in a small job.
+    is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS
+    if fits_bytes and not trees.averaged and not is_small:
+        yield BlockSums(trees, matrix)
+    yield PathSums(trees, matrix)

@@ -1,0 +1,248 @@
+"""The block kernel, for boosted trees: settle a tree for many rows at once, without branches.
+
+A slot holds one byte for each row of a block. A node's slot holds the leaf that each row would
+reach from there, and is chosen from its children's slots. Under a shuffle only the nodes that
+test the moved columns, and those between them, are chosen again.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import uint64, uintp, void
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from shufflewise._common import Array, Columns
+from shufflewise._engines.base import flatten, grid_offset
+from shufflewise._engines.trees.compiling import helper, intrinsic, kernel
+from shufflewise._engines.trees.lanes import Lanes
+from shufflewise._models.forms import LEAF, Trees, per_node
+
+BLOCK = 512
+VECTOR = 64
+MOST_LEAVES = 256
+
+# The slots, in order: one per leaf, one per split, one per split under a shuffle, then the
+# lanes, and last the moved lanes as each repeat's donors have them.
+SETTLED, REDONE, LANES = MOST_LEAVES, 2 * MOST_LEAVES, 3 * MOST_LEAVES
+# A step chooses one slot. Its lane advances with the repeat if it is donated.
+OUT, LANE, MASK, CUT, LEFT, RIGHT, DONATED = range(7)
+
+
+class BlockSums:
+    def __init__(self, trees: Trees, matrix: Any) -> None:
+        self._trees, self._lanes = trees, Lanes(trees, matrix)
+        self._tree = per_node(trees.start, np.arange(trees.n_trees))
+        is_leaf = trees.column == LEAF
+        self._splits = splits = np.flatnonzero(~is_leaf)
+        self._leaf_start = np.append(0, np.cumsum(is_leaf))[trees.start]
+        leaf_number = np.cumsum(is_leaf) - 1 - self._leaf_start[self._tree]
+        split_number = np.arange(len(is_leaf)) - trees.start[self._tree] - leaf_number - 1
+        self._slot = np.where(is_leaf, leaf_number, SETTLED + split_number)
+        self._steps = self._steps_of(splits)
+        self._lineage = _lineage(trees, splits)
+        self._plan = cache(self._make_plan)
+
+        leaves = trees.value[is_leaf, 0].astype(np.float64)
+        largest = np.maximum.reduceat(abs(leaves), self._leaf_start[:-1])
+        offset = grid_offset(np.bincount(trees.output, largest).max() + abs(trees.base).max())
+        self._leaves = (leaves + offset) - offset
+        rows = np.arange(matrix.shape[0])
+        self._sums = np.zeros((len(trees.base), len(rows)))
+        for first in range(0, len(rows), BLOCK):
+            sums = np.zeros((len(trees.base), BLOCK))
+            _add_leaves(self._work(rows[first : first + BLOCK], 0), *self._forest, sums)
+            self._sums[:, first : first + BLOCK] = sums[:, : len(rows) - first]
+        self._sums += ((trees.base + offset) - offset)[:, None]
+        self.baseline = self._sums.T.astype(trees.value.dtype)
+
+    @property
+    def _forest(self) -> tuple[Array, ...]:
+        step_start = self._trees.start - self._leaf_start
+        return self._steps, step_start, self._leaves, self._leaf_start, self._trees.output
+
+    def _steps_of(self, nodes: Array) -> Array:
+        steps = np.zeros((len(nodes), DONATED + 1), np.uint32)
+        steps[:, OUT], steps[:, LANE] = self._slot[nodes], LANES + self._lanes.lane[nodes]
+        steps[:, MASK], steps[:, CUT] = self._lanes.mask[nodes], self._lanes.cut[nodes]
+        steps[:, LEFT] = self._slot[self._trees.left[nodes]]
+        steps[:, RIGHT] = self._slot[self._trees.right[nodes]]
+        return steps
+
+    def _make_plan(self, groups: tuple[Columns, ...], n_repeats: int) -> tuple[Array, ...]:
+        """Return the moved lanes, and a job for each tree and group: the steps to take again."""
+        trees, lanes, n_nodes = self._trees, self._lanes, len(self._tree)
+        columns, owners = flatten(groups)
+        group_of = np.full(max(columns.max(initial=0), trees.column.max()) + 2, -1)
+        group_of[columns] = owners
+        node, ancestor = self._lineage[:, group_of[trees.column[self._lineage[0]]] >= 0]
+        job = self._tree[node] * len(groups) + group_of[trees.column[node]]
+        key, n_below = np.unique(job * n_nodes + ancestor, return_counts=True)
+        # Above the lowest node that has all of a job's splits below it, nothing need be redone.
+        job = key // n_nodes
+        is_needless = np.zeros(len(key), bool)
+        has_all = n_below == n_below[np.searchsorted(job, job)]
+        is_needless[:-1] = has_all[1:] & (job[1:] == job[:-1])
+        key = key[~is_needless]
+        job, node = np.divmod(key, n_nodes)
+
+        steps = self._steps_of(node)
+        steps[:, OUT] += REDONE - SETTLED
+        for side, child in ((LEFT, trees.left), (RIGHT, trees.right)):
+            steps[np.isin(job * n_nodes + child[node], key, kind="sort"), side] += REDONE - SETTLED
+        moved = np.flatnonzero(group_of[lanes.column] >= 0)
+        steps[:, DONATED] = donated = group_of[trees.column[node]] == job % len(groups)
+        place = np.searchsorted(moved, lanes.lane[node[donated]])
+        steps[donated, LANE] = LANES + len(lanes.column) + place * n_repeats
+        jobs, step_start = np.unique(job, return_index=True)
+        job_start = np.searchsorted(jobs // len(groups), np.arange(trees.n_trees + 1))
+        return moved, job_start, jobs % len(groups), np.append(step_start, len(steps)), steps
+
+    def _work(self, rows: Array, n_donated: int) -> Array:
+        """Return the slots for a block, with its leaves and lanes filled in."""
+        n_lanes = len(self._lanes.column)
+        memory = np.empty((LANES + n_lanes + n_donated) * BLOCK + VECTOR, np.uint8)
+        skip = -memory.ctypes.data % VECTOR  # A vector that straddles cache lines is slower.
+        work = memory[skip : skip - VECTOR].reshape(-1, BLOCK)
+        work[:SETTLED] = np.arange(MOST_LEAVES, dtype=np.uint8)[:, None]
+        _transpose(self._lanes.take(rows[None], np.arange(n_lanes)), work[LANES:])
+        return work
+
+    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        moved, *plan = self._plan(groups, len(donors))
+        sums = np.empty((len(self._sums), len(groups), *donors.shape))
+        sums[:] = self._sums[:, None, None, rows]
+        for first in range(0, len(rows), BLOCK):
+            block = slice(first, first + BLOCK)
+            work = self._work(rows[block], len(moved) * len(donors))
+            donated = self._lanes.take(donors[:, block], moved)
+            _transpose(donated, work[LANES + len(self._lanes.column) :])
+            _add_changes(work, *self._forest, *plan, sums, first)
+        return np.moveaxis(sums.astype(self.baseline.dtype, copy=False), 0, -1)
+
+
+def _lineage(trees: Trees, splits: Array) -> Array:
+    """Return every pair of a split and a node at or above it."""
+    parent = np.full(len(trees.column), -1)
+    parent[trees.left[splits]] = parent[trees.right[splits]] = splits
+    pairs = [np.stack([splits, splits])]
+    while pairs[-1].size:
+        node, above = pairs[-1][0], parent[pairs[-1][1]]
+        pairs.append(np.stack([node[above >= 0], above[above >= 0]]))
+    return np.concatenate(pairs, axis=1)
+
+
+@kernel
+def _transpose(recoded: Array, slots: Array) -> None:
+    """Copy `recoded[repeat, row, lane]` to a slot for each lane and repeat."""
+    n_repeats, n_rows, n_lanes = recoded.shape
+    for repeat in range(n_repeats):
+        for lane in range(n_lanes):
+            slot = slots[lane * n_repeats + repeat]
+            for row in range(n_rows):
+                slot[row] = recoded[repeat, row, lane]
+            slot[n_rows:] = 0  # Rows past the end look the same to all donors, and never move.
+
+
+def _vector(context: Any, builder: Any, signature: Any, args: Any, slot: Any, part: Any) -> Any:
+    """Emit a pointer to one vector of a slot."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = builder.add(builder.mul(slot, slot.type(BLOCK)), builder.mul(part, part.type(VECTOR)))
+    return builder.bitcast(
+        builder.gep(data, [offset]), ir.VectorType(ir.IntType(8), VECTOR).as_pointer()
+    )
+
+
+@intrinsic
+def _choose(
+    _: Any, work: Any, out: Any, lane: Any, mask: Any, cut: Any, left: Any, right: Any
+) -> Any:
+    """work[out] = where(work[lane] & mask <= cut, work[left], work[right]), as whole vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _, out, lane, mask, cut, left, right = args
+        lanes = ir.VectorType(ir.IntType(8), VECTOR)
+
+        def spread(scalar: Any) -> Any:
+            first = builder.insert_element(
+                lanes(None), builder.trunc(scalar, lanes.element), out.type(0)
+            )
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
+
+        mask, cut = spread(mask), spread(cut)
+        for part in range(BLOCK // VECTOR):
+            at = [
+                _vector(context, builder, signature, args, slot, out.type(part))
+                for slot in (lane, left, right, out)
+            ]
+            byte, a, b = (builder.load(pointer, align=1) for pointer in at[:3])
+            goes_left = builder.icmp_unsigned("<=", builder.and_(byte, mask), cut)
+            builder.store(builder.select(goes_left, a, b), at[3], align=1)
+
+    return void(work, *[uintp] * 6), emit
+
+
+@intrinsic
+def _same(_: Any, work: Any, a: Any, b: Any, part: Any) -> Any:
+    """Return a bit for each row of one vector, set where two slots agree."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b = (
+            builder.load(_vector(context, builder, signature, args, slot, args[3]), align=1)
+            for slot in args[1:3]
+        )
+        return builder.bitcast(builder.icmp_unsigned("==", a, b), ir.IntType(VECTOR))
+
+    return uint64(work, uintp, uintp, uintp), emit
+
+
+@helper
+def _run(work: Array, steps: Array, first: int, end: int, repeat: int) -> None:
+    for i in range(end - 1, first - 1, -1):  # Children come after their parents.
+        at = uintp(i)
+        lane = steps[at, LANE] + steps[at, DONATED] * uintp(repeat)
+        mask, cut = steps[at, MASK], steps[at, CUT]
+        _choose(work, steps[at, OUT], lane, mask, cut, steps[at, LEFT], steps[at, RIGHT])
+
+
+@kernel
+def _add_leaves(
+    work: Array, steps: Array, step_start: Array, leaves: Array, leaf_start: Array, output: Array,
+    sums: Array,
+) -> None:  # fmt: skip
+    """Add each row's own leaves to `sums[output, row]`."""
+    for tree in range(len(output)):
+        _run(work, steps, step_start[tree], step_start[tree + 1], 0)
+        root = SETTLED if step_start[tree] < step_start[tree + 1] else 0
+        value, total = leaves[leaf_start[tree] :], sums[output[tree]]
+        for row in range(BLOCK):
+            total[row] += value[work[root, row]]
+
+
+@kernel
+def _add_changes(
+    work: Array, steps: Array, step_start: Array, leaves: Array, leaf_start: Array, output: Array,
+    job_start: Array, job_group: Array, redo_start: Array, redo: Array, sums: Array, first_row: int,
+) -> None:  # fmt: skip
+    """Add to `sums[output, group, repeat, row]` the change for each row that changes leaf."""
+    for tree in range(len(output)):
+        if job_start[tree] == job_start[tree + 1]:
+            continue
+        _run(work, steps, step_start[tree], step_start[tree + 1], 0)
+        first_leaf, k = uintp(leaf_start[tree]), uintp(output[tree])
+        for job in range(job_start[tree], job_start[tree + 1]):
+            group, after = uintp(job_group[job]), uintp(redo[redo_start[job], OUT])
+            before = after - uintp(REDONE - SETTLED)
+            for repeat in range(sums.shape[2]):
+                _run(work, redo, redo_start[job], redo_start[job + 1], repeat)
+                for part in range(BLOCK // VECTOR):
+                    # A row passes the job's top node if that node gives the row's own leaf.
+                    moved = _same(work, before, SETTLED, part) & ~_same(work, before, after, part)
+                    while moved:
+                        row = uintp(part * VECTOR) + trailing_zeros(moved)
+                        sums[k, group, repeat, uintp(first_row) + row] += (
+                            leaves[first_leaf + work[after, row]]
+                            - leaves[first_leaf + work[before, row]]
+                        )
+                        moved &= moved - uint64(1)

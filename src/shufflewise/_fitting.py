@@ -1,0 +1,56 @@
+"""Fitting a clone of the caller's model on one fold's training rows."""
+
+from collections.abc import Mapping
+from inspect import Parameter, signature
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from shufflewise._common import Array
+from shufflewise._sample import Sample, take_rows
+
+
+def require_fittable(estimator: Any) -> None:
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise TypeError(
+            f"estimator must be a model with a fit method, not {estimator!r}. For a model that is "
+            "already trained, use permutation_importance."
+        )
+
+
+def fit_clone(estimator: Any, sample: Sample, rows: Array, params: Mapping[str, Any]) -> Any:
+    n_rows = sample.table.n_rows
+    params = {
+        name: take_rows(value, rows) if _is_per_row(value, n_rows) else value
+        for name, value in params.items()
+    }
+    train = sample.take(rows)
+    if train.weights is not None and (keyword := weight_keyword(estimator)):
+        params.setdefault(keyword, train.weights)
+    model = clone(estimator, safe=False)
+    model.fit(train.table.native, train.y, **params)
+    return model
+
+
+def _is_per_row(value: Any, n_rows: int) -> bool:
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return bool(shape[:1] == (n_rows,))
+
+
+def weight_keyword(estimator: Any) -> str | None:
+    """Return the argument of `fit` that carries sample weights to the model, if there is one."""
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        keyword = weight_keyword(last)
+        is_routed = get_config()["enable_metadata_routing"]
+        return keyword if is_routed or not keyword else f"{step}__{keyword}"
+    parameters = signature(estimator.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
+        # A wrapper, such as a grid search, hands on what it is given.
+        inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+        return "sample_weight" if inner is None else weight_keyword(inner)
+    return None

@@ -1,0 +1,62 @@
+"""Reader for scikit-learn's HistGradientBoosting, which has no public view of its trees."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shufflewise._common import Array, Unsupported
+from shufflewise._models import heads
+from shufflewise._models.forms import LEAF, CategorySets, Trees, is_exactly, per_node, starts
+from shufflewise._table import Table
+
+TYPES = ("HistGradientBoostingRegressor", "HistGradientBoostingClassifier")
+
+
+def read(estimator: Any) -> Trees | None:
+    if not is_exactly(estimator, "sklearn.ensemble", *TYPES):
+        return None
+    trees = [tree for iteration in estimator._predictors for tree in iteration]
+
+    def joined(field: str) -> Array:
+        return np.concatenate([tree.nodes[field] for tree in trees])
+
+    # The model moves its categorical columns to the front.
+    order = np.arange(estimator.n_features_in_)
+    if estimator.is_categorical_ is not None:
+        order = np.argsort(~estimator.is_categorical_, kind="stable")
+
+    def encode(table: Table) -> Any:
+        if sparse.issparse(table.native):
+            raise Unsupported("it takes no sparse input")
+        if estimator.is_categorical_ is None:
+            return table.matrix(np.float64)
+        return estimator._preprocess_X(table.native, reset=False).take(np.argsort(order), axis=1)
+
+    start = starts([len(tree.nodes) for tree in trees])
+    root, is_leaf = per_node(start, start[:-1]), joined("is_leaf") == 1
+    categorical = np.flatnonzero((joined("is_categorical") == 1) & ~is_leaf)
+    owners = np.searchsorted(start, categorical, side="right") - 1
+    sets = [
+        trees[tree].raw_left_cat_bitsets[index]
+        for tree, index in zip(owners, joined("bitset_idx")[categorical], strict=True)
+    ]
+    base = estimator._baseline_prediction.ravel()
+    return Trees(
+        start=start,
+        column=np.where(is_leaf, LEAF, order[joined("feature_idx")]),
+        threshold=joined("num_threshold"),
+        left=joined("left") + root,
+        right=joined("right") + root,
+        missing_left=joined("missing_go_to_left") == 1,
+        value=joined("value")[:, None],
+        output=np.arange(len(trees)) % len(base),
+        base=base,
+        head=(
+            heads.classifier(estimator.classes_)
+            if hasattr(estimator, "classes_")
+            else heads.regressor(estimator._loss.link.inverse)
+        ),
+        encode=encode,
+        categories=CategorySets.of(categorical, sets),
+    )

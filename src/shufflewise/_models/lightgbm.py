@@ -1,0 +1,162 @@
+"""Reader for LightGBM, from the text form of its booster."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shufflewise._common import Array, Unsupported
+from shufflewise._models import heads
+from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
+from shufflewise._table import Table
+
+ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero.
+CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of decision_type. The next two say what is missing:
+NOTHING, ZERO_TOO = 0, 1
+TREES_PER_CALL = 100  # A text over 1 MiB is written twice, so ask for it in parts.
+UNLINKED = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom")
+RANKING = ("lambdarank", "rank_xendcg")
+
+
+def is_booster(estimator: Any) -> bool:
+    return is_exactly(estimator, "lightgbm", "Booster")
+
+
+def read(estimator: Any) -> Trees | None:
+    if is_booster(estimator):
+        booster = estimator
+    elif is_exactly(estimator, "lightgbm", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"):
+        booster = estimator.booster_
+        if estimator.get_params().get("pred_early_stop"):
+            raise Unsupported("it stops predicting early (pred_early_stop)")
+    else:
+        return None
+    fields = _fields(booster)
+    if "1" in fields["is_linear"]:
+        raise Unsupported("its leaves hold linear models (linear_tree)")
+
+    def joined(field: str, dtype: Any = np.intp) -> Array:
+        return np.array(" ".join(fields[field]).split(), dtype=dtype)
+
+    # A tree's splits come first, then its leaves. A child below zero is leaf number ~child.
+    n_leaves = joined("num_leaves")
+    start = starts(2 * n_leaves - 1)
+    first_leaf = start[:-1] + n_leaves - 1
+    is_split = np.arange(start[-1]) < per_node(start, first_leaf)
+
+    def at_splits(values: Array, elsewhere: Any = 0) -> Array:
+        spread = np.full(start[-1], elsewhere, values.dtype)
+        spread[is_split] = values
+        return spread
+
+    def children(field: str) -> Array:
+        child = at_splits(joined(field))
+        return np.where(
+            child < 0, per_node(start, first_leaf) + ~child, per_node(start, start[:-1]) + child
+        )
+
+    column = at_splits(joined("split_feature"), LEAF)
+    threshold = at_splits(joined("threshold", np.float64))
+    decision = at_splits(joined("decision_type"))
+    is_categorical, missing = decision & CATEGORICAL > 0, decision >> 2
+    numeric = is_split & ~is_categorical
+    zero_is_missing = np.unique(column[numeric & (missing == ZERO_TOO)])
+    if np.isin(column[missing != ZERO_TOO], zero_is_missing).any():
+        raise Unsupported("only some of its trees take zero for missing")
+    value = np.zeros((start[-1], 1))
+    value[~is_split, 0] = joined("leaf_value", np.float64)
+    n_outputs = booster.num_model_per_iteration()
+    return Trees(
+        start=start,
+        column=column,
+        threshold=_clear_of_zero(threshold),
+        left=children("left_child"),
+        right=children("right_child"),
+        missing_left=numeric
+        & np.where(missing == NOTHING, threshold >= 0, decision & DEFAULT_LEFT > 0),
+        value=value,
+        output=np.arange(len(n_leaves)) % n_outputs,
+        base=np.zeros(n_outputs),
+        head=_head(estimator, fields, len(n_leaves) // n_outputs),
+        encode=lambda table: _encode(table, booster.pandas_categorical, zero_is_missing),
+        averaged="average_output" in fields,
+        categories=_category_sets(fields, start, np.flatnonzero(is_categorical), threshold),
+    )
+
+
+def _fields(booster: Any) -> dict[str, list[str]]:
+    """Return every value that each key of the text has, in the trees that `predict` uses."""
+    n_iterations = (
+        booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    )
+    if not n_iterations:
+        raise Unsupported("it has no trees")
+    step = max(1, TREES_PER_CALL // booster.num_model_per_iteration())
+    fields = defaultdict(list)
+    for first in range(0, n_iterations, step):
+        text = booster.model_to_string(min(step, n_iterations - first), first)
+        for line in text[: text.index("\nend of trees\n")].split("\n"):
+            key, _, values = line.partition("=")
+            fields[key].append(values)
+    return fields
+
+
+def _clear_of_zero(threshold: Array) -> Array:
+    """Move thresholds so that values near zero fall on the side that zero does."""
+    near = (threshold >= -ZERO) & (threshold < ZERO)
+    return np.where(near, np.where(threshold < 0, np.nextafter(-ZERO, -1), ZERO), threshold)
+
+
+def _category_sets(
+    fields: dict[str, list[str]], start: Array, nodes: Array, threshold: Array
+) -> CategorySets:
+    sets: list[Array] = []
+    for bounds, words in zip(fields["cat_boundaries"], fields["cat_threshold"], strict=True):
+        sets += np.split(np.array(words.split(), np.uint32), np.array(bounds.split(), int)[1:-1])
+    # A categorical split's threshold is the number of its set within the tree.
+    first_set = per_node(start, starts(np.array(fields["num_cat"], int))[:-1])
+    return CategorySets.of(nodes, [sets[int(i)] for i in (first_set + threshold)[nodes]])
+
+
+def _head(estimator: Any, fields: dict[str, list[str]], n_iterations: int) -> Head:
+    objective, *options = (fields["objective"] or ["custom"])[0].split()
+    slope = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
+    links: dict[str, heads.Link] = {
+        **dict.fromkeys(
+            UNLINKED + RANKING, _signed_square if "sqrt" in options else heads.identity
+        ),
+        **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
+        **dict.fromkeys(("binary", "multiclassova"), lambda sums: heads.sigmoid(slope * sums)),
+        "multiclass": heads.softmax,
+        "cross_entropy": heads.sigmoid,
+        "cross_entropy_lambda": lambda sums: np.log1p(np.exp(sums)),
+    }
+    is_classifier = hasattr(estimator, "classes_")
+    if objective not in links or (is_classifier and objective == "custom"):
+        raise Unsupported(f"its objective is {objective}")
+
+    def link(sums: Array) -> Array:
+        return links[objective](sums / n_iterations if "average_output" in fields else sums)
+
+    if not is_classifier:
+        return heads.booster(link)
+    return heads.classifier(estimator.classes_, link, heads.booster(link)["class"])
+
+
+def _signed_square(sums: Array) -> Array:
+    return np.asarray(sums * np.abs(sums))
+
+
+def _encode(table: Table, known_categories: list[list[Any]] | None, zero_is_missing: Array) -> Any:
+    categories = table.categories()
+    if known_categories is not None:
+        categories = dict(zip(categories, known_categories, strict=True))
+    is_array = hasattr(table.native, "dtype")  # Whole numbers become float32 there, not in frames.
+    matrix = table.matrix([np.float32, np.float64] if is_array else np.float64, categories)
+    if len(zero_is_missing):
+        if sparse.issparse(matrix):
+            raise Unsupported("it takes zero for missing, and X is sparse")
+        affected = np.isin(np.arange(matrix.shape[1]), zero_is_missing)
+        matrix = np.where(affected & (np.abs(matrix) <= ZERO), np.nan, matrix)
+    return matrix

@@ -1,0 +1,75 @@
+"""Reader for scikit-learn's linear regressors, GLMs and linear classifiers."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shufflewise._common import Array, Unsupported
+from shufflewise._models import heads
+from shufflewise._models.forms import Head, Linear, is_exactly
+
+GLMS = ("GammaRegressor", "PoissonRegressor", "TweedieRegressor")
+TYPES = {
+    "sklearn.linear_model": (
+        *GLMS,
+        *("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "ARDRegression"),
+        *("Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "Lars", "LarsCV"),
+        *("LassoLars", "LassoLarsCV", "LassoLarsIC"),
+        *("MultiTaskLasso", "MultiTaskLassoCV", "MultiTaskElasticNet", "MultiTaskElasticNetCV"),
+        *("OrthogonalMatchingPursuit", "OrthogonalMatchingPursuitCV"),
+        *("HuberRegressor", "QuantileRegressor", "TheilSenRegressor"),
+        *("SGDRegressor", "PassiveAggressiveRegressor"),
+        *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV"),
+        *("SGDClassifier", "PassiveAggressiveClassifier", "Perceptron"),
+    ),
+    "sklearn.svm": ("LinearSVC", "LinearSVR", "SVC", "SVR", "NuSVC", "NuSVR"),
+    "sklearn.discriminant_analysis": ("LinearDiscriminantAnalysis",),
+    "sklearn.cross_decomposition": ("PLSRegression", "PLSCanonical", "CCA"),
+}
+
+
+def read(estimator: Any) -> Linear | None:
+    if not any(is_exactly(estimator, module, *names) for module, names in TYPES.items()):
+        return None
+    if hasattr(estimator, "kernel"):
+        if estimator.kernel != "linear":
+            raise Unsupported("its kernel is not linear")
+        if len(getattr(estimator, "classes_", ())) > 2:
+            raise Unsupported("it votes among pairs of classes")
+    coef = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
+    coef = np.atleast_2d(np.asarray(coef)).T
+    intercept = estimator.intercept_ + np.zeros(coef.shape[1])
+    if hasattr(estimator, "_x_mean"):  # Cross decomposition centres its input first.
+        intercept -= estimator._x_mean @ coef
+    return Linear(coef, intercept, _head(estimator))
+
+
+def _head(estimator: Any) -> Head:
+    if type(estimator).__name__ in GLMS:
+        link = getattr(estimator, "link", "log")
+        if link == "log" or (link == "auto" and estimator.power > 0):
+            return heads.regressor(np.exp)
+    if not hasattr(estimator, "classes_"):
+        return heads.regressor()
+    if hasattr(estimator, "kernel") or not hasattr(estimator, "predict_proba"):
+        return heads.classifier(estimator.classes_, link=None)
+    links = {"log_loss": _sigmoid_shares, "modified_huber": _clipped_shares}
+    return heads.classifier(
+        estimator.classes_, links.get(getattr(estimator, "loss", ""), heads.logistic)
+    )
+
+
+def _sigmoid_shares(sums: Array) -> Array:
+    return _shares(heads.sigmoid(sums))
+
+
+def _clipped_shares(sums: Array) -> Array:
+    return _shares((np.clip(sums, -1, 1) + 1) / 2)
+
+
+def _shares(one_vs_rest: Array) -> Array:
+    if one_vs_rest.shape[-1] == 1:
+        return one_vs_rest
+    total = one_vs_rest.sum(axis=-1, keepdims=True)
+    return np.asarray(np.where(total > 0, one_vs_rest / total, 1 / one_vs_rest.shape[-1]))

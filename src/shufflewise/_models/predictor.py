@@ -1,0 +1,126 @@
+"""Any fitted model behind one way of asking for its predictions."""
+
+import json
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from shufflewise._common import Array, quoted
+from shufflewise._models import heads, lightgbm, xgboost
+from shufflewise._table import Table
+
+Response: TypeAlias = str | Callable[[Any], Array]
+"""The name of a prediction method, "class" for positions in `classes`, or any function of X."""
+
+METHODS = ("predict", "predict_proba", "decision_function")
+
+
+class Predictor:
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+        self.classes: Array | None = None
+        self.responses = {name for name in METHODS if hasattr(estimator, name)}
+        self._objective = ""
+        self._is_booster = lightgbm.is_booster(estimator) or xgboost.is_booster(estimator)
+        if self._is_booster:
+            self._objective, n_classes = _task_of_booster(estimator)
+            self.classes = np.arange(n_classes) if n_classes else None
+        elif isinstance(classes := getattr(estimator, "classes_", None), np.ndarray | pd.Index) or (
+            isinstance(classes, list) and np.isscalar(classes[0])
+        ):
+            self.classes = np.asarray(classes)
+        if self.classes is not None:
+            self.responses.add("class")
+        # A bare model has one output, which stands for whatever the score needs.
+        self._is_bare = self._is_booster or self.responses == {"predict"}
+        if self._is_bare:
+            self.responses.add("predict_proba")
+
+    def respond(self, response: Response, X: Any) -> Array:
+        if callable(response):
+            return response(X)
+        if response == "class":
+            if self._is_booster:
+                return heads.first_best(self.respond("predict_proba", X))
+            return self._positions(self.respond("predict", X))
+        if response == "predict_proba" and self._is_bare:
+            if self._objective == "multi:softmax":
+                return heads.softmax(self.estimator.inplace_predict(X, predict_type="margin"))
+            output = self.respond("predict", X)
+            if output.dtype.kind not in "biuf":
+                raise ValueError("scoring needs probabilities, but the model predicts only labels.")
+            return heads.by_class(1.0 * output.reshape(len(output), -1))
+        method = "inplace_predict" if xgboost.is_booster(self.estimator) else response
+        output = np.asarray(getattr(self.estimator, method)(X))
+        return output[:, 0] if output.shape[1:] == (1,) else output
+
+    def _positions(self, labels: Array) -> Array:
+        assert self.classes is not None
+        positions = pd.Index(self.classes.astype(labels.dtype)).get_indexer(labels.ravel())
+        if (positions < 0).any():
+            stranger = labels.ravel()[positions.argmin()]
+            raise ValueError(
+                f"The model predicted {quoted(stranger)}, which is not in its classes_."
+            )
+        return np.asarray(positions)
+
+
+def _task_of_booster(booster: Any) -> tuple[str, int]:
+    """Return a booster's objective and its number of classes, which is 0 for regression."""
+    if lightgbm.is_booster(booster):
+        text = booster.model_to_string(num_iteration=1)
+        objective = "".join(text.partition("\nobjective=")[2].split(maxsplit=1)[:1])
+        n_outputs = booster.num_model_per_iteration()
+    else:
+        learner = json.loads(booster.save_config())["learner"]
+        objective = learner["objective"]["name"]
+        n_outputs = int(learner["learner_model_param"]["num_class"])
+    is_binary = objective in ("binary", "binary:logistic", "binary:hinge")
+    return objective, 2 if is_binary else n_outputs if objective.startswith("multi") else 0
+
+
+def require_fitted(estimator: Any, table: Table) -> None:
+    if isinstance(estimator, type):
+        raise TypeError(f"estimator must be a fitted model, not the class {estimator.__name__}.")
+    if not (isinstance(estimator, BaseEstimator) and hasattr(estimator, "fit")):
+        return
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        try:  # A model may keep its state where scikit-learn does not look.
+            if hasattr(estimator, "predict"):
+                estimator.predict(table.copy())
+        except Exception as error:
+            raise NotFittedError(
+                f"estimator is a {type(estimator).__name__} that has not been fitted. Fit it on "
+                "training rows first, or use cross_importance, which fits it for you."
+            ) from error
+
+
+def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
+    """Return the columns that the model was trained on, in their order then.
+
+    LightGBM goes by position, and would otherwise answer for swapped columns without a word.
+    """
+    if lightgbm.is_booster(estimator):
+        trained = estimator.feature_name()
+    elif xgboost.is_booster(estimator):
+        trained = estimator.feature_names or []
+    else:
+        trained = getattr(estimator, "feature_names_in_", [])
+
+    def key(name: Hashable) -> str:
+        return str(name).replace(" ", "_")  # As LightGBM stores it.
+
+    wanted = [key(name) for name in trained]
+    if getattr(estimator, "n_features_in_", None) != len(table.names):
+        table = table.without([j for j in labels if key(table.names[j]) not in wanted])
+    position = {key(name): j for j, name in enumerate(table.names)}
+    if len(wanted) == len(table.names) and sorted(wanted) == sorted(position):
+        return table.select([position[name] for name in wanted])
+    return table

@@ -1,0 +1,23 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=400)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def data():
+    """a matters most, then b, then c. d is noise."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(240, 4)), columns=list("abcd"))
+    return X, 3 * X.a + 2 * X.b + X.c + rng.normal(size=len(X))
