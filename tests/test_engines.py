@@ -67,7 +67,7 @@ def assert_engines_agree(model, X, seed=0):
     matrix = form.encode(table)
     kernels = [LinearSums(form, matrix)] if isinstance(form, Linear) else tree_sums(form, matrix)
     for sums in kernels:
-        engine = FastEngine("fast", sums, form.head, responses)
+        engine = FastEngine("fast", sums, form.head, responses, np.arange(matrix.shape[1]))
         shuffled = engine.shuffled(groups, donors, rows)
         for response in responses:
             pairs = [(engine.baseline, plain.baseline), (shuffled, expected)]

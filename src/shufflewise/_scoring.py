@@ -18,6 +18,7 @@ from shufflewise._metrics.base import Metric, Target, Undefined
 from shufflewise._metrics.scorers import Replayed, Reported
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
+from shufflewise._models.pipelines import is_search
 from shufflewise._models.predictor import Predictor
 from shufflewise._sample import Sample
 
@@ -111,8 +112,18 @@ def _own_score(estimator: Any) -> tuple[str, Any]:
             'Pass scoring, such as "r2" or "roc_auc".'
         )
     last = estimator
-    while is_exactly(last, "sklearn.pipeline", "Pipeline"):
-        last = last[-1]
+    while True:  # Not `unwrap`: a search scores by its own `scoring`, if it has one.
+        if is_exactly(last, "sklearn.pipeline", "Pipeline"):
+            last = last[-1]
+        elif is_exactly(last, "sklearn.frozen", "FrozenEstimator"):
+            last = last.estimator
+        elif is_search(last) and last.scoring is None:
+            last = last.best_estimator_
+        else:
+            break
+    if is_search(last):
+        scorer = last.scorer_[last.refit] if isinstance(last.scorer_, dict) else last.scorer_
+        return _identify(scorer) if type(scorer) is SCORER else ("score", _call_score)
     method = getattr(last.score, "__func__", None)
     if method is RegressorMixin.score or is_exactly(last, "sklearn.dummy", "DummyRegressor"):
         return _identify("r2")

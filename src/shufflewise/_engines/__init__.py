@@ -13,6 +13,7 @@ from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._models import read_model
 from shufflewise._models.forms import Linear, Trees
+from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor, Response
 from shufflewise._table import Table
 
@@ -44,7 +45,8 @@ def _fast_engine(
 ) -> Engine:
     if any(map(callable, responses)):
         raise Unsupported("the scorer needs the model and X")
-    model = read_model(predictor.estimator)
+    inner = unwrap(predictor.estimator)
+    model, owners = read_model(inner.model), inner.owners(len(table.names))
     name = "linear" if isinstance(model, Linear) else "trees"
     if wanted not in ("auto", name):
         raise Unsupported(f"it is a {name.removesuffix('s')} model")
@@ -57,13 +59,15 @@ def _fast_engine(
     if predictor.classes is not None and checked <= {"class", "predict"}:
         checked.add(min({"decision_function", "predict_proba"} & predictor.responses))
     try:
-        matrix = model.encode(table)
+        matrix = model.encode(inner.transform(table))
     except (TypeError, ValueError) as error:
         raise Unsupported(f"X cannot be turned into its input ({error})") from error
+    if matrix.shape[1] != len(owners):
+        raise Unsupported("its preprocessing gives other columns than expected")
     probe = Probe(predictor, table, matrix, checked)
     for sums in _candidates(model, matrix):
-        if probe.agrees_with(FastEngine(name, sums, model.head, checked)):
-            return FastEngine(name, sums, model.head, responses)
+        if probe.agrees_with(FastEngine(name, sums, model.head, checked, owners)):
+            return FastEngine(name, sums, model.head, responses, owners)
     raise Unsupported("its own predictions differ from those worked out from its parameters")
 
 

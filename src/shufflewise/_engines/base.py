@@ -1,6 +1,7 @@
 """The protocol that every engine keeps, and what the fast ones share."""
 
 from collections.abc import Collection
+from functools import cache, partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -36,17 +37,30 @@ class Sums(Protocol):
 
 
 class FastEngine:
-    def __init__(self, name: str, sums: Sums, head: Head, responses: Collection[Response]) -> None:
+    """`owners` gives the table's column behind each column of the sums, as a pipeline maps them."""
+
+    def __init__(
+        self, name: str, sums: Sums, head: Head, responses: Collection[Response], owners: Array
+    ) -> None:
         self.name, self._sums = name, sums
         self._head = {response: head[str(response)] for response in responses}
+        self._inner = cache(partial(_inner_groups, owners))
         self.baseline = self._respond(sums.baseline)
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        return self._respond(self._sums.shuffled(groups, donors, rows))
+        return self._respond(self._sums.shuffled(self._inner(groups), donors, rows))
 
     def _respond(self, sums: Array) -> Predictions:
         with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
             return {response: respond(sums) for response, respond in self._head.items()}
+
+
+def _inner_groups(owners: Array, groups: tuple[Columns, ...]) -> tuple[Columns, ...]:
+    group_of = {column: number for number, group in enumerate(groups) for column in group}
+    inner: list[list[int]] = [[] for _ in groups]
+    for column in np.flatnonzero(np.isin(owners, list(group_of))).tolist():
+        inner[group_of[owners[column]]].append(column)
+    return tuple(map(tuple, inner))
 
 
 def grid_offset(bound: Any) -> Array:

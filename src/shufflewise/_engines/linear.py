@@ -43,9 +43,12 @@ class LinearSums:
         columns, owners = self._flatten(groups)
         sums, own = self._terms(donors, columns), self._terms(rows[None], columns)
         baseline = self._sums[:, None, rows, None]
-        if len(columns) == len(groups):
+        if np.array_equal(owners, np.arange(len(groups))):
             sums += np.subtract(baseline, own, out=own)
         else:
-            sums -= own
-            sums = baseline + np.add.reduceat(sums, np.searchsorted(owners, range(len(groups))), -1)
+            changes = np.subtract(sums, own, out=sums)
+            sums = np.zeros((*changes.shape[:-1], len(groups)))
+            filled, first = np.unique(owners, return_index=True)  # A pipeline may drop a column.
+            sums[..., filled] = np.add.reduceat(changes, first, axis=-1)
+            sums += baseline
         return sums.astype(self._dtype, copy=False).transpose(3, 1, 2, 0)

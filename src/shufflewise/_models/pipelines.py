@@ -1,0 +1,120 @@
+"""Seeing through pipelines and wrappers to the model at their end.
+
+Where every output column of the preprocessing depends on one input column, the table can be
+transformed once, and an input's outputs shuffled together.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._common import Array, Unsupported
+from shufflewise._models.forms import is_exactly
+from shufflewise._table import Table, as_table
+
+SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+ONE_TO_ONE = (
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "PowerTransformer"),
+    *("QuantileTransformer", "Binarizer", "OrdinalEncoder"),
+)
+SELECTORS = (
+    *("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr"),
+    *("SelectFwe", "GenericUnivariateSelect", "SelectFromModel", "RFE", "RFECV"),
+    "SequentialFeatureSelector",
+)
+
+
+@dataclass(frozen=True)
+class Unwrapped:
+    steps: tuple[Any, ...]
+    model: Any
+
+    def transform(self, table: Table) -> Table:
+        if not self.steps:
+            return table
+        X = table.copy()
+        for step in self.steps:
+            X = step.transform(X)
+        return as_table(X)
+
+    def owners(self, n_columns: int) -> Array:
+        """Return, for each column that the model receives, the input column that it came from."""
+        owners = np.arange(n_columns)
+        for step in self.steps:
+            if getattr(step, "n_features_in_", len(owners)) != len(owners):
+                raise Unsupported(f"its {type(step).__name__} was fitted on other columns")
+            owners = owners[_sources(step, len(owners))]
+        return owners
+
+
+def unwrap(estimator: Any) -> Unwrapped:
+    steps: list[Any] = []
+    while True:
+        if is_exactly(estimator, "sklearn.pipeline", "Pipeline"):
+            steps += [step for _, step in estimator.steps[:-1] if not _is_idle(step)]
+            estimator = estimator[-1]
+        elif is_exactly(estimator, "sklearn.frozen", "FrozenEstimator"):
+            estimator = estimator.estimator
+        elif is_search(estimator) and hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        else:
+            return Unwrapped(tuple(steps), estimator)
+
+
+def is_search(estimator: Any) -> bool:
+    return is_exactly(estimator, "sklearn.model_selection", *SEARCHES)
+
+
+def _is_idle(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _sources(step: Any, n_inputs: int) -> Array:
+    """Return the input column behind each output column of one step."""
+    inputs = np.arange(n_inputs)
+
+    def is_a(module: str, *names: str) -> bool:
+        return is_exactly(step, f"sklearn.{module}", *names)
+
+    if _is_idle(step) or is_a("preprocessing", *ONE_TO_ONE):
+        return inputs
+    if is_a("preprocessing", "FunctionTransformer"):
+        if step.func is None or (isinstance(step.func, np.ufunc) and step.func.nin == 1):
+            return inputs
+    elif is_a("preprocessing", "OneHotEncoder"):
+        return inputs.repeat(step._n_features_outs)
+    elif is_a("preprocessing", "KBinsDiscretizer"):
+        return inputs if step.encode == "ordinal" else inputs.repeat(step.n_bins_)
+    elif is_a("preprocessing", "SplineTransformer", "TargetEncoder"):
+        return inputs.repeat(len(step.get_feature_names_out()) // n_inputs)
+    elif is_a("impute", "SimpleImputer"):
+        kept = inputs if step.keep_empty_features else inputs[~pd.isna(step.statistics_)]
+        return np.append(kept, step.indicator_.features_) if step.add_indicator else kept
+    elif is_a("impute", "MissingIndicator"):
+        return np.asarray(step.features_)
+    elif is_a("feature_selection", *SELECTORS) or is_exactly(
+        step, "shufflewise", "SelectByShuffling"
+    ):
+        return np.asarray(step.get_support(indices=True), np.intp)
+    elif is_a("frozen", "FrozenEstimator"):
+        return _sources(step.estimator, n_inputs)
+    elif is_a("pipeline", "Pipeline"):
+        return Unwrapped(tuple(part for _, part in step.steps), None).owners(n_inputs)
+    elif is_a("pipeline", "FeatureUnion"):
+        return _joined([(part, inputs) for _, part in step.transformer_list])
+    elif is_a("compose", "ColumnTransformer"):
+        given = step._transformer_to_input_indices
+        return _joined([(part, inputs[given[name]]) for name, part, _ in step.transformers_])
+    raise Unsupported(f"its {type(step).__name__} step may mix columns")
+
+
+def _joined(branches: list[tuple[Any, Array]]) -> Array:
+    return np.concatenate(
+        [
+            inputs[_sources(part, len(inputs))]
+            for part, inputs in branches
+            if len(inputs) and not (isinstance(part, str) and part == "drop")
+        ]
+    )
