@@ -99,7 +99,8 @@ def test_a_feature_that_is_fixed_within_each_fold_is_unmeasured(data):
     clinic = np.arange(len(data[0])) % 4
     X = data[0].assign(size=clinic * 10.0, same=1.0)
     result = cross(Ridge(), X, data[1] + X["size"], groups=clinic, cv=LeaveOneGroupOut())
-    assert 'Unmeasured, not unimportant: "size".' in result.notes[0]
+    assert 'Unmeasured, not unimportant: "size".' in " ".join(result.notes)
+    assert result.to_frame().verdict["size"] == "unmeasured"
 
 
 def test_weights_reach_the_model_through_wrappers(data):

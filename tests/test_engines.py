@@ -1,5 +1,6 @@
 """Each fast engine against the plain one, prediction by prediction."""
 
+import catboost
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -47,6 +48,12 @@ def extreme(kind=xgb.XGBRegressor, **options):
     return kind(**{"n_estimators": 6, "max_depth": 4} | options, n_jobs=1)
 
 
+def cat(kind=catboost.CatBoostRegressor, **options):
+    return kind(
+        iterations=6, depth=3, verbose=0, thread_count=1, allow_writing_files=False, **options
+    )
+
+
 def hist(kind=ensemble.HistGradientBoostingRegressor, **options):
     return kind(**{"max_iter": 6, "min_samples_leaf": 3} | options)
 
@@ -81,7 +88,7 @@ def assert_engines_agree(model, X, seed=0):
                     assert_array_equal(ours, theirs)
         # A row with the same values as another has the same sums, however it came by them.
         cells = pd.concat(
-            pd.DataFrame(dense(form.encode(as_table(table.shuffled(group, drawn)))))
+            pd.DataFrame(dense(form.encode(as_table(table.shuffled(group, drawn, rows)))))
             for group in groups
             for drawn in donors
         )
@@ -145,6 +152,10 @@ TREE_MODELS = [
     extreme(xgb.XGBRFRegressor),
     *(extreme(objective=name) for name in ("count:poisson", "reg:gamma", "reg:tweedie")),
     extreme(xgb.XGBClassifier),
+    cat(),
+    cat(nan_mode="Max"),
+    cat(loss_function="Poisson"),
+    cat(catboost.CatBoostClassifier),
     hist(),
     hist(loss="poisson"),
     hist(ensemble.HistGradientBoostingClassifier),

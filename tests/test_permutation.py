@@ -204,7 +204,7 @@ def test_within_keeps_each_value_in_its_stratum():
         assert_array_equal(sector[donors], sector)
         assert_array_equal(np.sort(donors), X.row)
     assert not result.importances[1].any()
-    assert 'Unmeasured, not unimportant: "sector"' in result.notes[0]
+    assert 'Unmeasured, not unimportant: "sector"' in " ".join(result.notes)
 
 
 def test_within_takes_a_level_or_an_array_and_one_stratum_changes_nothing(data):

@@ -4,16 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shufflewise._clusters import cluster_features
     from shufflewise._cross import cross_importance
+    from shufflewise._impurity import impurity_importance
     from shufflewise._permutation import permutation_importance
     from shufflewise._result import Importance
+    from shufflewise._selection import SelectByShuffling
+    from shufflewise._walk_forward import WalkForward
 
-__all__ = ["Importance", "cross_importance", "permutation_importance"]
+__all__ = [
+    "Importance",
+    "SelectByShuffling",
+    "WalkForward",
+    "cluster_features",
+    "cross_importance",
+    "impurity_importance",
+    "permutation_importance",
+]
 
 # Loaded on first use, so that `shufflewise --help` does not wait for scikit-learn.
 _HOMES = {
     "Importance": "_result",
+    "SelectByShuffling": "_selection",
+    "WalkForward": "_walk_forward",
+    "cluster_features": "_clusters",
     "cross_importance": "_cross",
+    "impurity_importance": "_impurity",
     "permutation_importance": "_permutation",
 }
 

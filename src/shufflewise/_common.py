@@ -16,6 +16,10 @@ class Unsupported(Exception):
     """A fast engine cannot reproduce this model. The message says why."""
 
 
+class Undefined(ValueError):
+    """The score does not exist for these rows. The message says why."""
+
+
 def quoted(value: Any) -> str:
     """Show a name or label as the user would type it."""
     return f'"{value}"' if isinstance(value, str) else str(value)
@@ -41,6 +45,11 @@ def suggestion(wanted: Any, known: Iterable[Any]) -> str:
 
 def cut(total: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, total)) for first in range(0, total, size)]
+
+
+def require_whole(argument: str, value: Any, least: int) -> None:
+    if not is_whole(value) or value < least:
+        raise ValueError(f"{argument} must be a whole number from {least}, not {quoted(value)}.")
 
 
 def is_whole(value: Any) -> bool:

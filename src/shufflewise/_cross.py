@@ -1,18 +1,24 @@
 """Permutation importance over folds, with a model fitted on each."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
+import joblib
 from sklearn.utils.parallel import Parallel, delayed
 
-from shufflewise._fitting import fit_clone, require_fittable, weight_keyword
-from shufflewise._groups import read_features
+from shufflewise._common import quoted
+from shufflewise._finding import Measurement
+from shufflewise._fitting import Fitter
+from shufflewise._groups import Features, read_features
+from shufflewise._models.provenance import is_library_made
 from shufflewise._options import Options
 from shufflewise._permutation import measure
-from shufflewise._sample import read_sample
+from shufflewise._refit import RefitEngine
+from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._shuffles import draw_seeds
-from shufflewise._splits import draw_folds
+from shufflewise._splits import Fold, draw_folds
 from shufflewise._summary import summarise
 
 
@@ -23,16 +29,21 @@ def cross_importance(
     *,
     cv: Any = None,
     params: Mapping[str, Any] | None = None,
+    method: Literal["shuffle", "refit"] = "shuffle",
     scoring: Any = None,
-    n_repeats: int = 10,
+    n_repeats: int | Literal["exact"] = 10,
     n_jobs: int | None = None,
     random_state: Any = None,
     sample_weight: Any = None,
     max_samples: float = 1.0,
     features: Iterable[Hashable] | None = None,
-    feature_groups: Mapping[Any, Iterable[Hashable]] | None = None,
+    feature_groups: Mapping[Any, Iterable[Hashable]] | Literal["auto"] | None = None,
     within: Any = None,
     groups: Any = None,
+    period: Any = None,
+    asset: Any = None,
+    horizon: int | None = None,
+    intervals: bool | Literal["auto"] = "auto",
     engine: Literal["auto", "trees", "linear", "plain"] = "auto",
     progress: bool | Literal["auto"] = "auto",
 ) -> Any:
@@ -43,49 +54,96 @@ def cross_importance(
     Args:
         estimator: A model or pipeline. It is cloned, and never fitted itself.
         X: All the rows.
-        y: Their target.
+        y: Their target, or the name of its column in X.
         cv: A number of folds, a splitter, or pairs of training and test rows. Default: five
-            folds in row order, stratified for a classifier.
+            folds in row order, stratified for a classifier. With a `period` the default is
+            `WalkForward()`, and a number means that many walk-forward folds.
         params: Further arguments for `fit`. Those with a value per row are split with the rows.
-        n_jobs: As in `permutation_importance`, and also how many folds are fitted at once.
+        method: `"shuffle"`, or `"refit"`: drop the feature and fit again.
+        n_jobs: As in `permutation_importance`, and also how many folds run at once.
         sample_weight: A weight for each row, used both to fit and to score.
-        groups: A column name, an index level name or an array. Rows with the same label stay in
-            the same fold. A column named here is not a feature.
+        groups: Rows that belong together. Folds and intervals keep them whole.
+        horizon: Training rows fewer than this many periods from a test period are purged.
 
     Returns:
         An `Importance`, or a dict of them if `scoring` holds several scores.
     """
-    options = Options(scoring, n_repeats, n_jobs, max_samples, engine, progress)
-    require_fittable(estimator)
-    sample = read_sample(X, y, sample_weight, within, groups)
-    measured = read_features(sample, features, feature_groups)
-    sample = sample.without_labels()
-    folds = draw_folds(cv, estimator, sample)
-    seeds = draw_seeds(random_state, len(folds))
+    scoring = "ic" if scoring is None and period is not None else scoring
+    options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
+    labels = Labels(within, groups, period, asset, horizon)
+    plan = Plan(Fitter(estimator, params or {}), cv, method, options, labels, random_state)
+    sample = read_sample(X, y, sample_weight, labels)
+    return plan.run(sample.without_labels(), [read_features(sample, features, feature_groups)])[0]
 
-    measurements = []
-    with options.progress_bar(len(folds)) as bar:
-        models = Parallel(n_jobs, return_as="generator")(
-            delayed(fit_clone)(estimator, sample, train, params or {}) for train, _ in folds
-        )
-        for number, (model, (_, test), seed) in enumerate(zip(models, folds, seeds, strict=True)):
-            with _in_fold(number):
-                measurements.append(
-                    measure(
-                        model, sample.take(test), measured, options, seed, bar.update, len(folds)
-                    )
+
+@dataclass(frozen=True)
+class Plan:
+    """How to fit and measure over folds."""
+
+    fitter: Fitter
+    cv: Any
+    method: str
+    options: Options
+    labels: Labels
+    random_state: Any
+
+    def __post_init__(self) -> None:
+        if self.method not in ("shuffle", "refit"):
+            raise ValueError(f'method must be "shuffle" or "refit", not {quoted(self.method)}.')
+        if self.method == "refit" and self.options.engine not in ("auto", "plain"):
+            raise ValueError('method="refit" asks each new model itself, so engine must be "auto".')
+
+    def run(self, sample: Sample, layers: Sequence[Features]) -> list[Any]:
+        """Return a result for each layer of features, all from the same folds and fits."""
+        folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
+        jobs = list(enumerate(zip(folds, draw_seeds(self.random_state, len(folds)), strict=True)))
+        options = replace(self.options, n_folds=len(folds))
+        if self.method == "refit":
+            options = replace(options, n_repeats=1)
+        measured = []
+        with options.progress_bar(len(folds)) as bar:
+            if joblib.effective_n_jobs(options.n_jobs) == 1:
+                work = partial(self._fold, sample, layers, options, bar.update)
+                measured = [work(number, *job) for number, job in jobs]
+            else:
+                work = partial(self._fold, sample, layers, replace(options, n_jobs=1), _unheard)
+                prefer = (
+                    "threads" if is_library_made((self.fitter.estimator, options.scoring)) else None
                 )
-    notes = []
-    if sample.weights is not None and not weight_keyword(estimator):
-        notes.append(
-            "The model's fit takes no sample_weight, so the weights count in the score only."
+                workers = Parallel(options.n_jobs, return_as="generator", prefer=prefer)
+                for result in workers(delayed(work)(number, *job) for number, job in jobs):
+                    measured.append(result)
+                    bar.update(1)
+
+        setup = options.described(self.fitter.estimator, self.random_state) | {"folds": how}
+        setup |= {"method": "refit"} if self.method == "refit" else {}
+        if sample.weights is not None and not self.fitter.takes_weights:
+            note = "The model's fit takes no sample_weight, so the weights count in the score only."
+            sample = replace(sample, notes=(*sample.notes, note))
+        return [
+            summarise(layer, sample, features, setup)
+            for layer, features in zip(zip(*measured, strict=True), layers, strict=True)
+        ]
+
+    def _fold(
+        self,
+        sample: Sample,
+        layers: Sequence[Features],
+        options: Options,
+        advance: Callable[[float], object],
+        number: int,
+        fold: Fold,
+        seed: int,
+    ) -> list[Measurement]:
+        train, test = (sample.take(rows) for rows in fold)
+        refit = (
+            partial(RefitEngine, self.fitter, sample, fold[0]) if self.method == "refit" else None
         )
-    return summarise(measurements, sample, measured, notes)
+        try:
+            return measure(self.fitter.fit(train), test, layers, options, seed, advance, refit)
+        except ValueError as error:
+            raise ValueError(f"In fold {number}: {error}") from error
 
 
-@contextmanager
-def _in_fold(number: int) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"In fold {number}: {error}") from error
+def _unheard(share: float) -> None:
+    """A worker may be in another process, so it reports only whole folds."""

@@ -1,11 +1,12 @@
-"""Dates and periods written as text."""
+"""Dates and periods as people write them, and their order in time."""
 
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from shufflewise._common import quoted
+from shufflewise._common import Array, quoted
 
 _TIME = r"[ T]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
 _YEARS = ("%Y", "%y")
@@ -55,6 +56,36 @@ def parse_dates(texts: Any, day_first: bool | None = None) -> pd.Series:
         doubtful = texts[dates.notna() & (dates != rivals[0])].iloc[0]
         raise AmbiguousDate(f"{quoted(doubtful)} could have the day or the month first")
     return dates + _time_of_day(texts)
+
+
+def order_periods(labels: Array, argument: str) -> tuple[Array, pd.Index]:
+    """Return each label's position in time, and the distinct labels in time order."""
+    codes, distinct = pd.factorize(labels)
+    times = pd.Index(distinct.tolist() if distinct.dtype.kind in "OU" else distinct)
+    if times.inferred_type == "string":
+        times = _times_of_texts(times.str.strip(), argument)
+    elif times.inferred_type.startswith("mixed"):
+        raise ValueError(f"{argument} mixes kinds of label, such as text and numbers.")
+    place, _ = pd.factorize(times, sort=True)
+    first = np.unique(place, return_index=True)[1]
+    return place[codes], pd.Index(
+        distinct[first].tolist() if distinct.dtype.kind in "OU" else distinct[first]
+    )
+
+
+def _times_of_texts(texts: pd.Index, argument: str) -> pd.Index:
+    numbered = pd.Series(texts).str.extract(r"^(\D*)(\d+)$")  # Such as "202301" or "week 12".
+    if numbered[0].nunique(dropna=False) == 1 and numbered[1].notna().all():
+        return pd.Index(numbered[1].map(int))
+    fix = "Convert it with pandas.to_datetime and a format."
+    try:
+        dates = parse_dates(texts)
+    except AmbiguousDate as error:
+        raise ValueError(f"In {argument}, {error}. {fix}") from None
+    if dates.isna().any():
+        stray = quoted(texts[dates.isna().argmax()])
+        raise ValueError(f"In {argument}, {stray} has no known place in time. {fix}")
+    return pd.Index(dates)
 
 
 def _as_days(texts: pd.Series) -> pd.Series:

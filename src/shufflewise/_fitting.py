@@ -1,6 +1,7 @@
 """Fitting a clone of the caller's model on one fold's training rows."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any
 
@@ -8,30 +9,35 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from shufflewise._common import Array
 from shufflewise._sample import Sample, take_rows
 
 
-def require_fittable(estimator: Any) -> None:
-    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-        raise TypeError(
-            f"estimator must be a model with a fit method, not {estimator!r}. For a model that is "
-            "already trained, use permutation_importance."
-        )
+@dataclass(frozen=True)
+class Fitter:
+    estimator: Any
+    params: Mapping[str, Any]
 
+    def __post_init__(self) -> None:
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise TypeError(
+                f"estimator must be a model with a fit method, not {self.estimator!r}. For a model "
+                "that is already trained, use permutation_importance."
+            )
 
-def fit_clone(estimator: Any, sample: Sample, rows: Array, params: Mapping[str, Any]) -> Any:
-    n_rows = sample.table.n_rows
-    params = {
-        name: take_rows(value, rows) if _is_per_row(value, n_rows) else value
-        for name, value in params.items()
-    }
-    train = sample.take(rows)
-    if train.weights is not None and (keyword := weight_keyword(estimator)):
-        params.setdefault(keyword, train.weights)
-    model = clone(estimator, safe=False)
-    model.fit(train.table.native, train.y, **params)
-    return model
+    @property
+    def takes_weights(self) -> bool:
+        return bool(_weight_keyword(self.estimator))
+
+    def fit(self, train: Sample) -> Any:
+        params = {
+            name: take_rows(value, train.origin) if _is_per_row(value, train.n_given) else value
+            for name, value in self.params.items()
+        }
+        if train.weights is not None and (keyword := _weight_keyword(self.estimator)):
+            params.setdefault(keyword, train.weights)
+        model = clone(self.estimator, safe=False)
+        model.fit(train.table.native, train.y, **params)
+        return model
 
 
 def _is_per_row(value: Any, n_rows: int) -> bool:
@@ -39,11 +45,11 @@ def _is_per_row(value: Any, n_rows: int) -> bool:
     return bool(shape[:1] == (n_rows,))
 
 
-def weight_keyword(estimator: Any) -> str | None:
+def _weight_keyword(estimator: Any) -> str | None:
     """Return the argument of `fit` that carries sample weights to the model, if there is one."""
     if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
-        keyword = weight_keyword(last)
+        keyword = _weight_keyword(last)
         is_routed = get_config()["enable_metadata_routing"]
         return keyword if is_routed or not keyword else f"{step}__{keyword}"
     parameters = signature(estimator.fit).parameters
@@ -52,5 +58,5 @@ def weight_keyword(estimator: Any) -> str | None:
     if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
         # A wrapper, such as a grid search, hands on what it is given.
         inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
-        return "sample_weight" if inner is None else weight_keyword(inner)
+        return "sample_weight" if inner is None else _weight_keyword(inner)
     return None

@@ -5,9 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shufflewise._clusters import find_twins
 from shufflewise._common import Array, Columns, quoted
 from shufflewise._sample import Sample
 from shufflewise._table import Table
+
+MOST_FEATURES = 1_000_000
 
 Features: TypeAlias = dict[Hashable, tuple[Hashable, ...]]
 """The names of the columns behind each row of a result."""
@@ -16,13 +19,16 @@ Features: TypeAlias = dict[Hashable, tuple[Hashable, ...]]
 def read_features(sample: Sample, features: Any, feature_groups: Any) -> Features:
     """Resolve the two options, in column order. A group stands where its first column does."""
     table = sample.table
-    groups = _read_groups(table, feature_groups)
+    is_auto = isinstance(feature_groups, str) and feature_groups == "auto"
+    groups = {} if is_auto else _read_groups(table, feature_groups)
     if features is None:
         asked = set(range(len(table.names))).difference(sample.label_columns)
     else:
         asked = {
-            table.position(name, "features") for name in _names(features) if name not in groups
+            table.position(name, "features") for name in as_names(features) if name not in groups
         }
+    if is_auto and asked:
+        groups = _read_groups(table, find_twins(sample, sorted(asked)).groups)
     grouped = {j for columns in groups.values() for j in columns}
     if labels := (asked | grouped).intersection(sample.label_columns):
         raise ValueError(f"{quoted(table.names[min(labels)])} labels the rows and is no feature.")
@@ -31,6 +37,10 @@ def read_features(sample: Sample, features: Any, feature_groups: Any) -> Feature
         raise ValueError(
             f"feature_groups has a group named {quoted(clashes[0])}, like a column outside it. "
             "Rename the group."
+        )
+    if len(singles) + len(groups) > MOST_FEATURES:
+        raise ValueError(
+            f"At most {MOST_FEATURES:,} features can be measured. Use features or feature_groups."
         )
     if not singles and not groups:
         raise ValueError("features is empty: there is nothing to measure.")
@@ -49,13 +59,16 @@ def _read_groups(table: Table, feature_groups: Any) -> dict[Hashable, Columns]:
         return {}
     if not isinstance(feature_groups, Mapping):
         raise TypeError(
-            f"feature_groups must map names to lists of columns, but is {quoted(feature_groups)}."
+            f'feature_groups must map names to lists of columns, or be "auto", '
+            f"but is {quoted(feature_groups)}."
         )
     groups: dict[Hashable, Columns] = {}
     owners: dict[int, Hashable] = {}
     for group, members in feature_groups.items():
         argument = f"feature_groups[{quoted(group)}]"
-        groups[group] = tuple(sorted({table.position(name, argument) for name in _names(members)}))
+        groups[group] = tuple(
+            sorted({table.position(name, argument) for name in as_names(members)})
+        )
         if not groups[group]:
             raise ValueError(f"{argument} is empty.")
         for j in groups[group]:
@@ -67,7 +80,7 @@ def _read_groups(table: Table, feature_groups: Any) -> dict[Hashable, Columns]:
     return groups
 
 
-def _names(names: Any) -> list[Any]:
+def as_names(names: Any) -> list[Any]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 

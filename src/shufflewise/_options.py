@@ -5,27 +5,34 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from shufflewise._common import is_whole, quoted, suggestion
+from shufflewise._common import counted, is_whole, quoted, suggestion
 from shufflewise._engines import ENGINES
+from shufflewise._models.pipelines import unwrap
 from shufflewise._scoring import check_scoring
 
 QUIET_SECONDS = 2
+MOST_REPEATS = 100_000
+CALLS_FOR_EXACT = 200
 
 
 @dataclass(frozen=True)
 class Options:
     scoring: Any
-    n_repeats: int
+    n_repeats: Any
     n_jobs: int | None
-    max_samples: float
-    engine: str
-    progress: bool | str
+    max_samples: float = 1.0
+    intervals: bool | str = "auto"
+    engine: str = "auto"
+    progress: bool | str = "auto"
+    n_folds: int = 1
 
     def __post_init__(self) -> None:
         check_scoring(self.scoring)
-        if not is_whole(self.n_repeats) or self.n_repeats < 1:
+        if self.n_repeats != "exact" and not (
+            is_whole(self.n_repeats) and 1 <= self.n_repeats <= MOST_REPEATS
+        ):
             raise ValueError(
-                f"n_repeats must be a whole number from 1, not {quoted(self.n_repeats)}."
+                f'n_repeats must be from 1 to {MOST_REPEATS:,}, or "exact", not {quoted(self.n_repeats)}.'
             )
         if self.n_jobs is not None and not (is_whole(self.n_jobs) and self.n_jobs):
             raise ValueError(
@@ -35,10 +42,22 @@ class Options:
             raise ValueError(
                 f"engine={quoted(self.engine)} is not an engine. {suggestion(self.engine, ENGINES)}"
             )
-        if self.progress not in ("auto", True, False):
-            raise ValueError(
-                f'progress must be "auto", True or False, not {quoted(self.progress)}.'
-            )
+        for name in ("intervals", "progress"):
+            if (value := getattr(self, name)) not in ("auto", True, False):
+                raise ValueError(f'{name} must be "auto", True or False, not {quoted(value)}.')
+
+    @property
+    def calls_per_feature(self) -> int:
+        """How often the plain engine would predict a table, roughly."""
+        return self.n_folds * int(CALLS_FOR_EXACT if self.n_repeats == "exact" else self.n_repeats)
+
+    def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
+        inner = unwrap(estimator)
+        return {
+            "model": ", then ".join(type(part).__name__ for part in (*inner.steps, inner.model)),
+            "method": "exact" if self.n_repeats == "exact" else counted(self.n_repeats, "repeat"),
+            "seed": str(random_state) if is_whole(random_state) else "not fixed",
+        }
 
     def progress_bar(self, n_folds: int) -> Any:
         """By default it shows only on a terminal or in a notebook, and only for a long job."""

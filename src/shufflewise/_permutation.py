@@ -1,20 +1,25 @@
 """Permutation importance of one fitted model."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from shufflewise._drops import measure_drops, start_tallies
+from shufflewise._drops import sampled_drops
 from shufflewise._engines import choose_engine
+from shufflewise._engines.base import Engine
+from shufflewise._exact import exact_drops
+from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, positions, read_features, varying
+from shufflewise._impurity import shares_of
 from shufflewise._models.predictor import Predictor, as_trained, require_fitted
 from shufflewise._options import Options
-from shufflewise._sample import Sample, read_sample
+from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
 from shufflewise._shuffles import draw_donors, draw_seeds, subsample
-from shufflewise._summary import Measurement, summarise
+from shufflewise._summary import summarise
 
 
 def permutation_importance(
@@ -23,90 +28,128 @@ def permutation_importance(
     y: Any,
     *,
     scoring: Any = None,
-    n_repeats: int = 5,
+    n_repeats: int | Literal["exact"] = 5,
     n_jobs: int | None = None,
     random_state: Any = None,
     sample_weight: Any = None,
     max_samples: float = 1.0,
     features: Iterable[Hashable] | None = None,
-    feature_groups: Mapping[Any, Iterable[Hashable]] | None = None,
+    feature_groups: Mapping[Any, Iterable[Hashable]] | Literal["auto"] | None = None,
     within: Any = None,
+    groups: Any = None,
+    period: Any = None,
+    asset: Any = None,
+    horizon: int | None = None,
+    intervals: bool | Literal["auto"] = "auto",
     engine: Literal["auto", "trees", "linear", "plain"] = "auto",
     progress: bool | Literal["auto"] = "auto",
 ) -> Any:
     """Measure how far a fitted model's score falls when each feature is shuffled.
 
     At the same seed the numbers are those of `sklearn.inspection.permutation_importance`.
+    `within`, `groups`, `period` and `asset` each take a column name, an index level name or an
+    array. A column named as one of the last three is not a feature.
 
     Args:
         estimator: A fitted model: any object with `predict`, or a LightGBM or XGBoost booster.
-        X: Held-out rows, as NumPy, pandas, polars, pyarrow or a SciPy sparse matrix.
-        y: Their target, matched by position. None if the score needs none.
-        scoring: Whatever scikit-learn accepts, or `"ic"` (Spearman) or `"pearson_ic"`.
-            None uses the estimator's own `score`.
-        n_repeats: How many times each feature is shuffled.
+        X: Held-out rows, as NumPy, pandas, polars, pyarrow, SciPy sparse or Dask.
+        y: Their target, matched by position, or the name of its column in X. None if the score
+            needs none.
+        scoring: Whatever scikit-learn accepts, or `"ic"` (Spearman) or `"pearson_ic"`. None means
+            `"ic"` with a `period`, and otherwise the estimator's own `score`.
+        n_repeats: How many times each feature is shuffled, or `"exact"` for the mean over all
+            possible shuffles.
         n_jobs: A cap on the fast engines' threads, which otherwise use every core. For the plain
             engine, the number of joblib workers.
         random_state: A seed, or a NumPy `Generator` or `RandomState`.
         sample_weight: A weight for each row in the score.
         max_samples: A count or share of the rows, drawn once, on which everything is scored.
         features: The columns to measure. Default: all.
-        feature_groups: `{name: [columns]}`. Each group is shuffled as one.
-        within: A column name, an index level name or an array. Rows swap values only with rows
-            that have the same label.
+        feature_groups: `{name: [columns]}`, each shuffled as one, or `"auto"` for the groups of
+            `cluster_features`.
+        within: Rows swap values only with rows that have the same label, such as a sector.
+        groups: Rows that belong together, such as one patient's. Intervals keep them whole.
+        period: A panel's date. Each period is shuffled and scored by itself.
+        asset: A panel's entity.
+        horizon: How many periods ahead a panel's target reaches.
+        intervals: `"auto"` computes them for the built-in metrics, and True for any scorer.
         engine: `"auto"`, or insist on `"trees"`, `"linear"` or `"plain"`.
         progress: Whether to show a bar. `"auto"` shows one for long jobs, unless output is piped.
 
     Returns:
         An `Importance`, or a dict of them if `scoring` holds several scores.
     """
-    options = Options(scoring, n_repeats, n_jobs, max_samples, engine, progress)
-    sample = read_sample(X, y, sample_weight, within)
+    scoring = "ic" if scoring is None and period is not None else scoring
+    options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
+    sample = read_sample(X, y, sample_weight, Labels(within, groups, period, asset, horizon))
     measured = read_features(sample, features, feature_groups)
     require_fitted(estimator, sample.table)
     [seed] = draw_seeds(random_state, 1)
     with options.progress_bar(1) as bar:
-        measurement = measure(estimator, sample, measured, options, seed, bar.update)
-    return summarise([measurement], sample, measured)
+        folds = measure(estimator, sample, [measured], options, seed, bar.update)
+    return summarise(folds, sample, measured, options.described(estimator, random_state))
 
 
 def measure(
     estimator: Any,
     sample: Sample,
-    features: Features,
+    layers: Sequence[Features],
     options: Options,
     seed: int,
     advance: Callable[[float], object],
-    n_folds: int = 1,
-) -> Measurement:
-    """Score, shuffle and score again, on one of `n_folds` held-out sets."""
+    refit: Callable[..., Engine] | None = None,
+) -> list[Measurement]:
+    """Score, shuffle and score again, on one held-out set and for each layer of features."""
     stream = np.random.RandomState(seed)
     sample = subsample(sample, options.max_samples, stream)
     sample = replace(sample, table=as_trained(estimator, sample.table, sample.label_columns))
-    moved = varying(sample.table, features, sample.strata)
-    groups = [
-        group
-        for group, moves in zip(positions(sample.table, features), moved, strict=True)
-        if moves
-    ]
-
-    predictor = Predictor(estimator)
+    table, predictor = sample.table, Predictor(estimator)
     scoring = read_scoring(options.scoring, predictor, sample)
-    responses = {metric.response for metric in scoring.metrics.values()}
-    n_calls = n_folds * len(groups) * options.n_repeats
-    engine, reason = choose_engine(options.engine, predictor, sample.table, responses, n_calls)
+    n_features = sum(map(len, layers))
+    if refit:
+        engine, reason = refit(predictor, sample, scoring.responses), "each refit is a new model"
+    else:
+        n_calls = n_features * options.calls_per_feature
+        engine, reason = choose_engine(options.engine, predictor, table, scoring.responses, n_calls)
 
-    tallies = start_tallies(engine, scoring.metrics)
-    donors = draw_donors(sample, options.n_repeats, stream)
-    drops = np.zeros((len(tallies), len(features), options.n_repeats))
-    if groups:
-        drops[:, moved] = measure_drops(engine, tallies, groups, donors, options.n_jobs, advance)
-    return Measurement(
-        baselines={tally.name: tally.score for tally in tallies},
-        drops=dict(zip(scoring.metrics, drops, strict=True)),
-        moved=moved,
-        is_several=scoring.is_several,
-        engine=engine.name,
-        engine_reason=reason,
-        n_rows=sample.table.n_rows,
-    )
+    tallies = scoring.start_tallies(engine.baseline, sample, options.intervals)
+    if options.n_repeats == "exact":
+        find_drops, n_columns = exact_drops, 1
+    else:
+        donors = (
+            np.arange(table.n_rows)[None]
+            if refit
+            else draw_donors(sample, options.n_repeats, stream)
+        )
+        find_drops, n_columns = partial(sampled_drops, donors=donors), len(donors)
+
+    measurements = []
+    for features in layers:
+        groups, moved = positions(table, features), varying(table, features, sample.strata)
+        moving = [groups[j] for j in np.flatnonzero(moved)]
+        heard = partial(_in_proportion, advance, len(features) / n_features)
+        drops = (
+            find_drops(engine, tallies, moving, sample, options.n_jobs, heard) if moving else None
+        )
+        findings = {
+            name: Finding.of(tally, drops[t] if drops else None, moved, n_columns)
+            for t, (name, tally) in enumerate(tallies.items())
+        }
+        impurity = shares_of(estimator, len(table.names), groups)
+        measurements.append(
+            Measurement(
+                findings,
+                scoring.is_several,
+                bool(options.intervals),
+                moved,
+                impurity,
+                engine.name,
+                reason,
+                sample.origin,
+            )
+        )
+    return measurements
+
+
+def _in_proportion(advance: Callable[[float], object], part: float, share: float) -> None:
+    advance(part * share)

@@ -1,12 +1,15 @@
 """The result of a measurement."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, counted
+from shufflewise._common import Array, counted, quoted
+from shufflewise._inference import FALSE_DISCOVERY_RATE, Errors, q_values
 from shufflewise._text import as_text
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
@@ -20,28 +23,71 @@ class Importance(Mapping[str, Array]):
     Like scikit-learn's result, it also answers to `result["importances_mean"]`.
 
     Attributes:
-        importances: The drops by feature and repeat, averaged over any folds.
+        importances: The drops by feature and repeat, averaged over any folds or periods.
         feature_names: The columns and named groups that were measured, in column order.
         scoring: The name of the score.
         engine: `"trees"`, `"linear"` or `"plain"`.
         engine_reason: Why the plain engine ran, if it did.
-        by_split: The mean drops, with a row per fold and a column per feature.
-        baseline_by_split: The score of each fold before shuffling.
+        by_split: The mean drops, with a row per fold or period and a column per feature.
+        baseline_by_split: The score of each fold or period before shuffling.
+        baseline_std_error: In a panel, the standard error of `baseline_score`.
         n_rows: How many rows were scored.
         notes: Findings in plain words.
+        setup: How the result came about: the model, the folds, the repeats and the seed.
+        twins: How closely the features in each cluster of twins are associated, from 0 to 1.
     """
 
     importances: Array
     feature_names: list[Hashable]
     scoring: str
     engine: str
-    engine_reason: str
     by_split: pd.DataFrame
     baseline_by_split: pd.Series
-    n_rows: int
-    notes: list[str]
+    engine_reason: str = ""
+    baseline_std_error: float = np.nan
+    n_rows: int = 0
+    notes: list[str] = field(default_factory=list)
+    setup: dict[str, str] = field(default_factory=dict)
+    twins: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _errors: Errors | None = None
+    _unmeasured: Array | bool = False
+    _impurity: Array | None = None
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's would compare arrays.
+
+    @classmethod
+    def from_scores(
+        cls, baseline: float, scores: Mapping[Any, Sequence[float]], *, scoring: str = "score"
+    ) -> Self:
+        """Build a result from scores that you already have. Greater must be better.
+
+        Scores alone give no intervals, so every verdict is `"untested"`.
+
+        Args:
+            baseline: The score before shuffling.
+            scores: For each feature, the score after each of its shuffles.
+            scoring: A name for the score.
+        """
+        rows = {name: np.atleast_1d(np.asarray(each, float)) for name, each in scores.items()}
+        if len({row.shape for row in rows.values()}) != 1 or any(
+            row.ndim > 1 or not row.size for row in rows.values()
+        ):
+            raise ValueError(
+                "scores must give the same number of scores, at least one, for each feature."
+            )
+        for name, row in [("baseline", np.array(float(baseline))), *rows.items()]:
+            if not np.isfinite(row).all():
+                raise ValueError(f"The score for {quoted(name)} is NaN or infinite.")
+        drops, splits = baseline - np.array(list(rows.values())), pd.RangeIndex(1, name="fold")
+        return cls(
+            importances=drops,
+            feature_names=list(rows),
+            scoring=scoring,
+            engine="no",
+            by_split=pd.DataFrame([drops.mean(axis=1)], splits, feature_index(list(rows))),
+            baseline_by_split=pd.Series([float(baseline)], splits, name=scoring),
+            notes=["There are no intervals: they need the predictions behind the scores."],
+        )
 
     @property
     def importances_mean(self) -> Array:
@@ -55,27 +101,93 @@ class Importance(Mapping[str, Array]):
 
     @property
     def baseline_score(self) -> float:
-        """The score before shuffling, averaged over any folds."""
+        """The score before shuffling, averaged over any folds or periods."""
         return float(self.baseline_by_split.mean())
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether the splits are periods."""
+        return bool(self.by_split.index.name == "period")
+
+    @property
+    def information_ratio(self) -> float:
+        """In a panel, the mean baseline over its standard deviation between periods."""
+        deviation = self.baseline_by_split.std() if self.is_panel else np.nan
+        return float(self.baseline_score / (deviation or np.nan))
+
+    @property
+    def hit_rate(self) -> float:
+        """In a panel, the share of periods with a baseline above zero."""
+        return float((self.baseline_by_split > 0).mean()) if self.is_panel else np.nan
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row per feature, largest first.
 
-        `importance` is the mean drop. `spread` is its standard deviation over R repeats, with
-        divisor R − 1, and is empty for a single repeat.
+        | Column | Meaning |
+        |---|---|
+        | `importance` | The mean drop |
+        | `spread` | Its standard deviation over R repeats, with divisor R − 1 |
+        | `std_error`, `ci_low`, `ci_high` | Its standard error and 95% interval |
+        | `p_value`, `q_value` | One-sided, and after Benjamini–Hochberg |
+        | `verdict` | `"signal"` (q ≤ 0.10), `"within noise"`, `"unmeasured"` or `"untested"` |
+        | `impurity` | For a tree model, the share of its split gain |
         """
-        drops = pd.DataFrame(self.importances, self.by_split.columns)
-        frame = pd.DataFrame({"importance": self.importances_mean, "spread": drops.std(axis=1)})
-        return frame.sort_values("importance", ascending=False, kind="stable")
+        mean, (n_features, n_repeats) = self.importances_mean, self.importances.shape
+        errors = self._errors or Errors(np.full(n_features, np.nan), 1)
+        errors = Errors(np.where(self._unmeasured, np.nan, errors.values), errors.degrees)
+        margin, p = errors.margins(), errors.p_values(mean)
+        q = q_values(p)
+        conditions = [self._unmeasured, np.isnan(q), q <= FALSE_DISCOVERY_RATE]
+        columns = {
+            "importance": mean,
+            "spread": self.importances.std(axis=1, ddof=1) if n_repeats > 1 else np.nan,
+            "std_error": errors.values,
+            "ci_low": mean - margin,
+            "ci_high": mean + margin,
+            "p_value": p,
+            "q_value": q,
+            "verdict": np.select(conditions, ["unmeasured", "untested", "signal"], "within noise"),
+        } | ({} if self._impurity is None else {"impurity": self._impurity})
+        return pd.DataFrame(columns, self.by_split.columns).take(np.argsort(-mean, kind="stable"))
 
     def to_text(self, most: int | None = None) -> str:
         """Return the table that `print` shows, with at most so many features."""
-        n_splits, n_repeats = len(self.by_split), self.importances.shape[1]
-        facts = [f"{self.n_rows:,} rows", counted(n_repeats, "repeat"), f"{self.engine} engine"]
-        if n_splits > 1:
-            facts.insert(1, f"{n_splits} {self.by_split.index.name}s")
-        heading = f"Drop in {self.scoring} from {self.baseline_score:.4g} ({', '.join(facts)})"
-        return as_text(heading, self.to_frame(), self.notes, most)
+        return as_text(self.heading, self.to_frame(), self.notes, most)
+
+    @property
+    def heading(self) -> str:
+        """One line that says what was measured."""
+        facts = [f"{self.n_rows:,} rows"] if self.n_rows else []
+        if len(self.by_split) > 1:
+            facts.append(counted(len(self.by_split), str(self.by_split.index.name)))
+        facts.append(self.setup.get("method", counted(self.importances.shape[1], "repeat")))
+        facts += [f"{self.engine} engine"] if self.setup else []
+        return f"Drop in {self.scoring} from {self.baseline_score:.4g} ({', '.join(facts)})"
+
+    def plot(self, kind: str = "importance", *, top: int = 20, ax: Any = None) -> Any:
+        """Draw the result with matplotlib, and return the axes.
+
+        Args:
+            kind: `"importance"` (ranked, with intervals and the single repeats), `"impurity"`
+                (beside the held-out importance), `"clusters"` (of twins) or, for a panel,
+                `"over_time"` (cumulative drops) and `"baseline"` (the cumulative score).
+            top: The most features to show.
+            ax: The axes to draw on. Default: those of a new pyplot figure.
+        """
+        from shufflewise._report.plots import plot
+
+        return plot(self, kind, top, ax)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """Return a report as one page that works offline, and write it to `path` if given."""
+        from shufflewise._report.page import write_page
+
+        return write_page(self, path)
+
+    def _repr_html_(self) -> str:
+        from shufflewise._report.page import fragment
+
+        return fragment(self)
 
     def __getitem__(self, key: str) -> Array:
         if key not in SKLEARN_KEYS:
@@ -90,3 +202,7 @@ class Importance(Mapping[str, Array]):
 
     def __repr__(self) -> str:
         return self.to_text(MOST_PRINTED)
+
+
+def feature_index(names: Sequence[Hashable]) -> pd.Index:
+    return pd.Index(names, name="feature", tupleize_cols=False)

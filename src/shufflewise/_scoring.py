@@ -1,9 +1,9 @@
 """From the `scoring` option to metrics, for one model and one set of rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from inspect import signature
 from typing import Any
 
@@ -12,15 +12,17 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from shufflewise._common import Array, listed, quoted, suggestion
+from shufflewise._common import Undefined, listed, quoted, suggestion
 from shufflewise._metrics import BUILT_IN
-from shufflewise._metrics.base import Metric, Target, Undefined
-from shufflewise._metrics.scorers import Replayed, Reported
+from shufflewise._metrics.base import Metric, Target
+from shufflewise._metrics.scorers import Called, Replayed
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
 from shufflewise._models.pipelines import is_search
 from shufflewise._models.predictor import Predictor
 from shufflewise._sample import Sample
+from shufflewise._tallies import Tally, start_tally
+from shufflewise._trial import Trial
 
 SCORER = type(metrics.get_scorer("r2"))
 OF_LABELS = (
@@ -31,10 +33,32 @@ OF_LABELS = (
 
 
 @dataclass(frozen=True)
+class Score:
+    response: str
+    metric: Callable[[Target], Metric]
+
+
+@dataclass(frozen=True)
 class Scoring:
-    metrics: dict[str, Metric]
+    scores: dict[str, Score]
+    target: Target
     is_several: bool
     """Whether the caller gets a dict of results."""
+
+    @property
+    def responses(self) -> set[str]:
+        return {score.response for score in self.scores.values()}
+
+    def start_tallies(
+        self, baseline: Mapping[str, Any], sample: Sample, intervals: bool | str
+    ) -> dict[str, Tally]:
+        tallies = {}
+        for name, score in self.scores.items():
+            with naming(name):
+                tallies[name] = start_tally(
+                    score.metric, self.target, baseline[score.response], sample, intervals
+                )
+        return tallies
 
 
 def check_scoring(scoring: Any) -> None:
@@ -61,22 +85,25 @@ def _named(scoring: Any) -> Mapping[str, Any]:
 
 
 def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
-    n_rows, weights = sample.table.n_rows, sample.weights
-    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    target = Target(sample.target, shares, predictor.classes)
-    found: dict[str, Metric] = {}
+    rows = np.arange(sample.table.n_rows)
+    values = rows if sample.y is None or sparse.issparse(sample.y) else sample.target
+    target = Target(sample.y, values, sample.weights, predictor.classes)
+    scores: dict[str, Score] = {}
     is_several = isinstance(scoring, list | tuple | set | Mapping)
     for key, scorer in _named(scoring).items():
         name, scorer = _own_score(predictor.estimator) if scorer is None else _identify(scorer)
         with naming(key or name):
-            if metric := _of_predictions(name, scorer, predictor, sample, target):
-                found[key or name] = metric
+            if score := _of_predictions(name, scorer, predictor, target):
+                scores[key or name] = score
                 continue
-        call = _Call(metrics.get_scorer(scorer), predictor.estimator, sample)
-        is_several |= call.keys is not None
-        for position, each in enumerate(call.keys or [key or name]):
-            found[each] = Reported(target, call, position)
-    return Scoring(found, is_several)
+        called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
+        answer = called(target).answer(Trial(predictor.estimator, sample.table, (), rows, rows))
+        if isinstance(answer, Mapping):
+            scores |= {each: Score("table", partial(called, key=each)) for each in answer}
+            is_several = True
+        else:
+            scores[key or name] = Score("table", called)
+    return Scoring(scores, target, is_several)
 
 
 @contextmanager
@@ -125,12 +152,17 @@ def _own_score(estimator: Any) -> tuple[str, Any]:
         scorer = last.scorer_[last.refit] if isinstance(last.scorer_, dict) else last.scorer_
         return _identify(scorer) if type(scorer) is SCORER else ("score", _call_score)
     method = getattr(last.score, "__func__", None)
-    if method is RegressorMixin.score or is_exactly(last, "sklearn.dummy", "DummyRegressor"):
+    if (
+        method is RegressorMixin.score
+        or is_exactly(last, "sklearn.dummy", "DummyRegressor")
+        or is_exactly(last, "catboost", "CatBoostRegressor")
+    ):
         return _identify("r2")
     if (
         method is ClassifierMixin.score
         or is_exactly(last, "sklearn.dummy", "DummyClassifier")
         or is_exactly(last, "sklearn.neighbors", "KNeighborsClassifier")
+        or is_exactly(last, "catboost", "CatBoostClassifier")
     ):
         return _identify("accuracy")
     if is_exactly(last, "sklearn.linear_model", *GLMS):
@@ -145,21 +177,20 @@ def _call_score(estimator: Any, X: Any, y: Any, **options: Any) -> Any:
     return estimator.score(X, y, **options)
 
 
-def _of_predictions(
-    name: str, scorer: Any, predictor: Predictor, sample: Sample, target: Target
-) -> Metric | None:
-    """Return a metric that needs only predictions, or None if the scorer needs the model."""
+def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target) -> Score | None:
+    """Return a score that needs only predictions, or None if the scorer needs the model."""
     if not isinstance(scorer, str) and type(scorer) is not SCORER:
         return None
-    if sample.y is None:
+    if target.y is None:
         raise ValueError(f"y is None, but the score {quoted(name)} needs a target.")
-    is_flat = target.values.ndim == 1
+    is_flat = target.values.ndim == 1 and not sparse.issparse(target.y)
     built_in = BUILT_IN.get(scorer) if isinstance(scorer, str) else None
     if built_in and is_flat and (built_in.needs != ("class",) or target.classes is not None):
-        return built_in(target, _response(name, built_in.needs, predictor))
+        response = _response(name, built_in.responses(target), predictor)
+        return Score(response, partial(built_in, response=response))
     if built_in and name not in _stock_scorers():
         raise Undefined("y has several columns")
-    if sparse.issparse(sample.y) or not (is_flat or not hasattr(predictor.estimator, "classes_")):
+    if sparse.issparse(target.y) or not (is_flat or not hasattr(predictor.estimator, "classes_")):
         return None  # Several labels per row, whose predictions have no common shape.
     scorer = metrics.get_scorer(scorer)
     function, methods = scorer._score_func, np.atleast_1d(scorer._response_method).tolist()
@@ -174,8 +205,8 @@ def _of_predictions(
             **scorer._kwargs,
             **({"pos_label": target.labels[target.positive]} if len(target.labels) == 2 else {}),
         )
-    options = {"y_true": sample.y, **_weighting(sample)}
-    return Replayed(target, _response(name, methods, predictor), scorer, options)
+    response = _response(name, methods, predictor)
+    return Score(response, partial(Replayed, response=response, scorer=scorer))
 
 
 def _response(name: str, methods: Any, predictor: Predictor) -> str:
@@ -186,27 +217,3 @@ def _response(name: str, methods: Any, predictor: Predictor) -> str:
         f"scoring={quoted(name)} needs one of the methods {listed(methods)}, "
         f"which {type(predictor.estimator).__name__} lacks."
     )
-
-
-def _weighting(sample: Sample) -> dict[str, Array]:
-    return {} if sample.weights is None else {"sample_weight": sample.weights}
-
-
-class _Call:
-    """A scorer that needs the model and X, as a function of X that returns its scores."""
-
-    def __init__(self, scorer: Any, estimator: Any, sample: Sample) -> None:
-        self._scorer, self._estimator = scorer, estimator
-        self._y, self._options = sample.y, _weighting(sample)
-        first = self._score(sample.table.copy())
-        self.keys = list(first) if isinstance(first, Mapping) else None
-
-    def _score(self, X: Any) -> Any:
-        return self._scorer(self._estimator, X, self._y, **self._options)
-
-    def __call__(self, X: Any) -> Array:
-        result = self._score(X)
-        scores = [result] if self.keys is None else [result[key] for key in self.keys]
-        if any(np.ndim(score) for score in scores):
-            raise TypeError("scoring must return a number, or a dict of numbers.")
-        return np.array(scores, np.float64)

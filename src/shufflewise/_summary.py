@@ -1,62 +1,149 @@
-"""From the drops in each held-out set to one result."""
+"""From what each held-out set showed to one result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, listed
+from shufflewise import _notes
+from shufflewise._common import Array, counted
+from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying
-from shufflewise._result import Importance
+from shufflewise._inference import Errors, across_folds, across_periods, doubt_about
+from shufflewise._result import Importance, feature_index
 from shufflewise._sample import Sample
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """What one model showed on one set of held-out rows."""
-
-    baselines: dict[str, float]
-    drops: dict[str, Array]
-    """For each score, by feature and repeat."""
-    moved: Array
-    """Whether the shuffle could change each feature."""
-    is_several: bool
-    engine: str
-    engine_reason: str
-    n_rows: int
+from shufflewise._tallies import Drops
 
 
 def summarise(
-    folds: Sequence[Measurement], sample: Sample, features: Features, notes: Sequence[str] = ()
+    folds: Sequence[Measurement], sample: Sample, features: Features, setup: dict[str, str]
 ) -> Importance | dict[str, Importance]:
-    names = pd.Index(list(features), name="feature", tupleize_cols=False)
-    splits = pd.RangeIndex(len(folds), name="fold")
     moved = np.any([fold.moved for fold in folds], axis=0)
-    if not moved.all() and (unmeasured := ~moved & varying(sample.table, features)).any():
-        cause = "the rows that may swap values all have the same one"
-        if not moved.any():
-            raise ValueError(
-                f"No feature can be measured: {cause}. Use wider strata (within) or larger folds."
-            )
-        notes = [
-            *notes,
-            f"Unmeasured, not unimportant: {listed(names[unmeasured])}. There {cause}.",
-        ]
-    results = {}
-    for score in folds[0].drops:
-        drops = np.array([fold.drops[score] for fold in folds])
-        results[score] = Importance(
-            importances=drops.mean(axis=0),
-            feature_names=list(features),
-            scoring=score,
-            engine=" and ".join(sorted({fold.engine for fold in folds})),
-            engine_reason=max(fold.engine_reason for fold in folds),
-            by_split=pd.DataFrame(drops.mean(axis=2), splits, names),
-            baseline_by_split=pd.Series(
-                [fold.baselines[score] for fold in folds], splits, name=score
-            ),
-            n_rows=sum(fold.n_rows for fold in folds),
-            notes=list(notes),
+    unmeasured = ~moved if moved.all() else ~moved & varying(sample.table, features)
+    if unmeasured.any() and not moved.any():
+        raise ValueError(
+            "No feature can be measured: the rows that may swap values all have the same ones. "
+            "Use wider strata (within, period) or larger folds."
         )
+    results = {
+        score: _combine(score, folds, sample, features, unmeasured) for score in folds[0].findings
+    }
+    twins = _notes.twins_among(sample, features, next(iter(results.values())).importances_mean)
+    for score, result in results.items():
+        notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins)]
+        results[score] = replace(result, notes=notes, setup=setup, twins=twins.association)
     return results if folds[0].is_several else results.popitem()[1]
+
+
+def _combine(
+    score: str, folds: Sequence[Measurement], sample: Sample, features: Features, unmeasured: Array
+) -> Importance:
+    findings = [fold.findings[score] for fold in folds]
+    scored = np.zeros(sample.origin.max() + 1, bool)
+    for fold in folds:
+        scored[fold.rows] = True
+    splits = _Splits(
+        findings, sample, scored, sum(len(fold.rows) for fold in folds), folds[0].wants_intervals
+    )
+    baselines = splits.join([finding.baselines for finding in findings])
+    drops, errors = splits.estimate([finding.drops for finding in findings])
+    notes = splits.notes(errors)
+    if edges := [finding.edge for finding in findings if finding.edge]:
+        edge, edge_errors = splits.estimate(edges)
+        notes += _notes.on_skill(score, baselines.mean(), edge.mean(), edge_errors, sample.panel)
+    baseline_errors = splits.errors(baselines[:, None], None) if sample.panel else None
+    impurities = [fold.impurity for fold in folds if fold.impurity is not None]
+    return Importance(
+        importances=drops.mean(axis=0),
+        feature_names=list(features),
+        scoring=score,
+        engine=" and ".join(sorted({fold.engine for fold in folds})),
+        engine_reason=max(fold.engine_reason for fold in folds),
+        by_split=pd.DataFrame(drops.mean(axis=2), splits.index, feature_index(list(features))),
+        baseline_by_split=pd.Series(baselines, splits.index, name=score),
+        baseline_std_error=float(baseline_errors.values[0]) if baseline_errors else np.nan,
+        n_rows=int(scored.sum()),
+        notes=notes,
+        _errors=errors,
+        _unmeasured=unmeasured,
+        _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
+    )
+
+
+class _Splits:
+    """The folds, or a panel's periods, over which findings are averaged."""
+
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        sample: Sample,
+        scored: Array,
+        n_tests: int,
+        is_wanted: bool,
+    ) -> None:
+        self._panel, self._reuse = sample.panel, n_tests / scored.sum()
+        self._n_blocks = [finding.n_blocks for finding in findings]
+        self._n_unscored, is_scored = 0, scored[sample.origin]
+        if sample.panel and sample.periods is not None:
+            # A period that several folds test counts once.
+            periods, self._split = np.unique(
+                np.concatenate([f.splits for f in findings]), return_inverse=True
+            )
+            self.index = sample.panel.calendar[periods].rename("period")
+            self._n_unscored = len(np.unique(sample.periods[is_scored])) - len(periods)
+            self._doubt = ""
+        else:
+            self.index, self._split = (
+                pd.RangeIndex(len(findings), name="fold"),
+                np.arange(len(findings)),
+            )
+            self._doubt = doubt_about(sample, is_scored, self._n_blocks, findings[0].is_by_class)
+        self._is_wanted = is_wanted
+
+    def join(self, values: Sequence[Array]) -> Array:
+        joined = np.concatenate(values)
+        totals = np.zeros((len(self.index), *joined.shape[1:]))
+        np.add.at(totals, self._split, joined)
+        return np.asarray((totals.T / np.bincount(self._split)).T)
+
+    def estimate(self, drops: Sequence[Drops]) -> tuple[Array, Errors | None]:
+        values = self.join([each.values for each in drops])
+        variances = (
+            None if drops[0].variances is None else np.array([each.variances for each in drops])
+        )
+        return values, self.errors(values.mean(axis=2), variances)
+
+    def errors(self, by_split: Array, variances: Array | None) -> Errors | None:
+        if self._panel and self._is_wanted:
+            return across_periods(by_split, self._panel.horizon)
+        if variances is None or self._doubt:
+            return None
+        return across_folds(variances, self._n_blocks, self._reuse)
+
+    def notes(self, errors: Errors | None) -> list[str]:
+        notes = []
+        if self._n_unscored:
+            notes.append(
+                f"Left out because the score is undefined there: {counted(self._n_unscored, 'period')}."
+            )
+        if not self._is_wanted:
+            return notes
+        if self._panel and not errors:
+            periods = counted(len(self.index), "period")
+            notes.append(
+                f"There are no intervals: too few periods ({periods} at horizon {self._panel.horizon})."
+            )
+        elif self._panel and errors and errors.degrees < 3:
+            notes.append(
+                "The periods are few for this horizon, so the intervals are wide and detect little."
+            )
+        elif not self._panel and not any(self._n_blocks):
+            notes.append("There are no intervals for this scorer unless you pass intervals=True.")
+        elif not errors:
+            notes.append(f"There are no intervals: {self._doubt}.")
+        elif np.isnan(errors.values).any():
+            notes.append(
+                "Some intervals are missing: the score is undefined when a tenth of the rows is left out."
+            )
+        return notes

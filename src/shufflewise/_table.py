@@ -35,8 +35,8 @@ class Table(ABC):
     def column(self, position: int) -> Array: ...
 
     @abstractmethod
-    def shuffled(self, columns: Columns, donors: Array) -> Any:
-        """Return a new container in which row i has the `columns` of row `donors[i]`.
+    def shuffled(self, columns: Columns, donors: Array, rows: Array) -> Any:
+        """Return a new container of `rows`, in which the i-th has the `columns` of row `donors[i]`.
 
         It shares no writable memory with the table, since some models write to their input.
         """
@@ -53,7 +53,12 @@ class Table(ABC):
         return self.select(sorted(set(range(len(self.names))).difference(columns)))
 
     def copy(self) -> Any:
-        return self.shuffled((), np.arange(self.n_rows))
+        return self._rows(np.arange(self.n_rows))
+
+    @property
+    def width(self) -> int:
+        """How many values a row stores."""
+        return len(self.names)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, Hashable) and name in self._positions
@@ -69,18 +74,24 @@ class Table(ABC):
             + suggestion(name, self.names)
         )
 
+    def numeric(self) -> list[bool]:
+        """Return whether each column holds numbers."""
+        if self.native.dtype.kind != "O":
+            return [self.native.dtype.kind in "iuf"] * len(self.names)
+        return PandasTable(pd.DataFrame(self.native).infer_objects(), self.names).numeric()
+
     def categories(self) -> dict[int, Any]:
         """Return the declared categories of each column that has a categorical type."""
         return {}
 
     def matrix(self, dtype: Any, categories: Mapping[int, Any] | None = None) -> Any:
-        """Return the values as a C-ordered array or a CSR matrix, which may share memory.
+        """Return the values as an array or a CSR matrix, which may share memory.
 
         A column in `categories` becomes positions in the list given there, or NaN if absent.
         """
         if not categories:
             return check_array(
-                self.native, dtype=dtype, accept_sparse="csr", order="C", ensure_all_finite=False
+                self.native, dtype=dtype, accept_sparse="csr", ensure_all_finite=False
             )
         matrix = np.empty((self.n_rows, len(self.names)), dtype)
         if numeric := [j for j in range(len(self.names)) if j not in categories]:
@@ -136,23 +147,29 @@ class ArrayTable(Table):
     def column(self, position: int) -> Array:
         return np.asarray(self.native[:, position])
 
-    def shuffled(self, columns: Columns, donors: Array) -> Any:
-        fresh = self.native.copy()
+    def shuffled(self, columns: Columns, donors: Array, rows: Array) -> Any:
+        fresh = self.native[rows]
         for j in columns:
             fresh[:, j] = self.native[:, j][donors]
         return fresh
 
 
 class SparseTable(ArrayTable):
+    @property
+    def width(self) -> int:
+        return int(1 + self.native.nnz // self.n_rows)
+
     def column(self, position: int) -> Array:
         return np.asarray(self.native[:, [position]].toarray().ravel())
 
-    def shuffled(self, columns: Columns, donors: Array) -> Any:
+    def shuffled(self, columns: Columns, donors: Array, rows: Array) -> Any:
         # Entries are moved, not added up: to XGBoost a stored zero is not an absent one.
-        entries = self.native.tocoo(copy=True)
-        moving = np.isin(entries.col, columns)
-        entries.row[moving] = np.argsort(donors)[entries.row[moving]]
-        return entries.asformat(self.native.format)
+        entries, moved = self.native[rows].tocoo(), self.native[:, list(columns)][donors].tocoo()
+        stays = ~np.isin(entries.col, columns)
+        rows = np.append(entries.row[stays], moved.row)
+        places = np.append(entries.col[stays], np.array(columns, moved.col.dtype)[moved.col])
+        values = np.append(entries.data[stays], moved.data)
+        return type(self.native)((values, (rows, places)), entries.shape)
 
     def _differs(self, leaders: Array) -> Array:
         return np.asarray((self.native != self.native[leaders]).sum(axis=0)).ravel() > 0
@@ -160,7 +177,9 @@ class SparseTable(ArrayTable):
 
 class PandasTable(Table):
     def _rows(self, rows: Array) -> Any:
-        return self.native.take(rows)
+        taken = self.native.take(rows)
+        # Taking every row in order gives a view, which scikit-learn would write through.
+        return taken.copy() if len(rows) == self.n_rows else taken
 
     def _columns(self, columns: list[int]) -> Any:
         return self.native.take(columns, axis=1)
@@ -171,6 +190,9 @@ class PandasTable(Table):
     def column(self, position: int) -> Array:
         return np.asarray(self.native.iloc[:, position].to_numpy())
 
+    def numeric(self) -> list[bool]:
+        return [dtype.kind in "iuf" for dtype in self.native.dtypes]
+
     def categories(self) -> dict[int, Any]:
         return {
             j: dtype.categories.to_numpy()
@@ -178,8 +200,8 @@ class PandasTable(Table):
             if isinstance(dtype, pd.CategoricalDtype)
         }
 
-    def shuffled(self, columns: Columns, donors: Array) -> Any:
-        fresh = self.native.copy()
+    def shuffled(self, columns: Columns, donors: Array, rows: Array) -> Any:
+        fresh = self._rows(rows)
         for j in columns:
             fresh.isetitem(j, self.native.iloc[:, j].take(donors).set_axis(fresh.index))
         return fresh
@@ -201,6 +223,9 @@ class FrameTable(Table):
     def column(self, position: int) -> Array:
         return self._frame[:, position].to_numpy()
 
+    def numeric(self) -> list[bool]:
+        return [dtype.is_numeric() for dtype in self._frame.schema.dtypes()]
+
     def categories(self) -> dict[int, Any]:
         frame = self._frame
         return {
@@ -209,20 +234,21 @@ class FrameTable(Table):
             if dtype in (nw.Categorical, nw.Enum)
         }
 
-    def shuffled(self, columns: Columns, donors: Array) -> Any:
+    def shuffled(self, columns: Columns, donors: Array, rows: Array) -> Any:
         frame = self._frame
-        return frame.clone().with_columns(frame[:, j][donors] for j in columns).to_native()
+        return frame[rows, :].with_columns(frame[:, j][donors] for j in columns).to_native()
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, fewest_rows: int = 2) -> Table:
     """Wrap the caller's X, and refuse what is no table."""
     table = _wrap(X)
     if repeated := [name for name, count in Counter(table.names).items() if count > 1]:
         raise ValueError(f"X has more than one column named {listed(repeated)}. Rename them.")
-    if table.n_rows < 2 or not table.names:
-        raise ValueError(
-            f"X needs at least 2 rows and 1 column, but has shape {table.native.shape}."
-        )
+    shape = table.native.shape
+    if not table.names:
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if table.n_rows < fewest_rows:
+        raise ValueError(f"X needs at least {fewest_rows} rows, but has {table.n_rows} sample(s).")
     return table
 
 
@@ -237,8 +263,10 @@ def _wrap(X: Any) -> Table:
     if values.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but is a {type(X).__name__} "
-            f"of shape {values.shape}."
+            f"of shape {values.shape}. Reshape your data."
         )
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported in X.")
     names = [f"x{j}" for j in range(values.shape[1])]
     if sparse.issparse(values):
         # A copy, since even reading a sparse matrix may reorder it in place.

@@ -22,11 +22,11 @@ def printable(text: Any) -> str:
 
 def as_text(heading: str, frame: pd.DataFrame, notes: Sequence[str], most: int | None) -> str:
     shown = frame.iloc[:most]
-    names = ["feature", *(_shortened(printable(name)) for name in shown.index)]
+    names = ["feature", *(shortened(printable(name)) for name in shown.index)]
     columns = [[name.ljust(max(map(len, names))) for name in names]]
-    for label, cells in _cells(shown).items():
-        width = max(map(len, [label, *cells]))
-        columns.append([cell.rjust(width) for cell in [label, *cells]])
+    for label, texts in cells(shown.drop(columns=["std_error", "p_value"])).items():
+        width, align = max(map(len, [label, *texts])), "<" if label == "verdict" else ">"
+        columns.append([f"{text:{align}{width}}" for text in [label, *texts]])
     lines = [
         printable(heading),
         "",
@@ -42,19 +42,24 @@ def as_text(heading: str, frame: pd.DataFrame, notes: Sequence[str], most: int |
     return "\n".join(lines)
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     half = LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[: half - 2]}...{name[1 - half :]}"
 
 
-def _cells(frame: pd.DataFrame) -> dict[str, list[str]]:
+def cells(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Return the columns that hold anything, as text."""
     # One number of decimals for all, so that the digits line up.
     size = frame["importance"].abs().max()
     decimals = int(np.clip(3 - np.floor(np.log10(size)), 0, None)) if size else 1
+    layouts = {"impurity": ".1%", "p_value": ".3f", "q_value": ".3f"}
 
-    def number(value: float) -> str:
-        if np.isnan(value):
-            return ""
-        return f"{value:z.3e}" if decimals > 8 else f"{value:z,.{decimals}f}"
+    def shown(label: str, value: Any) -> str:
+        if isinstance(value, str) or np.isnan(value):
+            return value if isinstance(value, str) else ""
+        if label.endswith("_value") and value < 0.001:
+            return "<0.001"
+        return format(value, layouts.get(label, "z.3e" if decimals > 8 else f"z,.{decimals}f"))
 
-    return {label: [number(value) for value in frame[label]] for label in frame}
+    filled = frame.dropna(axis=1, how="all")
+    return {label: [shown(label, value) for value in filled[label]] for label in filled}

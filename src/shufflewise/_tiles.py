@@ -1,20 +1,25 @@
 """Work in tiles, so that rows × features × repeats is never held at once, and who runs them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 
 from shufflewise._common import cut
+from shufflewise._engines.base import Engine
+from shufflewise._sample import Sample
+from shufflewise._tallies import LossTally, Tally
 
 T = TypeVar("T")
 
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
+GROUP_VALUES = 2**24  # An engine may hold a value for each row of each group in a tile.
 ROW_STEP = 512
 
 
@@ -26,17 +31,31 @@ class Tile:
 
 
 def lay_tiles(
-    n_groups: int, n_repeats: int, n_rows: int, width: int, *, cut_rows: bool, one_group: bool
+    engine: Engine, tallies: Sequence[Tally], n_groups: int, n_repeats: int, sample: Sample
 ) -> list[Tile]:
-    """Cover a job whose predictions have `width` numbers each. Threads play no part in this."""
-    rows = n_rows
-    if cut_rows:
-        steps = TILE_VALUES // (n_groups * n_repeats * width * ROW_STEP)
-        rows = min(n_rows, ROW_STEP * max(1, steps))
-    vectors = max(1, LARGE_TILE_VALUES // (rows * width))
-    groups = 1 if one_group else max(1, vectors // n_repeats)
-    spans = (cut(n_groups, groups), cut(n_repeats, vectors), cut(n_rows, rows))
-    return [Tile(*each) for each in product(*spans)]
+    """Cover a job. Threads play no part in this, so they cannot change how sums are rounded."""
+    n_rows, classes = sample.table.n_rows, tallies[0].metric.target.classes
+    width = 1 if classes is None or len(classes) == 2 else len(classes)
+    width = max(width, *(int(np.size(each)) // n_rows for each in engine.baseline.values()))
+    groups = 1 if engine.name == "plain" else max(1, GROUP_VALUES // (n_rows * width))
+    groups = -(-n_groups // -(-n_groups // groups))  # As many in each run of groups.
+    rows = [slice(0, n_rows)]
+    if engine.name != "plain" and (
+        sample.panel or all(isinstance(each, LossTally) for each in tallies)
+    ):
+        size = ROW_STEP * max(1, TILE_VALUES // (groups * n_repeats * width * ROW_STEP))
+        rows = _whole_periods(sample, size) if sample.panel else cut(n_rows, size)
+    vectors = max(1, LARGE_TILE_VALUES // (width * max(span.stop - span.start for span in rows)))
+    groups = min(groups, max(1, vectors // n_repeats))
+    return [Tile(*spans) for spans in product(cut(n_groups, groups), cut(n_repeats, vectors), rows)]
+
+
+def _whole_periods(sample: Sample, size: int) -> list[slice]:
+    bounds = [0]
+    for span in sample.spans().values():
+        if span.stop - bounds[-1] > size and span.start:
+            bounds.append(span.start)
+    return [slice(*ends) for ends in pairwise([*bounds, sample.table.n_rows])]
 
 
 def count_threads(n_jobs: int | None) -> int:

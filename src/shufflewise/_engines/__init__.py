@@ -14,7 +14,7 @@ from shufflewise._engines.plain import PlainEngine
 from shufflewise._models import read_model
 from shufflewise._models.forms import Linear, Trees
 from shufflewise._models.pipelines import unwrap
-from shufflewise._models.predictor import Predictor, Response
+from shufflewise._models.predictor import Predictor
 from shufflewise._table import Table
 
 ENGINES = ("auto", "trees", "linear", "plain")
@@ -25,7 +25,7 @@ SECONDS_TO_LOAD = 2.0
 
 
 def choose_engine(
-    wanted: str, predictor: Predictor, table: Table, responses: Collection[Response], n_calls: int
+    wanted: str, predictor: Predictor, table: Table, responses: Collection[str], n_calls: int
 ) -> tuple[Engine, str]:
     """Return the engine for a job of `n_calls` shuffles and, if it is the plain one, why."""
     reason = "it was asked for"
@@ -41,9 +41,9 @@ def choose_engine(
 
 
 def _fast_engine(
-    wanted: str, predictor: Predictor, table: Table, responses: Collection[Response], n_calls: int
+    wanted: str, predictor: Predictor, table: Table, responses: Collection[str], n_calls: int
 ) -> Engine:
-    if any(map(callable, responses)):
+    if "table" in responses:
         raise Unsupported("the scorer needs the model and X")
     inner = unwrap(predictor.estimator)
     model, owners = read_model(inner.model), inner.owners(len(table.names))
@@ -57,7 +57,7 @@ def _fast_engine(
     # Labels can agree where the numbers behind them do not, so check those too.
     checked = set(responses)
     if predictor.classes is not None and checked <= {"class", "predict"}:
-        checked.add(min({"decision_function", "predict_proba"} & predictor.responses))
+        checked.update(sorted({"decision_function", "predict_proba"} & predictor.responses)[:1])
     try:
         matrix = model.encode(inner.transform(table))
     except (TypeError, ValueError) as error:

@@ -1,17 +1,18 @@
 """The protocol that every engine keeps, and what the fast ones share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache, partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from shufflewise._common import Array, Columns, cut
+from shufflewise._models import heads
 from shufflewise._models.forms import Head
-from shufflewise._models.predictor import Response
 
-Predictions: TypeAlias = dict[Response, Array]
+Predictions: TypeAlias = dict[str, Any]
 
 CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.
 
@@ -20,35 +21,49 @@ class Engine(Protocol):
     name: str
     baseline: Predictions
     """For the table as it is, by row."""
+    is_additive: bool
+    """Whether a prediction is a sum of one term for each column."""
+    seconds_per_value: float
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         """Predict by group, repeat and row.
 
-        In repeat r, row `rows[i]` takes the group's columns from row `donors[r, i]`.
+        In repeat r, row `rows[i]` takes the group's columns from row `donors[r, i]`. If
+        `donors` has one column, all the rows take them from that donor.
         """
+
+    def donor_kinds(self, group: Columns) -> Array:
+        """Return a code for each row, shared by rows that the model cannot tell apart as donors."""
 
 
 class Sums(Protocol):
     """The same as an engine, for the sums that a model's head turns into predictions."""
 
     baseline: Array
+    seconds_per_value: float
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array: ...
+
+    def donor_kinds(self, group: Columns) -> Array: ...
 
 
 class FastEngine:
     """`owners` gives the table's column behind each column of the sums, as a pipeline maps them."""
 
     def __init__(
-        self, name: str, sums: Sums, head: Head, responses: Collection[Response], owners: Array
+        self, name: str, sums: Sums, head: Head, responses: Collection[str], owners: Array
     ) -> None:
-        self.name, self._sums = name, sums
-        self._head = {response: head[str(response)] for response in responses}
+        self.name, self._sums, self.seconds_per_value = name, sums, sums.seconds_per_value
+        self.is_additive = name == "linear" and head.get("predict") is heads.flattened
+        self._head = {response: head[response] for response in responses}
         self._inner = cache(partial(_inner_groups, owners))
         self.baseline = self._respond(sums.baseline)
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         return self._respond(self._sums.shuffled(self._inner(groups), donors, rows))
+
+    def donor_kinds(self, group: Columns) -> Array:
+        return self._sums.donor_kinds(self._inner((group,))[0])
 
     def _respond(self, sums: Array) -> Predictions:
         with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
@@ -76,20 +91,28 @@ def chunks(n_rows: int, width: int, at_least: int = 1) -> list[slice]:
     return cut(n_rows, max(at_least, CHUNK_VALUES // max(1, width)))
 
 
-def gather(matrix: Any, rows: Array, columns: Array, absent: float = 0.0) -> Array:
-    """Return a new dense array of some columns of some rows, which may have any shape."""
+def gather(matrix: Any, rows: Array | slice, columns: Array, absent: float = 0.0) -> Array:
+    """Return some columns of some rows, which may have any shape, as a dense array to be read."""
     if sparse.issparse(matrix):
+        rows = np.arange(matrix.shape[0])[rows] if isinstance(rows, slice) else rows
         entries = matrix[rows.ravel()][:, columns].tocoo()
         dense = np.full(entries.shape, absent, matrix.dtype)
         dense[entries.row, entries.col] = entries.data
         return dense.reshape(*rows.shape, len(columns))
     first, end = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
-    if end - first > 8 * len(columns):  # Too scattered to be worth copying whole spans.
+    if not isinstance(rows, slice) and end - first > 8 * len(columns):  # Too scattered for spans.
         return np.asarray(matrix[rows[..., None], columns])
     span = np.asarray(matrix[rows, first:end])
-    return (
-        span if np.array_equal(columns, np.arange(first, end)) else span.take(columns - first, -1)
-    )
+    return span if np.array_equal(columns, np.arange(first, end)) else span[..., columns - first]
+
+
+def joint_codes(columns: Iterable[Array], n_rows: int) -> Array:
+    """Number the distinct rows of some columns, in rising order if there is one column."""
+    codes = np.zeros(n_rows, np.intp)
+    for values in columns:
+        own, distinct = pd.factorize(values, sort=values.dtype.kind != "O", use_na_sentinel=False)
+        codes = pd.factorize(codes * len(distinct) + own)[0] if codes.any() else own
+    return codes
 
 
 def flatten(groups: tuple[Columns, ...]) -> tuple[Array, Array]:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from shufflewise._common import Array
-from shufflewise._engines.base import Engine
-from shufflewise._models.predictor import Predictor, Response
+from shufflewise._engines.base import Engine, chunks
+from shufflewise._models.predictor import Predictor
 from shufflewise._table import Table
 
 N_ROWS = 64
@@ -18,22 +18,16 @@ class Probe:
     """The model's own predictions for a few rows, as they are and with half the columns moved."""
 
     def __init__(
-        self, predictor: Predictor, table: Table, matrix: Any, responses: Collection[Response]
+        self, predictor: Predictor, table: Table, matrix: Any, responses: Collection[str]
     ) -> None:
         stream = np.random.default_rng(0)
         some = stream.choice(table.n_rows, min(N_ROWS, table.n_rows), replace=False)
         self._rows = rows = np.union1d(some, _unusual_rows(matrix))
         self._columns = tuple(range(0, len(table.names), 2))
-        order = stream.permutation(len(rows))
-        self._donors = rows[order]
-        twice, donors = (
-            table.take(np.tile(rows, 2)),
-            np.append(np.arange(len(rows)), len(rows) + order),
-        )
+        self._donors = stream.permutation(rows)
+        twice = (self._columns, np.append(rows, self._donors), np.tile(rows, 2))
         self._expected = {
-            response: np.split(
-                predictor.respond(response, twice.shuffled(self._columns, donors)), 2
-            )
+            response: np.split(predictor.respond(response, table.shuffled(*twice)), 2)
             for response in responses
         }
 
@@ -48,14 +42,18 @@ class Probe:
 
 def _unusual_rows(matrix: Any) -> Array:
     """Return some rows with NaN and some with infinity, which the model may well refuse."""
-    values = matrix.data if sparse.issparse(matrix) else matrix.ravel()
-    unusual = np.flatnonzero(~np.isfinite(values))
-    is_nan = np.isnan(values[unusual])
-    kinds = (unusual[is_nan], unusual[~is_nan])
-    picked = np.concatenate([kind[:: 1 + 4 * len(kind) // N_ROWS] for kind in kinds])
     if sparse.issparse(matrix):
-        return np.asarray(np.searchsorted(matrix.indptr, picked, side="right") - 1)
-    return np.asarray(picked // matrix.shape[1])
+        entries = matrix.tocoo()
+        kinds = [entries.row[test(entries.data)] for test in (np.isnan, np.isinf)]
+    else:
+        with np.errstate(all="ignore"):
+            unusual = np.flatnonzero(~np.isfinite(matrix @ np.ones(matrix.shape[1], matrix.dtype)))
+        has_infinity = [
+            np.isinf(matrix[unusual[rows]]).any(axis=1)
+            for rows in chunks(len(unusual), matrix.shape[1])
+        ]
+        kinds = [unusual, unusual[np.concatenate([np.zeros(0, bool), *has_infinity])]]
+    return np.concatenate([rows[:: 1 + 4 * len(rows) // N_ROWS] for rows in kinds])
 
 
 def _close(ours: Array, theirs: Array) -> bool:

@@ -1,54 +1,77 @@
 """Linear sums under a shuffle: take out the row's own term, and put in its donor's."""
 
-from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from shufflewise._common import Array, Columns, Unsupported
-from shufflewise._engines.base import chunks, flatten, gather, grid_offset
+from shufflewise._common import Array, Columns, Unsupported, cut
+from shufflewise._engines.base import chunks, flatten, gather, grid_offset, joint_codes
 from shufflewise._models.forms import Linear
 
 
 class LinearSums:
+    seconds_per_value = 5e-9
+
     def __init__(self, model: Linear, matrix: Any) -> None:
-        self._matrix = matrix
         n_rows, n_columns = matrix.shape
         if n_columns != len(model.coef):
             raise Unsupported(f"it was trained on {len(model.coef)} columns, but X has {n_columns}")
-        self._coef = model.coef.T.astype(np.float64)
+        self._matrix, self._coef = matrix, model.coef.astype(np.float64)
         self._dtype = np.result_type(matrix.dtype, model.coef.dtype)
-        self._flatten = cache(flatten)
-        pieces = chunks(n_rows, model.coef.size)
+        self._pieces = cut(n_rows, n_rows) if sparse.issparse(matrix) else chunks(n_rows, n_columns)
         # A shuffle puts together parts of two rows.
-        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef.T)) for rows in pieces])
+        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in self._pieces])
         if not np.isfinite(bound):
             raise Unsupported("X has missing or infinite values")
         self._offset = grid_offset(bound + abs(model.intercept).max())
-        every_row, every_column = np.arange(n_rows), np.arange(n_columns)
-        terms = (self._terms(every_row[rows], every_column) - self._offset for rows in pieces)
-        self._sums = np.concatenate([piece.sum(axis=-1) for piece in terms], axis=1)
-        self._sums += ((model.intercept + self._offset) - self._offset)[:, None]
+        self._sums = self._terms((tuple(range(n_columns)),))[..., 0]
+        self._sums += self._on_grid(model.intercept.copy())[:, None]
         self.baseline = self._sums.T.astype(self._dtype)
+        self._latest: dict[tuple[Columns, ...], Array] = {}
+        self._lock = Lock()
 
-    def _terms(self, rows: Array, columns: Array) -> Array:
-        """Return each term plus the grid's offset, by output, row and column."""
-        values = gather(self._matrix, rows, columns).astype(np.float64, copy=False)[None]
-        coef = np.expand_dims(self._coef[:, columns], tuple(range(1, rows.ndim + 1)))
-        terms = np.multiply(values, coef, out=values if len(coef) == 1 else None)
+    def _on_grid(self, terms: Array) -> Array:
         terms += self._offset
-        return np.asarray(terms)
+        terms -= self._offset
+        return terms
+
+    def _terms(self, groups: tuple[Columns, ...]) -> Array:
+        """Return what each group adds to the sums, by output, row and group."""
+        columns, owners = flatten(groups)
+        n_rows, is_single = self._matrix.shape[0], np.array_equal(owners, range(len(groups)))
+        terms = np.empty((self._coef.shape[1], n_rows, len(groups)))
+        if sparse.issparse(self._matrix):
+            entries = self._matrix[:, columns].tocoo()
+            cells = entries.row.astype(np.intp) * len(groups) + owners[entries.col]
+            for out, coef in zip(terms, self._coef[columns].T, strict=True):
+                each = self._on_grid(entries.data * coef[entries.col])
+                out[:] = np.bincount(cells, each, out.size).reshape(out.shape)
+            return terms
+        membership = None if is_single else 1.0 * (owners[:, None] == np.arange(len(groups)))
+        for rows in chunks(n_rows, len(columns)):
+            values = gather(self._matrix, rows, columns)
+            for out, coef in zip(terms[:, rows], self._coef[columns].T, strict=True):
+                if membership is None:
+                    self._on_grid(np.multiply(values, coef, out=out))
+                else:
+                    np.matmul(self._on_grid(values * coef), membership, out=out)
+        return terms
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        columns, owners = self._flatten(groups)
-        sums, own = self._terms(donors, columns), self._terms(rows[None], columns)
-        baseline = self._sums[:, None, rows, None]
-        if np.array_equal(owners, np.arange(len(groups))):
-            sums += np.subtract(baseline, own, out=own)
-        else:
-            changes = np.subtract(sums, own, out=sums)
-            sums = np.zeros((*changes.shape[:-1], len(groups)))
-            filled, first = np.unique(owners, return_index=True)  # A pipeline may drop a column.
-            sums[..., filled] = np.add.reduceat(changes, first, axis=-1)
-            sums += baseline
-        return sums.astype(self._dtype, copy=False).transpose(3, 1, 2, 0)
+        if len(rows) == len(self.baseline):
+            terms = self._terms(groups)
+        else:  # Tiles of the same groups follow one another, and share their terms.
+            with self._lock:
+                if groups not in self._latest:
+                    self._latest.clear()
+                    self._latest[groups] = self._terms(groups)
+                terms = self._latest[groups]
+        rest = self._sums[:, None, rows, None] - terms.take(rows[None], axis=1)
+        sums = terms.take(donors, axis=1)
+        sums = np.add(sums, rest, out=sums if donors.shape[1] == len(rows) else None)
+        return np.asarray(sums.astype(self._dtype, copy=False).transpose(3, 1, 2, 0))
+
+    def donor_kinds(self, group: Columns) -> Array:
+        return joint_codes(self._terms((group,))[..., 0], len(self.baseline))

@@ -1,6 +1,6 @@
 """Many prediction vectors in, scores out. Metrics know no model."""
 
-from shufflewise._metrics import f1, losses, ranking
+from shufflewise._metrics import correlation, f1, losses, ranking
 from shufflewise._metrics.base import Metric
 
 BUILT_IN: dict[str, type[Metric]] = {
@@ -20,6 +20,6 @@ BUILT_IN: dict[str, type[Metric]] = {
     "roc_auc_ovr": ranking.OneVsRestAUC,
     "roc_auc_ovr_weighted": ranking.WeightedOneVsRestAUC,
     "average_precision": ranking.AveragePrecision,
-    "ic": ranking.SpearmanIC,
-    "pearson_ic": ranking.PearsonIC,
+    "ic": correlation.SpearmanIC,
+    "pearson_ic": correlation.PearsonIC,
 }

@@ -8,20 +8,43 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, listed, quoted
-
-
-class Undefined(ValueError):
-    """The score does not exist for these rows. The message says why."""
+from shufflewise._common import Array, Undefined, listed, quoted
+from shufflewise._order import Ranking
+from shufflewise._sample import take_rows
 
 
 @dataclass(frozen=True)
 class Target:
+    y: Any
+    """In the caller's container."""
     values: Array
-    weights: Array
-    """They add up to 1."""
+    sample_weight: Array | None
     classes: Array | None
     """What the model can predict, if it says."""
+
+    def take(self, rows: Array) -> "Target":
+        return Target(
+            take_rows(self.y, rows),
+            self.values[rows],
+            take_rows(self.sample_weight, rows),
+            self.classes,
+        )
+
+    @cached_property
+    def weights(self) -> Array:
+        """They add up to 1."""
+        weights = np.ones(len(self.values)) if self.sample_weight is None else self.sample_weight
+        if not weights.any():
+            raise Undefined("every row has weight 0")
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def is_even(self) -> bool:
+        return bool(self.weights.min() == self.weights.max())
+
+    @cached_property
+    def commonest(self) -> int:
+        return int(self.class_weights.argmax())
 
     @cached_property
     def numbers(self) -> Array:
@@ -33,10 +56,9 @@ class Target:
             raise Undefined("y has an infinite value")
         return numbers
 
-    def varying_numbers(self) -> Array:
-        if np.ptp(self.numbers[self.weights > 0]) == 0:
+    def require_varying(self, numbers: Array) -> None:
+        if np.ptp(numbers[self.weights > 0]) == 0:
             raise Undefined("y is the same in every row")
-        return self.numbers
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -79,36 +101,63 @@ class Target:
             raise Undefined(f"y has no row of class {listed(absent)}")
 
 
-class Metric(ABC):
+class Metric:
     """Greater is better. Predictions are by row, or by row and class, after any leading axes."""
 
     needs: ClassVar[tuple[str, ...]] = ("predict",)
-    """The responses that it can score, best first."""
 
-    def __init__(self, target: Target, response: Any) -> None:
+    def __init__(self, target: Target, response: str) -> None:
         self.target, self.response = target, response
         self.prepare()
 
-    def prepare(self) -> None:  # noqa: B027
+    @classmethod
+    def responses(cls, target: Target) -> tuple[str, ...]:
+        """Return the responses that it can score, best first."""
+        return cls.needs
+
+    def prepare(self) -> None:
         """Do the work that depends on the target alone, and refuse one that cannot be scored."""
 
     @property
     def shape(self) -> tuple[int, ...] | None:
         """That of one vector of predictions, or None for any."""
-        n_rows = len(self.target.weights)
+        target, n_rows = self.target, len(self.target.weights)
         if self.response in ("predict", "class"):
             return (n_rows,)
-        n_classes = self.target.n_classes
+        n_classes = len(target.labels if target.classes is None else target.classes)
         is_lone = self.response == "decision_function" and n_classes == 2
         return (n_rows,) if is_lone else (n_rows, n_classes)
 
+    def guess(self) -> Array:
+        """Return the same prediction for every row, as a model without features would make it."""
+        assert self.shape
+        return (
+            np.full(self.shape, self.target.commonest)
+            if self.response == "class"
+            else np.zeros(self.shape)
+        )
+
+
+class Whole(Metric, ABC):
+    """A metric that needs all the rows at once."""
+
     @abstractmethod
-    def scores(self, predictions: Array) -> Array:
-        """Score each of several vectors, stacked along the first axis."""
+    def evaluate(self, predictions: Array, influence: Array | None) -> Array:
+        """Score several vectors, stacked along the first axis.
+
+        Add to `influence`, by vector and row, how the score changes with that row's weight.
+        """
+
+    def weights_by_place(self, ranking: Ranking) -> Array:
+        weights = self.target.weights
+        return weights if self.target.is_even else ranking.by_place(weights)
 
 
-class MeanLoss(Metric):
+class MeanLoss(Metric, ABC):
     """A metric that follows from a weighted mean over rows, and so can take them in pieces."""
+
+    is_linear: ClassVar[bool] = True
+    """Whether the mean of its scores is the score of the mean loss."""
 
     @abstractmethod
     def losses(self, predictions: Array, rows: slice) -> Array:
@@ -117,5 +166,10 @@ class MeanLoss(Metric):
     def from_loss(self, mean_loss: Array) -> Array:
         return -mean_loss
 
-    def scores(self, predictions: Array) -> Array:
-        return self.from_loss(self.losses(predictions, slice(None)) @ self.target.weights)
+    def other_terms(self, losses: Array) -> Array:
+        """Return values by row on whose mean a drop depends, besides the rise in mean loss."""
+        return losses
+
+    def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
+        """Return how a drop changes with the rise, and with the mean of the other terms."""
+        return np.ones_like(rise), np.zeros_like(rise)

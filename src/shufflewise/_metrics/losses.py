@@ -1,9 +1,11 @@
 """Metrics that follow from a mean over rows."""
 
+from abc import ABC
+
 import numpy as np
 
-from shufflewise._common import Array
-from shufflewise._metrics.base import MeanLoss, Undefined
+from shufflewise._common import Array, Undefined
+from shufflewise._metrics.base import MeanLoss
 
 
 class SquaredError(MeanLoss):
@@ -11,25 +13,47 @@ class SquaredError(MeanLoss):
         errors = predictions - self.target.numbers[rows]
         return np.asarray(np.square(errors, out=errors))
 
+    def guess(self) -> Array:
+        return np.full(len(self.target.weights), self.target.weights @ self.target.numbers)
+
 
 class RootSquaredError(SquaredError):
+    is_linear = False
+
     def from_loss(self, mean_loss: Array) -> Array:
         return np.asarray(-np.sqrt(np.maximum(mean_loss, 0)))
+
+    def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
+        tiny = np.finfo(float).tiny ** 0.25  # A perfect model has no finite slope.
+        after, before = (
+            0.5 / np.sqrt(np.maximum(loss, tiny)) for loss in (mean_loss + rise, mean_loss)
+        )
+        return after, after - before
 
 
 class R2(SquaredError):
     def prepare(self) -> None:
-        y, weights = self.target.varying_numbers(), self.target.weights
-        self._variance = weights @ (y - weights @ y) ** 2
+        self.target.require_varying(self.target.numbers)
+        self._squares = self.losses(self.guess(), slice(None))
+        self.variance = self.target.weights @ self._squares
 
     def from_loss(self, mean_loss: Array) -> Array:
-        return np.asarray(1 - mean_loss / self._variance)
+        return np.asarray(1 - mean_loss / self.variance)
+
+    def other_terms(self, losses: Array) -> Array:
+        return self._squares
+
+    def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
+        return np.full_like(rise, 1 / self.variance), -rise / self.variance**2
 
 
 class AbsoluteError(MeanLoss):
     def losses(self, predictions: Array, rows: slice) -> Array:
         errors = predictions - self.target.numbers[rows]
         return np.asarray(np.abs(errors, out=errors))
+
+    def guess(self) -> Array:
+        return np.full(len(self.target.weights), np.median(self.target.numbers))
 
 
 class Accuracy(MeanLoss):
@@ -52,9 +76,18 @@ class BalancedAccuracy(Accuracy):
         return np.asarray((predictions != self.target.codes[rows]) * self._cost[rows])
 
 
-class LogLoss(MeanLoss):
+class ProbabilityLoss(MeanLoss, ABC):
     needs = ("predict_proba",)
 
+    def prepare(self) -> None:
+        self._n_classes = self.target.n_classes
+
+    def guess(self) -> Array:
+        shares = self.target.class_weights.clip(0, 1)
+        return np.broadcast_to(shares, (len(self.target.weights), self._n_classes))
+
+
+class LogLoss(ProbabilityLoss):
     def losses(self, predictions: Array, rows: slice) -> Array:
         _require_probabilities(predictions)
         codes, tiny = self.target.codes[rows], np.finfo(predictions.dtype).eps
@@ -62,9 +95,7 @@ class LogLoss(MeanLoss):
         return np.asarray(-np.log(np.clip(of_truth, tiny, 1 - tiny), dtype=np.float64))
 
 
-class Brier(MeanLoss):
-    needs = ("predict_proba",)
-
+class Brier(ProbabilityLoss):
     def losses(self, predictions: Array, rows: slice) -> Array:
         _require_probabilities(predictions)
         codes, n_classes = self.target.codes[rows], predictions.shape[-1]

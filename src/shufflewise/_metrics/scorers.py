@@ -1,5 +1,7 @@
 """Metrics for the scorers that are not built in."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,36 +9,39 @@ from sklearn.base import BaseEstimator
 
 from shufflewise._common import Array
 from shufflewise._metrics.base import Metric, Target
+from shufflewise._trial import Trial
 
 
-class Foreign(Metric):
+class Foreign(Metric, ABC):
     """Code that is not ours does the scoring, so it is never run on several threads."""
+
+    def __init__(self, target: Target, response: str, scorer: Any) -> None:
+        super().__init__(target, response)
+        self._scorer = scorer
 
     @property
     def shape(self) -> None:
         return None
 
+    @abstractmethod
+    def score_on(self, predictions: Any, rows: Array | None) -> float:
+        """Score one vector, on some of its rows or on all."""
+
+    def _call(self, model: Any, X: Any, rows: Array | None) -> Any:
+        target = self.target if rows is None else self.target.take(rows)
+        y, weights = target.y, target.sample_weight
+        return self._scorer(model, X, y, **({} if weights is None else {"sample_weight": weights}))
+
 
 class Replayed(Foreign):
     """A scikit-learn scorer, given predictions that an engine has already made."""
 
-    def __init__(self, target: Target, response: str, scorer: Any, options: dict[str, Any]) -> None:
-        super().__init__(target, response)
-        self._scorer, self._options = scorer, options
-
-    def scores(self, predictions: Array) -> Array:
-        method = self.response
-        if method == "class":
-            assert self.target.classes is not None
-            method, predictions = "predict", self.target.classes[predictions]
-        echo = _Echo(method, self.target.classes)
-        return np.array(
-            [
-                self._scorer(echo, np.ascontiguousarray(each), **self._options)
-                for each in predictions
-            ],
-            np.float64,
-        )
+    def score_on(self, predictions: Any, rows: Array | None) -> float:
+        method, classes = self.response, self.target.classes
+        predictions = np.ascontiguousarray(predictions if rows is None else predictions[rows])
+        if method == "class" and classes is not None:
+            method, predictions = "predict", classes[predictions]
+        return float(self._call(_Echo(method, classes), predictions, rows))
 
 
 class _Echo(BaseEstimator):  # type: ignore[misc]
@@ -56,12 +61,26 @@ class _Echo(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class Reported(Foreign):
-    """One of the scores that a callable gave, having run in place of the model's `predict`."""
+class Called(Foreign):
+    """A scorer that needs the model and X. In place of predictions it gets a `Trial`.
 
-    def __init__(self, target: Target, response: Any, position: int) -> None:
-        super().__init__(target, response)
-        self._position = position
+    If the scorer returns a dict, `key` picks one score, and the others reuse the same call.
+    """
 
-    def scores(self, predictions: Array) -> Array:
-        return predictions[:, self._position]
+    def __init__(self, target: Target, scorer: Any, name: str, key: str | None = None) -> None:
+        super().__init__(target, "table", scorer)
+        self._name, self._key = name, key
+
+    def answer(self, trial: Trial, rows: Array | None = None) -> Any:
+        question = (self._name, None if rows is None else rows.tobytes())
+        if question not in trial.answers:
+            X = trial.build(slice(None) if rows is None else rows)
+            trial.answers[question] = self._call(trial.model, X, rows)
+        return trial.answers[question]
+
+    def score_on(self, predictions: Any, rows: Array | None) -> float:
+        answer = self.answer(predictions, rows)
+        score = answer if self._key is None else answer[self._key]
+        if np.ndim(score) or isinstance(score, Mapping):
+            raise TypeError("scoring must return a number, or a dict of numbers.")
+        return float(score)

@@ -1,20 +1,38 @@
 """Fitted models as flat trees or coefficients. Each library has one reader."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from shufflewise._common import Unsupported
-from shufflewise._models import hist_boosting, lightgbm, linear, sklearn_trees, xgboost
+from shufflewise._common import Array, Unsupported
+from shufflewise._models import catboost, hist_boosting, lightgbm, linear, sklearn_trees, xgboost
 from shufflewise._models.forms import Linear, Trees
 
-READERS = (linear, sklearn_trees, hist_boosting, lightgbm, xgboost)
+T = TypeVar("T")
+
+TREE_READERS = (sklearn_trees, hist_boosting, lightgbm, xgboost, catboost)
 
 
 def read_model(estimator: Any) -> Linear | Trees:
-    for reader in READERS:
+    readers: list[Callable[[Any], Linear | Trees | None]] = [
+        linear.read,
+        *(module.read for module in TREE_READERS),
+    ]
+    return _first(
+        readers, estimator, "only the libraries' own linear and tree models are read, by exact type"
+    )
+
+
+def read_gains(estimator: Any) -> Array:
+    """Return the total split gain of each column that a tree model receives."""
+    readers: list[Callable[[Any], Array | None]] = [module.gains for module in TREE_READERS]
+    return _first(readers, estimator, "it is not a tree model that stores split gains")
+
+
+def _first(readers: Sequence[Callable[[Any], T | None]], estimator: Any, otherwise: str) -> T:
+    for read in readers:
         try:
-            model: Linear | Trees | None = reader.read(estimator)
+            if (found := read(estimator)) is not None:
+                return found
         except (AttributeError, KeyError) as error:  # Some readers rely on private layouts.
             raise Unsupported(f"its library stores it in an unknown way ({error!r})") from error
-        if model:
-            return model
-    raise Unsupported("only the libraries' own linear and tree models are read, by exact type")
+    raise Unsupported(otherwise)

@@ -53,7 +53,7 @@ def first_best(scores: Array, above: float = 0.0) -> Array:
 
 def regressor(link: Link = identity) -> Head:
     return {
-        "predict": lambda sums: flattened(link(sums)),
+        "predict": flattened if link is identity else lambda sums: flattened(link(sums)),
         "predict_proba": lambda sums: by_class(link(sums)),
     }
 

@@ -21,10 +21,7 @@ def read(estimator: Any) -> Trees | None:
     def joined(field: str) -> Array:
         return np.concatenate([tree.nodes[field] for tree in trees])
 
-    # The model moves its categorical columns to the front.
-    order = np.arange(estimator.n_features_in_)
-    if estimator.is_categorical_ is not None:
-        order = np.argsort(~estimator.is_categorical_, kind="stable")
+    order = _column_order(estimator)
 
     def encode(table: Table) -> Any:
         if sparse.issparse(table.native):
@@ -60,3 +57,23 @@ def read(estimator: Any) -> Trees | None:
         encode=encode,
         categories=CategorySets.of(categorical, sets),
     )
+
+
+def gains(estimator: Any) -> Array | None:
+    if not is_exactly(estimator, "sklearn.ensemble", *TYPES):
+        return None
+    nodes = [tree.nodes for iteration in estimator._predictors for tree in iteration]
+    column, gain, is_leaf = (
+        np.concatenate([each[field] for each in nodes])
+        for field in ("feature_idx", "gain", "is_leaf")
+    )
+    order = _column_order(estimator)
+    # A leaf holds the gain of a split that was never made.
+    return np.bincount(order[column], np.where(is_leaf, 0, gain), len(order))
+
+
+def _column_order(estimator: Any) -> Array:
+    """The model moves its categorical columns to the front."""
+    if estimator.is_categorical_ is None:
+        return np.arange(estimator.n_features_in_)
+    return np.argsort(~estimator.is_categorical_, kind="stable")

@@ -23,15 +23,22 @@ def is_booster(estimator: Any) -> bool:
     return is_exactly(estimator, "lightgbm", "Booster")
 
 
+def _booster(estimator: Any) -> Any:
+    if is_exactly(estimator, "lightgbm", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"):
+        return estimator.booster_
+    return estimator if is_booster(estimator) else None
+
+
+def gains(estimator: Any) -> Array | None:
+    booster = _booster(estimator)
+    return None if booster is None else np.asarray(booster.feature_importance("gain"))
+
+
 def read(estimator: Any) -> Trees | None:
-    if is_booster(estimator):
-        booster = estimator
-    elif is_exactly(estimator, "lightgbm", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"):
-        booster = estimator.booster_
-        if estimator.get_params().get("pred_early_stop"):
-            raise Unsupported("it stops predicting early (pred_early_stop)")
-    else:
+    if (booster := _booster(estimator)) is None:
         return None
+    if getattr(estimator, "pred_early_stop", False):
+        raise Unsupported("it stops predicting early (pred_early_stop)")
     fields = _fields(booster)
     if "1" in fields["is_linear"]:
         raise Unsupported("its leaves hold linear models (linear_tree)")

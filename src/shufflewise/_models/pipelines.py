@@ -37,7 +37,7 @@ class Unwrapped:
         X = table.copy()
         for step in self.steps:
             X = step.transform(X)
-        return as_table(X)
+        return as_table(X, fewest_rows=1)
 
     def owners(self, n_columns: int) -> Array:
         """Return, for each column that the model receives, the input column that it came from."""

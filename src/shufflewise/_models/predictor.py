@@ -1,8 +1,8 @@
 """Any fitted model behind one way of asking for its predictions."""
 
 import json
-from collections.abc import Callable, Hashable
-from typing import Any, TypeAlias
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, quoted
-from shufflewise._models import heads, lightgbm, xgboost
+from shufflewise._models import catboost, heads, lightgbm, xgboost
 from shufflewise._table import Table
-
-Response: TypeAlias = str | Callable[[Any], Array]
-"""The name of a prediction method, "class" for positions in `classes`, or any function of X."""
 
 METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -30,10 +27,11 @@ class Predictor:
         if self._is_booster:
             self._objective, n_classes = _task_of_booster(estimator)
             self.classes = np.arange(n_classes) if n_classes else None
-        elif isinstance(classes := getattr(estimator, "classes_", None), np.ndarray | pd.Index) or (
-            isinstance(classes, list) and np.isscalar(classes[0])
-        ):
-            self.classes = np.asarray(classes)
+        else:
+            classes = getattr(estimator, "classes_", None)
+            # A model of several targets has a list of classes for each, and a regressor may have none.
+            if classes is not None and len(classes) and np.ndim(classes[0]) == 0:
+                self.classes = np.asarray(classes)
         if self.classes is not None:
             self.responses.add("class")
         # A bare model has one output, which stands for whatever the score needs.
@@ -41,9 +39,8 @@ class Predictor:
         if self._is_bare:
             self.responses.add("predict_proba")
 
-    def respond(self, response: Response, X: Any) -> Array:
-        if callable(response):
-            return response(X)
+    def respond(self, response: str, X: Any) -> Array:
+        """`response` names a prediction method, or is "class" for positions in `classes`."""
         if response == "class":
             if self._is_booster:
                 return heads.first_best(self.respond("predict_proba", X))
@@ -102,22 +99,30 @@ def require_fitted(estimator: Any, table: Table) -> None:
             ) from error
 
 
+def trained_names(estimator: Any) -> list[str]:
+    """Return the names of the columns that the model was trained on, if it kept them."""
+    if xgboost.is_booster(estimator):
+        return list(estimator.feature_names or [])
+    if lightgbm.is_booster(estimator):
+        names = estimator.feature_name()
+    elif catboost.is_model(estimator):
+        names = estimator.feature_names_
+    else:
+        names = getattr(estimator, "feature_names_in_", [])
+    is_made_up = all(name in (f"Column_{j}", str(j)) for j, name in enumerate(names))
+    return [] if is_made_up else [str(name) for name in names]
+
+
 def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
     """Return the columns that the model was trained on, in their order then.
 
     LightGBM goes by position, and would otherwise answer for swapped columns without a word.
     """
-    if lightgbm.is_booster(estimator):
-        trained = estimator.feature_name()
-    elif xgboost.is_booster(estimator):
-        trained = estimator.feature_names or []
-    else:
-        trained = getattr(estimator, "feature_names_in_", [])
 
     def key(name: Hashable) -> str:
         return str(name).replace(" ", "_")  # As LightGBM stores it.
 
-    wanted = [key(name) for name in trained]
+    wanted = [key(name) for name in trained_names(estimator)]
     if getattr(estimator, "n_features_in_", None) != len(table.names):
         table = table.without([j for j in labels if key(table.names[j]) not in wanted])
     position = {key(name): j for j, name in enumerate(table.names)}

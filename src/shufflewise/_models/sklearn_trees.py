@@ -14,14 +14,34 @@ def _both(*families: str) -> list[str]:
     return [family + task for family in families for task in ("Regressor", "Classifier")]
 
 
-def read(estimator: Any) -> Trees | None:
+def _members(estimator: Any) -> Sequence[Any] | None:
     if is_exactly(estimator, "sklearn.tree", *_both("DecisionTree", "ExtraTree")):
-        return _read_forest(estimator, [estimator])
+        return [estimator]
     if is_exactly(estimator, "sklearn.ensemble", *_both("RandomForest", "ExtraTrees")):
-        return _read_forest(estimator, estimator.estimators_)
-    if is_exactly(estimator, "sklearn.ensemble", *_both("GradientBoosting")):
-        return _read_boosting(estimator)
-    return None
+        return list(estimator.estimators_)
+    return list(estimator.estimators_.ravel()) if _is_boosting(estimator) else None
+
+
+def _is_boosting(estimator: Any) -> bool:
+    return is_exactly(estimator, "sklearn.ensemble", *_both("GradientBoosting"))
+
+
+def read(estimator: Any) -> Trees | None:
+    if (members := _members(estimator)) is None:
+        return None
+    return (_read_boosting if _is_boosting(estimator) else _read_forest)(estimator, members)
+
+
+def gains(estimator: Any) -> Array | None:
+    if (members := _members(estimator)) is None:
+        return None
+    # Each tree's importances come divided by the weight at its root.
+    each = [
+        member.tree_.compute_feature_importances(normalize=False)
+        * member.tree_.weighted_n_node_samples[0]
+        for member in members
+    ]
+    return np.asarray(np.sum(each, axis=0))
 
 
 def _read_forest(estimator: Any, members: Sequence[Any]) -> Trees:
@@ -37,7 +57,7 @@ def _read_forest(estimator: Any, members: Sequence[Any]) -> Trees:
     return _join(members, 1.0, np.zeros(width), head, averaged=True)
 
 
-def _read_boosting(estimator: Any) -> Trees:
+def _read_boosting(estimator: Any, members: Sequence[Any]) -> Trees:
     if estimator.init not in (None, "zero"):
         raise Unsupported("it starts from a model of its own (init)")
     head = heads.regressor()
@@ -49,7 +69,7 @@ def _read_boosting(estimator: Any) -> Trees:
             lambda sums: heads.first_best(sums, above=np.nextafter(0, -1)),  # A tie is class 1.
         )
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
-    return _join(estimator.estimators_.ravel(), estimator.learning_rate, base, head, averaged=False)
+    return _join(members, estimator.learning_rate, base, head, averaged=False)
 
 
 def _join(members: Sequence[Any], scale: float, base: Array, head: Head, averaged: bool) -> Trees:

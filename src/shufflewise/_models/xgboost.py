@@ -27,12 +27,31 @@ def is_booster(estimator: Any) -> bool:
     return is_exactly(estimator, "xgboost", "Booster")
 
 
+def _booster(estimator: Any) -> Any:
+    """Return the trees that `predict` uses. Only the estimators stop at the best iteration."""
+    if not is_exactly(estimator, "xgboost", *TYPES):
+        return estimator if is_booster(estimator) else None
+    if estimator.booster == "gblinear":
+        raise Unsupported("its booster is gblinear")
+    booster = estimator.get_booster()
+    return (
+        booster[: estimator.best_iteration + 1] if hasattr(estimator, "best_iteration") else booster
+    )
+
+
+def gains(estimator: Any) -> Array | None:
+    if (booster := _booster(estimator)) is None:
+        return None
+    try:
+        found = booster.get_score(importance_type="total_gain")
+    except ValueError as error:
+        raise Unsupported("it stores no split gains") from error
+    names = booster.feature_names or [f"f{j}" for j in range(booster.num_features())]
+    return np.array([found.get(name, 0.0) for name in names])
+
+
 def read(estimator: Any) -> Trees | None:
-    if is_booster(estimator):
-        booster, missing = estimator, np.nan
-    elif is_exactly(estimator, "xgboost", *TYPES):
-        booster, missing = estimator.get_booster(), estimator.missing
-    else:
+    if (booster := _booster(estimator)) is None:
         return None
     learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
     ensemble = learner["gradient_booster"]
@@ -40,9 +59,6 @@ def read(estimator: Any) -> Trees | None:
         raise Unsupported("its booster is gblinear")
     model = ensemble.get("gbtree", ensemble)["model"]
     trees = model["trees"]
-    # The estimators stop at the best iteration. A bare booster goes on.
-    if booster is not estimator and "best_iteration" in learner["attributes"]:
-        trees = trees[: model["iteration_indptr"][estimator.best_iteration + 1]]
     if not trees:
         raise Unsupported("it has no trees")
 
@@ -78,7 +94,7 @@ def read(estimator: Any) -> Trees | None:
         output=np.array(model["tree_info"][: len(trees)], np.intp),
         base=_base(objective, shape["base_score"], n_outputs),
         head=_head(estimator, objective, n_outputs),
-        encode=lambda table: _encode(table, names, missing),
+        encode=lambda table: _encode(table, names, getattr(estimator, "missing", None)),
         categories=_category_sets(trees, start),
         absent=np.nan,
     )

@@ -13,9 +13,10 @@ from llvmlite import ir
 from numba import uint64, uintp, void
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from shufflewise._common import Array, Columns
+from shufflewise._common import Array, Columns, cut
 from shufflewise._engines.base import flatten, grid_offset
 from shufflewise._engines.trees.compiling import helper, intrinsic, kernel
+from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._engines.trees.lanes import Lanes
 from shufflewise._models.forms import LEAF, Trees, per_node
 
@@ -30,9 +31,12 @@ SETTLED, REDONE, LANES = MOST_LEAVES, 2 * MOST_LEAVES, 3 * MOST_LEAVES
 OUT, LANE, MASK, CUT, LEFT, RIGHT, DONATED = range(7)
 
 
-class BlockSums:
+class BlockSums(TreeSums):
+    seconds_per_value = 3e-9
+
     def __init__(self, trees: Trees, matrix: Any) -> None:
-        self._trees, self._lanes = trees, Lanes(trees, matrix)
+        super().__init__(trees, matrix)
+        self._lanes = Lanes(trees, matrix)
         self._tree = per_node(trees.start, np.arange(trees.n_trees))
         is_leaf = trees.column == LEAF
         self._splits = splits = np.flatnonzero(~is_leaf)
@@ -111,14 +115,21 @@ class BlockSums:
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         moved, *plan = self._plan(groups, len(donors))
-        sums = np.empty((len(self._sums), len(groups), *donors.shape))
-        sums[:] = self._sums[:, None, None, rows]
-        for first in range(0, len(rows), BLOCK):
-            block = slice(first, first + BLOCK)
+        # With one donor for all rows, a row's sums over the repeats are a step function.
+        is_curve = donors.shape[1] < len(rows)
+        sums = np.empty((len(self._sums), len(groups), len(donors), len(rows)))
+        sums[:] = 0 if is_curve else self._sums[:, None, None, rows]
+        for block in cut(len(rows), BLOCK):
             work = self._work(rows[block], len(moved) * len(donors))
-            donated = self._lanes.take(donors[:, block], moved)
-            _transpose(donated, work[LANES + len(self._lanes.column) :])
-            _add_changes(work, *self._forest, *plan, sums, first)
+            donated = work[LANES + len(self._lanes.column) :]
+            if is_curve:
+                donated[:] = self._lanes.take(donors, moved).T.reshape(-1, 1)
+            else:
+                _transpose(self._lanes.take(donors[:, block], moved), donated)
+            _add_changes(work, *self._forest, *plan, sums, block.start, is_curve)
+        if is_curve:
+            sums[:, :, 0] += self._sums[:, None, rows]
+            _accumulate(sums.reshape(-1, len(donors), len(rows)))
         return np.moveaxis(sums.astype(self.baseline.dtype, copy=False), 0, -1)
 
 
@@ -142,13 +153,13 @@ def _transpose(recoded: Array, slots: Array) -> None:
             slot = slots[lane * n_repeats + repeat]
             for row in range(n_rows):
                 slot[row] = recoded[repeat, row, lane]
-            slot[n_rows:] = 0  # Rows past the end look the same to all donors, and never move.
+            slot[n_rows:] = 0
 
 
 def _vector(context: Any, builder: Any, signature: Any, args: Any, slot: Any, part: Any) -> Any:
-    """Emit a pointer to one vector of a slot."""
+    """Emit a pointer to the vector of a slot that starts at row `part`."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    offset = builder.add(builder.mul(slot, slot.type(BLOCK)), builder.mul(part, part.type(VECTOR)))
+    offset = builder.add(builder.mul(slot, slot.type(BLOCK)), part)
     return builder.bitcast(
         builder.gep(data, [offset]), ir.VectorType(ir.IntType(8), VECTOR).as_pointer()
     )
@@ -171,7 +182,7 @@ def _choose(
             return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
 
         mask, cut = spread(mask), spread(cut)
-        for part in range(BLOCK // VECTOR):
+        for part in range(0, BLOCK, VECTOR):
             at = [
                 _vector(context, builder, signature, args, slot, out.type(part))
                 for slot in (lane, left, right, out)
@@ -223,26 +234,67 @@ def _add_leaves(
 @kernel
 def _add_changes(
     work: Array, steps: Array, step_start: Array, leaves: Array, leaf_start: Array, output: Array,
-    job_start: Array, job_group: Array, redo_start: Array, redo: Array, sums: Array, first_row: int,
+    job_start: Array, job_group: Array, redo_start: Array, redo: Array,
+    sums: Array, first_row: int, is_curve: bool,
 ) -> None:  # fmt: skip
-    """Add to `sums[output, group, repeat, row]` the change for each row that changes leaf."""
+    """Add to `sums[output, group, repeat, row]` the change for each row that changes leaf.
+
+    For a curve, a run of repeats that a job treats alike is tried once. Its change is added where
+    the run starts and taken away where it ends, to be accumulated later.
+    """
+    n_repeats, n_rows = sums.shape[2], min(BLOCK, sums.shape[3] - first_row)
     for tree in range(len(output)):
         if job_start[tree] == job_start[tree + 1]:
             continue
         _run(work, steps, step_start[tree], step_start[tree + 1], 0)
         first_leaf, k = uintp(leaf_start[tree]), uintp(output[tree])
         for job in range(job_start[tree], job_start[tree + 1]):
-            group, after = uintp(job_group[job]), uintp(redo[redo_start[job], OUT])
-            before = after - uintp(REDONE - SETTLED)
-            for repeat in range(sums.shape[2]):
-                _run(work, redo, redo_start[job], redo_start[job + 1], repeat)
-                for part in range(BLOCK // VECTOR):
+            group, first, end = uintp(job_group[job]), redo_start[job], redo_start[job + 1]
+            after = uintp(redo[first, OUT])
+            before, repeat = after - uintp(REDONE - SETTLED), 0
+            while repeat < n_repeats:
+                until = (
+                    _end_of_run(work, redo, first, end, repeat, n_repeats)
+                    if is_curve
+                    else repeat + 1
+                )
+                has_end = is_curve and until < n_repeats
+                _run(work, redo, first, end, repeat)
+                for part in range(0, n_rows, VECTOR):
                     # A row passes the job's top node if that node gives the row's own leaf.
                     moved = _same(work, before, SETTLED, part) & ~_same(work, before, after, part)
+                    moved &= ~uint64(0) >> uint64(max(0, part + VECTOR - n_rows))
                     while moved:
-                        row = uintp(part * VECTOR) + trailing_zeros(moved)
-                        sums[k, group, repeat, uintp(first_row) + row] += (
-                            leaves[first_leaf + work[after, row]]
-                            - leaves[first_leaf + work[before, row]]
+                        i = uintp(part) + trailing_zeros(moved)
+                        change = (
+                            leaves[first_leaf + work[after, i]]
+                            - leaves[first_leaf + work[before, i]]
                         )
+                        sums[k, group, uintp(repeat), uintp(first_row) + i] += change
+                        if has_end:
+                            sums[k, group, uintp(until), uintp(first_row) + i] -= change
                         moved &= moved - uint64(1)
+                repeat = until
+
+
+@helper
+def _end_of_run(work: Array, steps: Array, first: int, end: int, repeat: int, until: int) -> int:
+    """Return the next repeat whose donor goes another way at one of these steps."""
+    for i in range(first, end):
+        if steps[i, DONATED]:
+            lane, mask, cut = np.intp(steps[i, LANE]), steps[i, MASK], steps[i, CUT]
+            side = work[lane + repeat, 0] & mask <= cut
+            for later in range(repeat + 1, until):
+                if (work[lane + later, 0] & mask <= cut) != side:
+                    until = later
+                    break
+    return until
+
+
+@kernel
+def _accumulate(sums: Array) -> None:
+    """`cumsum` along the middle axis, which NumPy does not vectorise."""
+    for curve in sums:
+        for repeat in range(1, len(curve)):
+            for row in range(curve.shape[1]):
+                curve[repeat, row] += curve[repeat - 1, row]

@@ -33,7 +33,7 @@ class Lanes:
         self._used, self._source = np.unique(self.column, return_inverse=True)
         self._bytes = None
         if not sparse.issparse(matrix):  # A sparse table is recoded piece by piece, as needed.
-            self._bytes = self._recode(np.arange(len(matrix)))
+            self._bytes = self._recode(matrix)
 
     def _lay_numeric(self, nodes: Array) -> None:
         column, threshold = self._trees.column[nodes], self._trees.threshold[nodes]
@@ -70,14 +70,18 @@ class Lanes:
 
     def take(self, rows: Array, lanes: Array) -> Array:
         if self._bytes is not None:
-            return gather(self._bytes, rows, lanes)
-        return self._recode(rows.ravel()).take(lanes, axis=1).reshape(*rows.shape, len(lanes))
+            return np.ascontiguousarray(gather(self._bytes, rows, lanes))
+        return (
+            self._recode(self._matrix[rows.ravel()])
+            .take(lanes, axis=1)
+            .reshape(*rows.shape, len(lanes))
+        )
 
-    def _recode(self, rows: Array) -> Array:
-        recoded = np.empty((len(rows), len(self.column)), np.uint8)
-        for piece in chunks(len(rows), len(self._used)):
-            values = gather(self._matrix, rows[piece], self._used, self._trees.absent)
-            values = np.ascontiguousarray(values, np.float64)
+    def _recode(self, matrix: Any) -> Array:
+        recoded = np.empty((matrix.shape[0], len(self.column)), np.uint8)
+        for piece in chunks(len(recoded), len(self._used)):
+            values = gather(matrix, piece, self._used, self._trees.absent)
+            values = np.require(values, np.float64, ["C", "W"])
             _rank(values, self._source, self._edges, self._nan_byte, recoded[piece])
             for lane, splits in self._category_splits:
                 codes, inverse = np.unique(values[:, self._source[lane]], return_inverse=True)

@@ -11,6 +11,7 @@ from numba import uintp
 from shufflewise._common import Array, Columns
 from shufflewise._engines.base import chunks, flatten, gather
 from shufflewise._engines.trees.compiling import helper, kernel
+from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._models.forms import LEAF, Trees
 
 NODE = np.dtype(
@@ -39,9 +40,10 @@ def pack_nodes(trees: Trees, column: Array) -> Array:
     return nodes
 
 
-class PathSums:
+class PathSums(TreeSums):
     def __init__(self, trees: Trees, matrix: Any) -> None:
-        self._trees, self._matrix = trees, matrix
+        super().__init__(trees, matrix)
+        self.seconds_per_value = 3e-9 * trees.n_trees
         is_used = np.bincount(trees.column - LEAF, minlength=matrix.shape[1] + 1)[1:] > 0
         self._used = np.flatnonzero(is_used)
         self._nodes = pack_nodes(trees, np.append(np.cumsum(is_used) - 1, LEAF)[trees.column])
@@ -51,6 +53,7 @@ class PathSums:
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         trees, n_used = self._trees, len(self._used)
+        donors = np.broadcast_to(donors, (len(donors), len(rows)))
         columns, owners = flatten(groups)
         in_use = np.isin(columns, self._used)
         moved = np.searchsorted(self._used, columns[in_use])

@@ -1,0 +1,253 @@
+"""Are the intervals and tests honest? A seeded simulation; `make calibrate` runs it in full."""
+
+import sys
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy import special, stats
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import check_cv
+
+import shufflewise as sw
+
+MOST_FALSE_POSITIVES, LEAST_COVERAGE, POWER_GAP, MOST_FALSE_DISCOVERIES = 6.5, 93, 5, 10
+MOST_PANEL_FALSE_POSITIVES = 7
+STRONG, WEAK, NOISE = 0, 1, [2, 3, 4]
+SCORES = {
+    "regression": [
+        "neg_mean_squared_error",
+        "neg_root_mean_squared_error",
+        "neg_mean_absolute_error",
+        "r2",
+        "ic",
+        "pearson_ic",
+    ],
+    "classification": [
+        "neg_log_loss",
+        "neg_brier_score",
+        "accuracy",
+        "balanced_accuracy",
+        "roc_auc",
+        "average_precision",
+        "f1",
+    ],
+}
+MEAN_LOSS = {"regression": "neg_mean_squared_error", "classification": "neg_log_loss"}
+MODELS = {"regression": LinearRegression(), "classification": LogisticRegression()}
+
+
+def draw(task, n_rows, rng):
+    """One strong feature, one weak and three of noise. A tenth of the classified rows are positive."""
+    X = rng.normal(size=(n_rows, 5))
+    if task == "regression":
+        return X, X[:, :2] @ [1, 0.08] + rng.normal(size=n_rows)
+    return X, 1 * (rng.random(n_rows) < special.expit(X[:, :2] @ [2, 0.3] - 3.4))
+
+
+def row_losses(task, model, X, y):
+    if task == "regression":
+        return (model.predict(X) - y) ** 2
+    return -np.log(model.predict_proba(X)[np.arange(len(y)), y])
+
+
+def truth(task, model, rng, n_rows):
+    """The strong feature's importance to this fitted model, on many new rows."""
+    options = {"scoring": SCORES[task], "features": [STRONG], "intervals": False, "n_repeats": 1}
+    results = sw.permutation_importance(
+        model, *draw(task, n_rows, rng), random_state=rng, **options
+    )
+    return pd.Series({score: result.importances_mean[0] for score, result in results.items()})
+
+
+def outcomes(results, true):
+    found = {}
+    for score, result in results.items():
+        frame = result.to_frame().loc[result.feature_names]
+        if frame.verdict.iloc[STRONG] != "untested":
+            found[score, "false positives"] = (frame.p_value.iloc[NOISE] < 0.05).mean()
+            found[score, "coverage"] = (
+                frame.ci_low.iloc[STRONG] <= true[score] <= frame.ci_high.iloc[STRONG]
+            )
+            found[score, "power"] = frame.p_value.iloc[WEAK] < 0.05
+    return found
+
+
+def held_out(task, n_rows, runs, **options):
+    """One fixed model, which leans a little on the noise, on many held-out sets."""
+    rng = np.random.default_rng(0)
+    model = clone(MODELS[task]).fit(*draw(task, 50_000, rng))
+    model.coef_[..., NOISE] = [0.05, -0.1, 0.2]
+    true, rows = truth(task, model, rng, 1_000_000 if runs > 500 else 100_000), []
+    for seed in range(runs):
+        X, y = draw(task, n_rows, rng)
+        results = sw.permutation_importance(
+            model, X, y, scoring=SCORES[task], random_state=seed, **options
+        )
+        # The rival: a paired t-test on each row's mean rise in loss, under the same shuffles.
+        stream = np.random.RandomState(np.random.RandomState(seed).randint(2**31))
+        step, moved, rises = np.arange(n_rows), X.copy(), []
+        for _ in range(5):
+            stream.shuffle(step)
+            moved[:, WEAK] = moved[step, WEAK]
+            rises.append(row_losses(task, model, moved, y) - row_losses(task, model, X, y))
+        rival = stats.ttest_1samp(np.mean(rises, axis=0), 0, alternative="greater").pvalue
+        rows.append(outcomes(results, true) | {(MEAN_LOSS[task], "rival's power"): rival < 0.05})
+    return rows
+
+
+def cross_validated(task, n_rows, runs, n_folds=5, method="shuffle"):
+    rng, rows = np.random.default_rng(1), []
+    for seed in range(runs):
+        X, y = draw(task, n_rows, rng)
+        folds = list(check_cv(n_folds, y, classifier=task == "classification").split(X, y))
+        options = {"cv": folds, "scoring": SCORES[task], "method": method, "random_state": seed}
+        results = sw.cross_importance(MODELS[task], X, y, **options)
+        true = (
+            sum(fold_truth(task, X[train], y[train], method, rng) for train, _ in folds) / n_folds
+        )
+        # The rival: Nadeau and Bengio's corrected t-test across folds.
+        drops = results[MEAN_LOSS[task]].by_split.iloc[:, WEAK]
+        t = drops.mean() / np.sqrt(drops.var() * (1 / n_folds + 1 / (n_folds - 1)))
+        rival = stats.t.sf(t, n_folds - 1)
+        rows.append(outcomes(results, true) | {(MEAN_LOSS[task], "rival's power"): rival < 0.05})
+    return rows
+
+
+def fold_truth(task, X, y, method, rng):
+    model = clone(MODELS[task]).fit(X, y)
+    if method == "shuffle":
+        return truth(task, model, rng, 10_000)
+    reduced, (X, y) = clone(model).fit(X[:, 1:], y), draw(task, 10_000, rng)
+    options = {"scoring": SCORES[task], "features": [0], "intervals": False, "n_repeats": 1}
+    full, less = (
+        sw.permutation_importance(model, X, y, **options),
+        sw.permutation_importance(reduced, X[:, 1:], y, **options),
+    )
+    return pd.Series(
+        {score: full[score].baseline_score - less[score].baseline_score for score in full}
+    )
+
+
+def grouped(runs, n_groups=50, size=20):
+    """Rows of a group share their features and errors, which makes them far from independent."""
+    rng, groups = np.random.default_rng(2), np.arange(n_groups).repeat(size)
+    model = LinearRegression().fit(*draw("regression", 50_000, rng))
+    model.coef_[NOISE] = 0.1
+    true, rows = truth("regression", model, rng, 200_000), []
+    for seed in range(runs):
+        (X, y), (shared_X, shared_y) = (
+            draw("regression", len(groups), rng),
+            draw("regression", n_groups, rng),
+        )
+        X, y = (X + shared_X[groups]) / np.sqrt(2), (y + shared_y[groups]) / np.sqrt(2)
+        options = {"scoring": ["r2", "ic"], "groups": groups, "random_state": seed}
+        rows.append(outcomes(sw.permutation_importance(model, X, y, **options), true))
+    return rows
+
+
+def selection(task, runs, model=None):
+    """Fifty features, ten of them real, selected by significance."""
+    rng, rows = np.random.default_rng(3), []
+    for seed in range(runs):
+        X = rng.normal(size=(600, 50))
+        signal = X[:, :10] @ np.linspace(1, 0.1, 10)
+        y = (
+            signal + rng.normal(size=600)
+            if task == "regression"
+            else rng.random(600) < special.expit(signal - 3.4)
+        )
+        selector = sw.SelectByShuffling(
+            model or MODELS[task], threshold="significant", random_state=seed
+        )
+        kept = np.array(selector.fit(X, y).get_support())
+        rows.append(
+            {
+                ("default", "false discoveries"): kept[10:].sum() / max(1, kept.sum()),
+                ("default", "power"): kept[:10].mean(),
+            }
+        )
+    return rows
+
+
+def panel(runs, n_months=120, n_stocks=100, horizon=12):
+    """Persistent features and overlapping returns. One feature is a factor with no premium."""
+    rng, rows = np.random.default_rng(4), []
+    month, stock = np.arange(n_months).repeat(n_stocks), np.tile(np.arange(n_stocks), n_months)
+    for seed in range(runs):
+        X = rng.normal(size=(n_months + horizon, n_stocks, 4))
+        for t in range(1, len(X)):
+            X[t] = 0.95 * X[t - 1] + np.sqrt(1 - 0.95**2) * X[t]
+        factor = 0.1 * rng.normal(size=(len(X), 1))
+        monthly = 0.03 * X[..., 0] + factor * X[..., 1] + rng.standard_t(4, X.shape[:2])
+        y = sum(monthly[ahead : ahead + n_months] for ahead in range(horizon)).ravel()
+        labels = {"period": month, "asset": stock, "horizon": horizon}
+        result = sw.cross_importance(
+            Ridge(), X[:n_months].reshape(-1, 4), y, n_repeats=5, random_state=seed, **labels
+        )
+        is_found = result.to_frame().p_value[result.feature_names].to_numpy() < 0.05
+        rows.append({("ic", "false positives"): is_found[1:].mean(), ("ic", "power"): is_found[0]})
+    return rows
+
+
+def percentages(rows):
+    """Return a table of rates by score and outcome."""
+    totals = defaultdict(list)
+    for row in rows:
+        for key, value in row.items():
+            totals[key].append(value)
+    rates = pd.Series({key: 100 * np.mean(values) for key, values in totals.items()})
+    return rates.unstack().reindex(
+        columns=["false positives", "coverage", "power", "rival's power", "false discoveries"]
+    )
+
+
+def misses(name, table):
+    most = MOST_PANEL_FALSE_POSITIVES if name.startswith("Panel") else MOST_FALSE_POSITIVES
+    gap = POWER_GAP if name.startswith("Held out") else 0
+    failed = {
+        "false positives": table["false positives"] > most,
+        "coverage": table["coverage"] < LEAST_COVERAGE,
+        "power": table["power"] < table["rival's power"] - gap,
+        "false discoveries": table["false discoveries"] > MOST_FALSE_DISCOVERIES,
+    }
+    return [
+        f"{name}: {what} of {score}"
+        for what, flags in failed.items()
+        for score in table.index[flags]
+    ]
+
+
+def main(runs=2000):
+    cases = {}
+    for task in SCORES:
+        cases[f"Held out, {task}, 1,000 rows"] = delayed(held_out)(task, 1000, runs)
+        cases[f"Held out, {task}, 300 rows"] = delayed(held_out)(task, 300, runs)
+        cases[f"Five folds, {task}, 1,000 rows"] = delayed(cross_validated)(task, 1000, runs // 4)
+        cases[f"Refit, {task}, 1,000 rows"] = delayed(cross_validated)(
+            task, 1000, runs // 4, method="refit"
+        )
+        cases[f"Selector, {task}"] = delayed(selection)(task, runs // 4)
+    boosting = HistGradientBoostingRegressor(max_iter=50, max_depth=3)
+    cases["Selector, boosted trees"] = delayed(selection)("regression", runs // 20, boosting)
+    cases["Held out, 50 groups of 20 rows"] = delayed(grouped)(runs)
+    cases["Panel, 12-month returns"] = delayed(panel)(runs // 4)
+    missed = []
+    for name, rows in zip(cases, Parallel(-1, return_as="generator")(cases.values()), strict=True):
+        table = percentages(rows)
+        print(
+            f"\n{name}: {len(rows)} runs",
+            table.dropna(axis=1, how="all").round(1).to_string(na_rep=""),
+            sep="\n",
+            flush=True,
+        )
+        missed += misses(name, table)
+    print("", *(f"MISSED {each}" for each in missed), sep="\n")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

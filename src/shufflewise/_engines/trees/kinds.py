@@ -1,0 +1,27 @@
+"""What the two kernels share: which donors the trees cannot tell apart."""
+
+from typing import Any
+
+import numpy as np
+
+from shufflewise._common import Array, Columns
+from shufflewise._engines.base import gather, joint_codes
+from shufflewise._models.forms import Trees
+
+
+class TreeSums:
+    def __init__(self, trees: Trees, matrix: Any) -> None:
+        self._trees, self._matrix = trees, matrix
+
+    def donor_kinds(self, group: Columns) -> Array:
+        return joint_codes(map(self._cells, group), self._matrix.shape[0])
+
+    def _cells(self, column: int) -> Array:
+        """Return the gap between thresholds that each value lies in, or else its category."""
+        trees = self._trees
+        values = gather(self._matrix, slice(None), np.array([column]), trees.absent)[:, 0]
+        if column in trees.column[trees.categories.node]:
+            return values
+        if not len(edges := np.unique(trees.threshold[trees.column == column])):
+            return np.zeros(len(values))
+        return np.where(np.isnan(values), -1, np.searchsorted(edges, values))

@@ -1,0 +1,141 @@
+"""The mean drop over all possible shuffles, for metrics that follow from a mean over rows.
+
+Over all shuffles, a row's donor is equally likely to be any row of its stratum. Donors that the
+model cannot tell apart are of one kind, so each row is predicted once for each kind.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._engines.base import Engine
+from shufflewise._metrics.base import MeanLoss
+from shufflewise._metrics.losses import SquaredError
+from shufflewise._sample import Sample
+from shufflewise._tallies import Drops, Tally
+from shufflewise._tiles import count_threads, lay_tiles, on_threads
+
+MOST_SECONDS = 300
+MOST_CELLS = 5 * 10**7  # Strata times kinds of donor.
+ADVICE = "Use a number of repeats instead."
+
+
+def exact_drops(
+    engine: Engine,
+    tallies: dict[str, Tally],
+    groups: Sequence[Columns],
+    sample: Sample,
+    n_jobs: int | None,
+    advance: Callable[[float], object],
+) -> list[Drops]:
+    for name, tally in tallies.items():
+        if not (isinstance(tally.metric, MeanLoss) and tally.metric.is_linear):
+            raise ValueError(
+                f'n_repeats="exact" needs R² or a score that is a mean over rows, not {name}. {ADVICE}'
+            )
+    strata = (
+        np.zeros(len(sample.origin), np.intp)
+        if sample.strata is None
+        else pd.factorize(sample.strata)[0]
+    )
+    job = _Job(engine, list(tallies.values()), sample, strata)
+    if engine.is_additive and all(isinstance(each.metric, SquaredError) for each in job.tallies):
+        results = on_threads(job.by_formula, [(group,) for group in groups], count_threads(n_jobs))
+    else:
+        kinds = _affordable_kinds(engine, groups, len(job.sizes))
+        n_threads = 1 if engine.name == "plain" else count_threads(n_jobs)
+        results = on_threads(job.by_kind, zip(groups, kinds, strict=True), n_threads)
+    parts = []
+    for result in results:
+        parts.append(result)
+        advance(1 / len(groups))
+    return [
+        tally.finish(
+            np.concatenate([part[t][0] for part in parts], axis=1),
+            np.concatenate([part[t][1] for part in parts]),
+        )
+        for t, tally in enumerate(job.tallies)
+    ]
+
+
+def _affordable_kinds(engine: Engine, groups: Sequence[Columns], n_strata: int) -> list[Array]:
+    every, n_values = [], 0
+    for group in groups:
+        try:
+            kinds = engine.donor_kinds(group)
+        except Unsupported as reason:
+            raise ValueError(f'n_repeats="exact" cannot be used: {reason}. {ADVICE}') from None
+        n_kinds = int(kinds.max()) + 1
+        every.append(kinds.astype(np.min_scalar_type(n_kinds)))
+        n_values += n_kinds * len(kinds)
+        if n_values * engine.seconds_per_value > MOST_SECONDS or n_kinds * n_strata > MOST_CELLS:
+            raise ValueError(
+                f'n_repeats="exact" would cost too much: this model tells {n_kinds:,} values of a '
+                f"feature apart, and each must be tried in {len(kinds):,} rows. {ADVICE}"
+            )
+    return every
+
+
+class _Job:
+    def __init__(self, engine: Engine, tallies: list[Tally], sample: Sample, strata: Array) -> None:
+        self.engine, self.tallies, self.sample = engine, tallies, sample
+        self.strata, self.sizes, self.weights = strata, np.bincount(strata), sample.shares
+        self.rows = np.arange(len(strata))
+
+    def _mean(self, values: Array) -> Array:
+        """Return, for each row, the mean of its stratum."""
+        if len(self.sizes) == 1:
+            return np.asarray(values.mean())
+        return np.asarray((np.bincount(self.strata, values) / self.sizes)[self.strata])
+
+    def _part(self, tally: Tally, taken: Array, given: Array) -> tuple[Array, Array]:
+        """Take each row's mean rise in loss, and the weighted rise that it causes as a donor."""
+        sums = np.zeros(1)
+        if tally.blocks:
+            sums = tally.blocks.exact_sums(self.weights * taken, given - self._mean(given))
+        return tally.means(taken)[:, None, None], sums
+
+    def by_formula(self, group: Columns) -> list[tuple[Array, Array]]:
+        """Squared error is a quadratic in the donor's term, so two moments of it are enough."""
+        baseline = self.engine.baseline["predict"].astype(np.float64)
+        term = (
+            baseline
+            - self.engine.shuffled((group,), np.zeros((1, 1), np.intp), self.rows)["predict"][0, 0]
+        )
+        term -= self._mean(term)
+        error, weights = self.sample.target.astype(np.float64) - baseline, self.weights
+        taken = term * (2 * error + term) + self._mean(term**2)
+        given = term * (term * self._mean(weights) - 2 * self._mean(weights * (error + term)))
+        return [self._part(tally, taken, given) for tally in self.tallies]
+
+    def by_kind(self, group: Columns, kinds: Array) -> list[tuple[Array, Array]]:
+        examples = np.unique(kinds, return_index=True)[1]
+        shape = len(self.sizes), len(examples)
+        counts = np.bincount(self.strata * shape[1] + kinds, minlength=shape[0] * shape[1]).reshape(
+            shape
+        )
+        chances = counts / self.sizes[:, None]
+        taken, caused = (
+            np.zeros((len(self.tallies), len(kinds))),
+            np.zeros((len(self.tallies), *shape)),
+        )
+        for tile in lay_tiles(self.engine, self.tallies, 1, len(examples), self.sample):
+            rows, some = tile.rows, tile.repeats
+            predictions = self.engine.shuffled((group,), examples[some, None], self.rows[rows])
+            strata, weights = self.strata[rows], self.weights[rows]
+            for t, tally in enumerate(self.tallies):
+                rises = tally.rises(predictions[tally.metric.response], rows)[0]
+                if len(self.sizes) == 1:
+                    taken[t, rows] += chances[0, some] @ rises
+                    caused[t, 0, some] += rises @ weights
+                else:
+                    taken[t, rows] += np.einsum("ik,ki->i", chances[strata, some], rises)
+                    by_stratum = (weights, strata, np.arange(len(strata) + 1))
+                    caused[t, :, some] += (
+                        sparse.csc_array(by_stratum, (shape[0], len(strata))) @ rises.T
+                    )
+        given = caused[:, self.strata, kinds] / self.sizes[self.strata]
+        return [self._part(*each) for each in zip(self.tallies, taken, given, strict=True)]

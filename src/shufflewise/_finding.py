@@ -1,0 +1,59 @@
+"""What one model showed on one set of held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shufflewise._common import Array
+from shufflewise._metrics.scorers import Foreign
+from shufflewise._tallies import Drops, Tally
+
+
+@dataclass(frozen=True)
+class Finding:
+    """For one score."""
+
+    splits: Sequence[int]
+    baselines: Array
+    drops: Drops
+    edge: Drops | None
+    """How far the baseline is above that of a model without features."""
+    n_blocks: float
+    """How many independent blocks the variances rest on."""
+    is_by_class: bool
+
+    @classmethod
+    def of(cls, tally: Tally, drops: Drops | None, moved: Array, n_repeats: int) -> Self:
+        """Take the drops of the features that moved. The others drop exactly 0."""
+        values = np.zeros((len(tally.splits), len(moved), n_repeats))
+        variances = np.zeros(len(moved)) if tally.blocks else None
+        if drops:
+            values[:, moved] = drops.values
+        if drops and variances is not None:
+            variances[moved] = drops.variances
+        n_blocks = tally.blocks.size if tally.blocks else 0
+        return cls(
+            tally.splits,
+            tally.baselines,
+            Drops(values, variances),
+            tally.edge,
+            n_blocks,
+            tally.metric.response != "predict" and not isinstance(tally.metric, Foreign),
+        )
+
+
+@dataclass(frozen=True)
+class Measurement:
+    findings: dict[str, Finding]
+    is_several: bool
+    wants_intervals: bool
+    moved: Array
+    """Whether the shuffle could change each feature."""
+    impurity: Array | None
+    """Each feature's share of the split gain."""
+    engine: str
+    engine_reason: str
+    rows: Array
+    """The rows that were scored, by position in the caller's X."""

@@ -1,0 +1,61 @@
+"""Impurity importance: each feature's share of the total split gain."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._models import read_gains
+from shufflewise._models.pipelines import unwrap
+from shufflewise._models.predictor import trained_names
+
+
+def impurity_importance(estimator: Any) -> pd.Series:
+    """Return each feature's share of the total split gain, in column order.
+
+    The figure means the same for every tree library, which their own `feature_importances_` do
+    not. It is measured on the training rows, and favours columns with many distinct values.
+
+    Args:
+        estimator: A fitted tree model, alone or at the end of a pipeline that treats each column
+            by itself. The gain of an encoder's outputs goes back to their input column.
+
+    Returns:
+        Shares that add up to 1, or zeros if the model never splits.
+    """
+    if isinstance(estimator, BaseEstimator):
+        check_is_fitted(estimator)
+    try:
+        shares = _shares(estimator, getattr(estimator, "n_features_in_", None))
+    except Unsupported as reason:
+        name = type(unwrap(estimator).model).__name__
+        raise ValueError(
+            f"This {name} has no impurity importance: {reason}. Use permutation_importance."
+        ) from None
+    names = trained_names(estimator) or [f"x{j}" for j in range(len(shares))]
+    return pd.Series(shares, pd.Index(names, name="feature"), name="impurity")
+
+
+def shares_of(estimator: Any, n_columns: int, groups: Sequence[Columns]) -> Array | None:
+    """Return the share of each group, or None if the model has no split gains."""
+    try:
+        shares = _shares(estimator, n_columns).tolist()
+    except Unsupported:
+        return None
+    return np.array([sum(shares[j] for j in group) for group in groups])
+
+
+def _shares(estimator: Any, n_columns: int | None) -> Array:
+    inner = unwrap(estimator)
+    gains = read_gains(inner.model)
+    n_columns = n_columns or getattr([*inner.steps, None][0], "n_features_in_", len(gains))
+    owners = inner.owners(n_columns)
+    if len(owners) != len(gains):
+        raise Unsupported("its columns cannot be traced back to those of X")
+    # A split never loses, but rounding can leave a total just below zero.
+    totals = np.bincount(owners, gains, n_columns).clip(0)
+    return np.asarray(totals / (totals.sum() or 1))

@@ -1,0 +1,169 @@
+"""Standard errors, and from them intervals, p-values and q-values.
+
+They describe the fitted models on new rows of the same kind, not another training set.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import fft, sparse, special, stats
+
+from shufflewise._common import Array
+from shufflewise._sample import Sample
+
+N_BLOCKS = 50
+N_JACKKNIFE_BLOCKS = 10
+FOLD_FACTOR = 1.2  # Folds train on each other's test rows, so their errors are not independent.
+FEWEST_ROWS, FEWEST_GROUPS, FEWEST_RARE = 30, 10, 5
+FALSE_DISCOVERY_RATE = 0.10
+
+
+class Blocks:
+    """Rows dealt at random into blocks, with groups kept whole.
+
+    A drop is a sum over pairs of a row and its donor. Its variance is read from how that sum
+    differs between blocks, with a pair counting towards the block of each of its two rows.
+    """
+
+    def __init__(self, labels: Array, weights: Array, count: int) -> None:
+        self.labels, self.count = labels, count
+        self.shares = np.bincount(labels[: len(weights)], weights, count)
+
+    @classmethod
+    def deal(cls, sample: Sample, most: int) -> "Blocks":
+        n_rows = sample.table.n_rows
+        units = np.arange(n_rows) if sample.groups is None else pd.factorize(sample.groups)[0]
+        n_units = int(units.max()) + 1
+        count = min(most, n_units)
+        dealt = np.random.default_rng(0).permutation(n_units) % count
+        return cls(dealt.astype(np.int32)[units], sample.shares, count)
+
+    def sums(self, values: Array, weights: Array, donors: Array, rows: slice) -> Array:
+        """Return what `variance` needs of values by group, repeat and row, and overwrite them.
+
+        The result adds up over tiles. It holds the sums of the values, then the same sums of 1.
+        """
+        own, donor = self.labels[rows], self.labels[donors]
+        apart = weights * (own != donor)
+        blocks, factors = np.empty((donor.size, 2), np.int32), np.empty((donor.size, 2))
+        blocks.reshape(*donor.shape, 2)[..., 0], blocks[:, 1] = own, self.count + donor.ravel()
+        factors.reshape(*donor.shape, 2)[..., 0], factors[:, 1] = weights, apart.ravel()
+        starts = np.arange(0, blocks.size + 1, 2, dtype=np.int32)
+        credit = sparse.csc_array(
+            (factors.ravel(), blocks.ravel(), starts), (2 * self.count, donor.size)
+        )
+        pairs, squared = values.transpose(1, 2, 0).reshape(donor.size, -1), apart.ravel() ** 2
+        sums = np.empty((len(values), 2, 2 * self.count + 2))
+        sums[:, 0, :-2], sums[:, 1, :-2] = (credit @ pairs).T, credit @ np.ones(donor.size)
+        sums[:, 0, -2], sums[:, 1, -2:] = squared @ pairs, squared.sum()
+        sums[:, 0, -1] = squared @ np.square(pairs, out=pairs)
+        return sums
+
+    def exact_sums(self, taken: Array, given: Array) -> Array:
+        """Return the same for one group, from each row's total as recipient and as donor."""
+        sums = np.zeros((1, 2, 2 * self.count + 2))
+        sums[0, 0, :-2] = np.concatenate(
+            [np.bincount(self.labels, each, self.count) for each in (taken, given)]
+        )
+        sums[0, 1, : self.count] = self.shares
+        return sums
+
+    def variance(
+        self, sums: Array, slope: Array | float = 1.0, besides: Array | float = 0.0
+    ) -> Array:
+        """Return the variance of `slope` times the mean value, plus a term of the rows alone.
+
+        `besides` holds that term's centred sums, by group and block.
+        """
+        values, ones = sums[:, 0], sums[:, 1]
+        n_repeats = ones[:, : self.count].sum(axis=1, keepdims=True)
+        mean = values[:, : self.count].sum(axis=1, keepdims=True) / n_repeats
+        scale = np.reshape(slope, (-1, 1)) / n_repeats
+        own, donated = np.split(scale * (values - mean * ones)[:, :-2], 2, axis=1)
+        own = own + besides
+        # Each pair's own noise is in two blocks, and belongs in the total once.
+        twice = scale**2 * (values[:, -1:] - 2 * mean * values[:, -2:-1] + mean**2 * ones[:, -1:])
+        correction = self.size / max(self.size - 1, 1e-9)
+        both = correction * ((own + donated) ** 2).sum(axis=1) - twice[:, 0]
+        return np.asarray(np.maximum(both, correction * (own**2).sum(axis=1) / 2))
+
+    def centred(self, values: Array, weights: Array) -> Array:
+        """Return each block's weighted sum of values by row, less its share of their mean."""
+        return np.bincount(
+            self.labels[: len(values)], weights * (values - weights @ values), self.count
+        )
+
+    @property
+    def size(self) -> float:
+        """How many equal blocks these are worth."""
+        return float(1 / (self.shares @ self.shares or 1))
+
+
+def jackknife_variance(left_out: Array) -> Array:
+    """Take, along the last axis, an estimate with each block left out in turn."""
+    return np.asarray((left_out.shape[-1] - 1) * left_out.var(axis=-1))
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Standard errors, with NaN where there is none."""
+
+    values: Array
+    degrees: float
+
+    def p_values(self, estimates: Array) -> Array:
+        """One-sided, against an estimate of zero or less. A feature that changes nothing gets 1."""
+        is_idle = (estimates == 0) & (self.values == 0)
+        t = estimates / np.where(self.values > 0, self.values, np.nan)
+        return np.where(is_idle, 1.0, special.stdtr(self.degrees, -t))
+
+    def margins(self) -> Array:
+        """Half the width of each 95% interval."""
+        return np.asarray(special.stdtrit(self.degrees, 0.975) * self.values)
+
+
+def across_folds(variances: Array, n_blocks: Sequence[float], reuse: float) -> Errors:
+    """Return the errors of a mean over folds, which test each row `reuse` times on average."""
+    factor = FOLD_FACTOR if len(variances) > 1 else 1
+    degrees = (sum(n_blocks) - len(n_blocks)) / reuse
+    return Errors(factor * np.sqrt(reuse * variances.sum(axis=0)) / len(variances), degrees)
+
+
+def across_periods(series: Array, horizon: int) -> Errors | None:
+    """Return the errors of a mean over periods, which lie along the first axis.
+
+    This is the equal-weighted cosine estimator. It reads the variance from the slowest cycles
+    only, so it stays valid when neighbouring periods overlap.
+    """
+    n_periods = len(series)
+    degrees = min(int(0.4 * n_periods ** (2 / 3) + 1e-9), n_periods // (2 * horizon))
+    if degrees < 2:
+        return None
+    cycles = fft.dct(series, axis=0, norm="ortho")[1 : degrees + 1]
+    return Errors(np.sqrt((cycles**2).mean(axis=0) / n_periods), degrees)
+
+
+def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], by_class: bool) -> str:
+    """Say why the scored rows are too few for intervals, or return "" if they are enough."""
+    if scored.sum() < FEWEST_ROWS:
+        return f"they need at least {FEWEST_ROWS} rows"
+    if sample.groups is not None and len(pd.unique(sample.groups[scored])) < FEWEST_GROUPS:
+        return f"they need at least {FEWEST_GROUPS} groups"
+    if min(n_blocks) < 1.5 or sum(n_blocks) - len(n_blocks) < 4:
+        return "too few rows or groups carry the weight of a fold"
+    if (
+        by_class
+        and scored.sum() - np.bincount(pd.factorize(sample.target[scored])[0]).max() < FEWEST_RARE
+    ):
+        return f"they need at least {FEWEST_RARE} rows outside the largest class"
+    return ""
+
+
+def q_values(p_values: Array) -> Array:
+    """Benjamini–Hochberg, among the p-values that exist."""
+    q, tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
+    if tested.any():
+        q[tested] = stats.false_discovery_control(p_values[tested])
+    return q

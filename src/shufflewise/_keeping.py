@@ -1,0 +1,85 @@
+"""Which features a threshold keeps, with care for twins."""
+
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._clusters import MOST_COLUMNS, Twins, find_twins
+from shufflewise._common import quoted
+from shufflewise._cross import Plan
+from shufflewise._groups import Features, positions
+from shufflewise._inference import FALSE_DISCOVERY_RATE, q_values
+from shufflewise._result import Importance
+from shufflewise._sample import Sample
+
+NEAR_EXACT = 0.95
+CANCELLING = 10  # A twin's drop this many times its cluster's comes from terms that cancel.
+
+
+def check_threshold(threshold: Any) -> None:
+    is_number = (
+        isinstance(threshold, Real)
+        and not isinstance(threshold, bool)
+        and np.isfinite(float(threshold))
+    )
+    if not (
+        is_number
+        or threshold is None
+        or (isinstance(threshold, str) and threshold in ("mean", "significant"))
+    ):
+        raise ValueError(
+            f'threshold must be a number, None (the mean) or "significant", not {quoted(threshold)}.'
+        )
+
+
+def select(
+    plan: Plan, sample: Sample, features: Features, threshold: Any
+) -> tuple[Importance, set[Hashable], float]:
+    """Return the result, the features to keep, and the threshold as a number."""
+    alone = [group[0] for group in positions(sample.table, features) if len(group) == 1]
+    twins = find_twins(sample, alone[:MOST_COLUMNS])
+    owner = {columns[0]: name for name, columns in features.items()}
+    clusters: Features = {name: tuple(columns) for name, columns in twins.groups.items()}
+    result, *joint = plan.run(sample, [features, clusters] if clusters else [features])
+    if not isinstance(result, Importance):
+        raise ValueError("scoring must be one score: a selector can only go by one.")
+    frame = result.to_frame()
+    together = joint[0].to_frame() if joint else frame[:0]
+    drops, unmeasured = frame["importance"], frame["verdict"] == "unmeasured"
+
+    if threshold == "significant":
+        if frame["q_value"].isna().all() or (frame["verdict"] == "untested").any():
+            why = " ".join(note for note in result.notes if "intervals" in note)
+            raise ValueError(f'threshold="significant" needs intervals. {why}')
+        q = q_values(np.append(frame["p_value"], together["p_value"]))[len(frame) :]
+        level, passes, rescues = np.nan, frame["verdict"] == "signal", q <= FALSE_DISCOVERY_RATE
+    else:
+        is_mean = threshold is None or threshold == "mean"
+        counted = _capped(drops, together["importance"], twins, owner)[~unmeasured]
+        level = max(0.0, float(counted.mean())) if is_mean else float(threshold)
+        passes, rescues = drops > level, together["importance"] > level
+        if is_mean:
+            passes |= (drops > 0) & (drops == drops.max())
+    kept = set(frame.index[passes | unmeasured])
+    for cluster in together.index[rescues]:
+        members = [owner[column] for column in clusters[cluster]]
+        if not kept.intersection(members):
+            kept.add(next(name for name in frame.index if name in members))
+    return result, kept, level
+
+
+def _capped(
+    drops: pd.Series, together: pd.Series, twins: Twins, owner: dict[Hashable, Hashable]
+) -> pd.Series:
+    """Count a twin at its cluster's drop where its own is inflated, so that the mean is not."""
+    capped = drops.to_dict()
+    closeness = twins.association.to_numpy() - np.eye(len(twins.association))
+    nearest = dict(zip(twins.association.index, closeness.max(axis=1, initial=0), strict=True))
+    for cluster, joint in together.clip(lower=0).items():
+        for column in twins.groups[str(cluster)]:
+            if capped[owner[column]] > joint * (1 if nearest[column] >= NEAR_EXACT else CANCELLING):
+                capped[owner[column]] = joint
+    return pd.Series(list(capped.values()), drops.index)

@@ -1,0 +1,86 @@
+"""Reader for CatBoost with numeric features and symmetric trees, from its JSON export."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from shufflewise._common import Array, Unsupported
+from shufflewise._models import heads
+from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
+
+
+def is_model(estimator: Any) -> bool:
+    return is_exactly(
+        estimator, "catboost", "CatBoostRegressor", "CatBoostClassifier", "CatBoostRanker"
+    )
+
+
+def gains(estimator: Any) -> Array | None:
+    if is_model(estimator):
+        raise Unsupported("CatBoost stores no split gains")
+    return None
+
+
+def read(estimator: Any) -> Trees | None:
+    if not is_model(estimator):
+        return None
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        estimator.save_model(str(path), format="json")
+        model = json.loads(path.read_bytes())
+    if set(model["features_info"]) != {"float_features"}:
+        raise Unsupported("it has categorical or text features, which it combines across columns")
+    if "oblivious_trees" not in model:
+        raise Unsupported("its trees are not symmetric (grow_policy)")
+    trees, features = model["oblivious_trees"], model["features_info"]["float_features"]
+    # A tree asks one question per level. Its last split is the highest bit of the leaf's number,
+    # so with that one at the root, the leaves come in their stored order.
+    splits = [split for tree in trees for split in (tree["splits"] or [])[::-1]]
+    depths = np.array([len(tree["splits"] or []) for tree in trees])
+    start = starts(2 ** (depths + 1) - 1)
+    root = per_node(start, start[:-1])
+    number = np.arange(start[-1]) - root
+    level = np.frexp(number + 1)[1] - 1
+    is_leaf = level == per_node(start, depths)
+    asked = np.where(is_leaf, -1, per_node(start, starts(depths)[:-1]) + level)
+
+    def by_node(values: list[Any], at_leaves: Any) -> Array:
+        return np.array([*values, at_leaves]).take(asked)
+
+    of_split = [features[split["float_feature_index"]] for split in splits]
+    scale, bias = model["scale_and_bias"]
+    leaves = np.concatenate([tree["leaf_values"] for tree in trees]).reshape(is_leaf.sum(), -1)
+    value = np.zeros((len(number), leaves.shape[1]))
+    value[is_leaf] = scale * leaves
+    return Trees(
+        start=start,
+        column=by_node([feature["flat_feature_index"] for feature in of_split], LEAF),
+        threshold=by_node([split["border"] for split in splits], 0)
+        .astype(np.float32)
+        .astype(np.float64),
+        left=root + 2 * number + 1,
+        right=root + 2 * number + 2,
+        missing_left=by_node(
+            [feature["nan_value_treatment"] != "AsTrue" for feature in of_split], False
+        ),
+        value=value,
+        output=np.zeros(len(trees), np.intp),
+        base=np.zeros(value.shape[1]) + (bias or 0),
+        head=_head(estimator, model["model_info"]["params"]["loss_function"]["type"]),
+        encode=lambda table: table.matrix(np.float32),
+    )
+
+
+def _head(estimator: Any, loss: str) -> Head:
+    if type(estimator).__name__ != "CatBoostClassifier":
+        return heads.regressor(np.exp if loss in ("Poisson", "Tweedie") else heads.identity)
+    if loss not in ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll"):
+        raise Unsupported(f"its loss is {loss}")
+    link = heads.softmax if loss == "MultiClass" else heads.sigmoid
+    cut = estimator.get_probability_threshold()
+    return heads.classifier(
+        estimator.classes_, link, lambda sums: heads.first_best(sums, np.log(cut / (1 - cut)))
+    )

@@ -1,0 +1,76 @@
+"""Findings in plain words. Each appears only where it applies."""
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._clusters import Twins, find_twins
+from shufflewise._common import Array, listed
+from shufflewise._groups import Features, positions
+from shufflewise._inference import Errors
+from shufflewise._panel import Panel
+from shufflewise._result import Importance
+from shufflewise._sample import Sample
+
+NEAR_PERFECT = 0.98  # Of the way from chance to a perfect score.
+TOO_GOOD_IC = 0.15
+LARGE_SHARE = 0.05
+# The search for twins is a by-product, so it must stay cheap.
+TWIN_ROWS, FEWEST_TWIN_ROWS, TWIN_COLUMNS = 1000, 30, 500
+
+
+def on_skill(
+    score: str, baseline: float, edge: float, errors: Errors | None, panel: Panel | None
+) -> list[str]:
+    """`edge` is how far the baseline is above the score of a model without features."""
+    if edge <= 0 or (errors and errors.p_values(np.array([edge]))[0] > 0.05):
+        how = "no better than chance" if edge <= 0 else "no better than chance, within noise"
+        return [f"By {score} the model is {how}, so its importances mean little."]
+    perfect = 0 if baseline <= 0 else 1  # Losses are negated.
+    if edge >= NEAR_PERFECT * (perfect - baseline + edge):
+        return [
+            "The score is near perfect. Check that no feature leaks the target, and that the "
+            "model was not trained on these rows."
+        ]
+    if panel and panel.horizon == 1 and score in ("ic", "pearson_ic") and baseline > TOO_GOOD_IC:
+        return [
+            f"A one-period IC of {baseline:.2f} is too good to be true of returns. Check the top "
+            "feature for a leak from the future."
+        ]
+    return []
+
+
+def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:
+    """Look among the features that were shuffled alone, or the most important of them."""
+    groups = positions(sample.table, features)
+    ranked = (groups[j] for j in np.argsort(-abs(importances), kind="stable"))
+    columns = sorted([group[0] for group in ranked if len(group) == 1][:TWIN_COLUMNS])
+    if len(columns) < 2 or sample.table.n_rows < FEWEST_TWIN_ROWS:
+        return Twins({}, pd.DataFrame())
+    return find_twins(sample, columns, n_rows=TWIN_ROWS)
+
+
+def on_features(result: Importance, twins: Twins) -> list[str]:
+    notes, frame = [], result.to_frame()
+    verdict, importance = frame["verdict"].to_numpy(), frame["importance"].to_numpy()
+    if (unmeasured := verdict == "unmeasured").any():
+        notes.append(
+            f"Unmeasured, not unimportant: {listed(frame.index[unmeasured])}. The rows that may "
+            "swap values all have the same one, so a shuffle changes nothing."
+        )
+    if groups := list(twins.groups.values()):
+        shown = "; ".join(listed(group, 5) for group in groups[:5])
+        more = f"; and {len(groups) - 5} more groups" if len(groups) > 5 else ""
+        notes.append(
+            f"Twins share credit, so each may look less important than it is: {shown}{more}. "
+            'To shuffle them together, pass feature_groups="auto" (--together auto).'
+        )
+    if "impurity" in frame:
+        share = frame["impurity"].to_numpy()
+        is_idle = (verdict == "within noise") | ((verdict == "untested") & (importance <= 0))
+        is_slight = importance <= share * importance.clip(0).sum() / 4
+        if (fooled := (share >= LARGE_SHARE) & is_idle & is_slight).any():
+            notes.append(
+                f"A large impurity share but no held-out importance: {listed(frame.index[fooled])}. "
+                "Impurity is measured on training data, and favours columns with many distinct values."
+            )
+    return notes

@@ -1,0 +1,128 @@
+"""Panels: periods by assets, in any row order, with a target that may reach several periods ahead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._common import Array, counted, quoted
+from shufflewise._dates import order_periods
+
+FEWEST_ASSETS, ENOUGH_ASSETS = 3, 5
+OVERLAPPING = 0.25  # An autocorrelation that one-period returns never come near.
+LONGEST_LAG = 36
+ASSETS_CHECKED = 1000
+
+
+@dataclass(frozen=True)
+class Panel:
+    calendar: pd.Index
+    """Every period's label, in time order."""
+    stated_horizon: int | None
+    autocorrelation: float | None
+    """Of the target's rank with the same asset's a period earlier. None without assets."""
+    apparent_horizon: int
+
+    @property
+    def overlaps(self) -> bool:
+        return self.autocorrelation is not None and self.autocorrelation > OVERLAPPING
+
+    @property
+    def horizon(self) -> int:
+        return self.stated_horizon or (self.apparent_horizon if self.overlaps else 1)
+
+    def require_known_horizon(self) -> None:
+        """A horizon that is too short lets training rows see the test periods' outcomes."""
+        if self.stated_horizon:
+            return
+        if self.autocorrelation is None:
+            raise ValueError(
+                "Pass horizon (how many periods ahead the target reaches), or asset so that the "
+                "target can be checked for overlap. Without one, training could see the future."
+            )
+        if self.overlaps:
+            raise ValueError(
+                f"The target overlaps from one period to the next (autocorrelation "
+                f"{self.autocorrelation:.2f}), so training could see the future. Pass horizon: how "
+                f"many periods ahead it reaches. The data suggest horizon={self.apparent_horizon}."
+            )
+
+
+def read_panel(
+    labels: Array, assets: Array | None, target: Array | None, horizon: int | None
+) -> tuple[Panel, Array, Array, list[str]]:
+    """Return the panel, each row's period, the usable rows in time order, and notes."""
+    periods, calendar = order_periods(labels, "period")
+    if assets is None:
+        codes, rows = None, np.argsort(periods, kind="stable")
+    else:  # Sorting by asset too makes the result the same for any order of the rows.
+        codes, names = pd.factorize(assets)
+        codes = np.argsort(np.argsort(names.astype(str)))[codes]
+        rows = np.argsort(periods * len(names) + codes, kind="stable")
+        if (repeats := (np.diff(periods[rows]) == 0) & (np.diff(codes[rows]) == 0)).any():
+            row = rows[repeats.argmax()]
+            raise ValueError(
+                f"asset {quoted(assets[row])} appears more than once in period "
+                f"{quoted(calendar[periods[row]])}. A panel has one row for each pair."
+            )
+    rows, notes = _usable(rows, periods, target)
+    autocorrelation, apparent = None, 1
+    if codes is not None and target is not None:
+        autocorrelation, apparent = _overlap(periods[rows], codes[rows], target[rows])
+    panel = Panel(calendar, horizon, autocorrelation, apparent)
+    if panel.overlaps and apparent > (horizon or 1):
+        used = (
+            f"horizon={horizon} was used as given, and may leak"
+            if horizon
+            else "the intervals assume so"
+        )
+        notes.append(f"The target seems to reach {apparent} periods ahead; {used}.")
+    return panel, periods, rows, notes
+
+
+def _usable(rows: Array, periods: Array, target: Array | None) -> tuple[Array, list[str]]:
+    if np.bincount(periods).max() == 1:
+        raise ValueError(
+            "Each period has one row, so this is a time series, not a panel. Leave period out, "
+            "and use cv=TimeSeriesSplit() on rows in time order (--order-by in the command)."
+        )
+    notes = []
+    if target is not None and (missing := pd.isna(target)).any():
+        rows = rows[~missing[rows]]
+        notes.append(f"Left out for having no target: {counted(missing.sum(), 'row')}.")
+    sizes = np.bincount(periods[rows], minlength=1)
+    is_wide = (sizes >= 2 * ENOUGH_ASSETS).sum() > np.count_nonzero(sizes) / 2
+    least = ENOUGH_ASSETS if is_wide else FEWEST_ASSETS
+    if (sizes < least).all():
+        raise ValueError(
+            f"No period has {least} assets with a target, the fewest that can be ranked."
+        )
+    if thin := int(np.count_nonzero(sizes[sizes < least])):
+        rows = rows[sizes[periods[rows]] >= least]
+        notes.append(f"Left out for having fewer than {least} assets: {counted(thin, 'period')}.")
+    return rows, notes
+
+
+def _overlap(periods: Array, assets: Array, target: Array) -> tuple[float | None, int]:
+    """Return the target's autocorrelation at lag 1, and the horizon that its lags suggest.
+
+    Overlap makes the autocorrelation fall in a straight line, which bends at the horizon.
+    """
+    by_period = pd.Series(pd.factorize(target, sort=True)[0]).groupby(periods)
+    ranks = by_period.rank().to_numpy() / (by_period.transform("size").to_numpy() + 1) - 0.5
+    step = 1 + int(assets.max()) // ASSETS_CHECKED
+    chosen = assets % step == 0
+    grid, present = np.zeros((2, periods.max() + 1, assets.max() // step + 1))
+    cells = periods[chosen], assets[chosen] // step
+    grid[cells], present[cells] = ranks[chosen], 1
+    lags = range(min(LONGEST_LAG, max(1, len(grid) // 3)) + 2)
+    sums, counts = (
+        np.array([np.vdot(each[lag:], each[: max(0, len(each) - lag)]) for lag in lags])
+        for each in (grid, present)
+    )
+    if not (counts[1] and sums[0]):
+        return None, 1
+    correlations = sums / np.maximum(counts, 1) / (sums[0] / counts[0])
+    # In a small panel, chance alone can give a large autocorrelation.
+    first = correlations[1] if correlations[1] * np.sqrt(counts[1]) > 2.5 else 0.0
+    return float(first), int(np.diff(correlations, 2).argmax()) + 1

@@ -1,0 +1,78 @@
+"""An engine for `method="refit"`: where the others shuffle a group, it fits again without it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.preprocessing import FunctionTransformer
+
+from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._engines.base import Predictions
+from shufflewise._engines.plain import PlainEngine
+from shufflewise._fitting import Fitter
+from shufflewise._models.predictor import Predictor
+from shufflewise._sample import Sample
+from shufflewise._table import Table
+
+BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables|col")
+
+
+class RefitEngine:
+    name = "plain"
+    is_additive = False
+    seconds_per_value = np.inf
+
+    def __init__(
+        self,
+        fitter: Fitter,
+        sample: Sample,
+        train: Array,
+        predictor: Predictor,
+        test: Sample,
+        responses: Collection[str],
+    ) -> None:
+        self._fitter, self._sample, self._train = fitter, sample, train
+        self._test = pd.Index(sample.origin).get_indexer(test.origin)
+        self.baseline = PlainEngine(predictor, test.table, responses).baseline
+
+    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
+        refits = [self._without(group) for group in groups]
+        return {
+            response: np.array([[each[response]] for each in refits]) for response in self.baseline
+        }
+
+    def _without(self, group: Columns) -> Predictions:
+        table, fitter = self._sample.table, self._fitter
+        if len(group) == len(table.names) or fitter.params or _names_columns(fitter.estimator):
+            table = _blanked(table, group, self._train)
+        else:
+            table = table.without(group)
+        model = fitter.fit(replace(self._sample, table=table).take(self._train))
+        return PlainEngine(Predictor(model), table.take(self._test), self.baseline).baseline
+
+    def donor_kinds(self, group: Columns) -> Array:
+        raise Unsupported("a refit has no donors")
+
+
+def _names_columns(estimator: Any) -> bool:
+    """Return whether the model's settings may refer to columns, by name or by position."""
+    settings = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
+    return any(
+        isinstance(value, ColumnTransformer | FunctionTransformer)
+        or (
+            BY_COLUMN.search(name.rpartition("__")[2])
+            and (pd.api.types.is_list_like(value) or (isinstance(value, str) and "," in value))
+        )
+        for name, value in settings.items()
+    )
+
+
+def _blanked(table: Table, group: Columns, train: Array) -> Table:
+    """Keep the columns in place, but give every row one training row's values, which teach nothing."""
+    n_filled = np.sum([~pd.isna(table.column(j)[train]) for j in group], axis=0)
+    donors = np.full(table.n_rows, train[n_filled.argmax()])
+    return type(table)(table.shuffled(group, donors, np.arange(table.n_rows)), table.names)

@@ -1,0 +1,101 @@
+"""A splitter that trains on the past and tests on what follows."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import BaseCrossValidator
+
+from shufflewise._common import Array, counted, require_whole
+from shufflewise._dates import order_periods
+
+REFITS = 10
+
+
+class WalkForward(BaseCrossValidator):  # type: ignore[misc]
+    """Split a panel by whole periods, which are passed to `split` as `groups`.
+
+    The rows may be in any order. `cross_importance` purges by `horizon` on top of this. In
+    scikit-learn's own functions, pass `gap=horizon - 1` to the same end.
+
+    Args:
+        min_train: How many periods the first model trains on. Default: the first third.
+        refit_every: How many periods each model is tested on. Default: about ten refits in all.
+        max_train: Train on at most this many of the latest periods. Default: on all.
+        gap: How many periods to skip between training and test.
+    """
+
+    __metadata_request__split: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        *,
+        min_train: int | None = None,
+        refit_every: int | None = None,
+        max_train: int | None = None,
+        gap: int = 0,
+    ) -> None:
+        self.min_train, self.refit_every, self.max_train, self.gap = (
+            min_train,
+            refit_every,
+            max_train,
+            gap,
+        )
+        require_whole("gap", gap, 0)
+        for name in ("min_train", "refit_every", "max_train"):
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), 1)
+
+    def split(
+        self, X: Any = None, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions of each fold's training rows and test rows."""
+        periods = _periods(groups)
+        if X is not None and len(periods) != np.shape(X)[0]:
+            raise ValueError(f"groups has {len(periods)} rows, but X has {np.shape(X)[0]}.")
+        for first, end in pairwise(self._bounds(int(periods.max()) + 1)):
+            age = first - self.gap - periods
+            is_train = (age > 0) & (age <= (self.max_train or first))
+            yield np.flatnonzero(is_train), np.flatnonzero((first <= periods) & (periods < end))
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds for these periods."""
+        return len(self._bounds(int(_periods(groups).max()) + 1)) - 1
+
+    def _first_test(self, n_periods: int, n_tests: int = 1) -> int:
+        first = (self.min_train or max(1, n_periods // 3)) + self.gap
+        if first + n_tests > n_periods:
+            raise ValueError(
+                f"Too few periods: there are {n_periods}, and {first} come before the first test, "
+                f"which leaves no room for {counted(n_tests, 'fold')}."
+            )
+        return first
+
+    def _bounds(self, n_periods: int) -> list[int]:
+        first = self._first_test(n_periods)
+        step = self.refit_every or max(1, round((n_periods - first) / REFITS))
+        return [*range(first, n_periods, step), n_periods]
+
+
+class EvenWalkForward(WalkForward):
+    """So many folds of nearly equal length, after the first third."""
+
+    def __init__(self, n_splits: int) -> None:
+        super().__init__()
+        require_whole("cv", n_splits, 1)
+        self.n_splits = n_splits
+
+    def _bounds(self, n_periods: int) -> list[int]:
+        first = self._first_test(n_periods, self.n_splits)
+        return [first + (n_periods - first) * k // self.n_splits for k in range(self.n_splits + 1)]
+
+
+def _periods(groups: Any) -> Array:
+    if groups is None:
+        raise ValueError("WalkForward needs each row's period: pass period, or groups to split.")
+    labels = np.ravel(np.asarray(groups))
+    if pd.isna(labels).any():
+        raise ValueError("groups has a missing period.")
+    return order_periods(labels, "groups")[0]

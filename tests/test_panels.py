@@ -1,0 +1,305 @@
+import calibration
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from helpers import Formula
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import spearmanr
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, cross_val_score
+
+import shufflewise as sw
+
+FEATURES = ["value", "noise", "macro"]
+LABELS = {"period": "month", "asset": "ticker", "random_state": 0, "n_repeats": 3}
+
+
+def make_panel(n_months=45, n_stocks=30, horizon=1, strength=0.3):
+    """An unbalanced panel. `macro` sets each month's level, and picks no stocks."""
+    rng = np.random.default_rng(0)
+    value, macro = rng.normal(size=(n_months, n_stocks)), rng.normal(size=(n_months, 1))
+    shocks = rng.normal(size=(n_months + horizon, n_stocks))
+    returns = strength * value + 2 * macro + sum(shocks[k : k + n_months] for k in range(horizon))
+    months = pd.date_range("2019-01-31", periods=n_months, freq="ME")
+    frame = pd.MultiIndex.from_product(
+        [months, [f"S{i}" for i in range(n_stocks)]], names=["month", "ticker"]
+    ).to_frame(index=False)
+    frame = frame.assign(
+        value=value.ravel(),
+        noise=rng.normal(size=value.size),
+        macro=macro.repeat(n_stocks),
+        y=returns.ravel(),
+    )
+    frame = frame[rng.random(len(frame)) < 0.9].reset_index(drop=True)
+    return frame.drop(columns="y"), frame.y
+
+
+def reference_ic(X, y, features, min_train, horizon):
+    position, months = pd.factorize(X.month, sort=True)
+    found = {}
+    for i in range(min_train, len(months)):
+        past, now = position <= i - horizon, position == i
+        found[months[i]] = spearmanr(
+            Ridge().fit(X.loc[past, features], y[past]).predict(X.loc[now, features]), y[now]
+        )[0]
+    return pd.Series(found)
+
+
+@pytest.mark.parametrize("horizon", [1, 6])
+def test_the_baseline_is_that_of_a_plain_walk_forward(horizon):
+    X, y = make_panel(horizon=horizon)
+    result = sw.cross_importance(
+        Ridge(),
+        X,
+        y.round(1),
+        cv=sw.WalkForward(min_train=20, refit_every=1),
+        horizon=horizon,
+        **LABELS,
+    )
+    expected = reference_ic(X, y.round(1), FEATURES, 20, horizon)
+    assert list(result.by_split.index) == list(expected.index)
+    assert_allclose(result.baseline_by_split, expected, atol=1e-12)
+    assert (result.hit_rate, result.information_ratio) == pytest.approx(
+        ((expected > 0).mean(), expected.mean() / expected.std())
+    )
+    assert 0.3 < result.baseline_std_error / expected.sem() < 3
+
+
+def test_a_macro_feature_is_unmeasured_and_kept():
+    X, y = make_panel()
+    result = sw.cross_importance(Ridge(), X, y, **LABELS)
+    assert result.to_frame().verdict.to_dict() == {
+        "value": "signal",
+        "noise": "within noise",
+        "macro": "unmeasured",
+    }
+    assert (result.scoring, len(result.by_split)) == ("ic", 30)
+    selector = sw.SelectByShuffling(Ridge(), **LABELS).fit(X, y)
+    assert list(selector.transform(X)) == ["value", "macro"]
+    refit = sw.cross_importance(Ridge(), X, y, method="refit", **LABELS).to_frame()
+    assert refit.verdict[["value", "macro"]].tolist() == ["signal", "unmeasured"]
+
+
+def test_donors_share_the_month_and_the_sector():
+    X, y = make_panel(6)
+    X, seen = X.assign(row=range(len(X)), sector=X.ticker.str[-1].astype(int) % 3), []
+    model = Formula(lambda Z: seen.append(Z) or Z.row)
+    sw.permutation_importance(model, X, y, features=["row"], within="sector", **LABELS)
+    assert "month" not in seen[0]
+    for shuffled in seen[1:]:
+        assert (shuffled.row != shuffled.index).any()
+        assert_array_equal(
+            X.loc[shuffled.row, ["month", "sector"]], X.loc[shuffled.index, ["month", "sector"]]
+        )
+
+
+@pytest.mark.parametrize("model", [Ridge(), lgb.LGBMRegressor(n_estimators=40, verbose=-1)])
+def test_every_engine_and_kind_of_score_agrees(model):
+    X, y = make_panel()
+    model.fit(X[FEATURES], y)
+    fast = "linear" if isinstance(model, Ridge) else "trees"
+    ours = sw.permutation_importance(
+        model, X, y, scoring=["ic", "r2", "explained_variance"], engine=fast, **LABELS
+    )
+
+    def scores(model, X, y):
+        predicted = model.predict(X)
+        return {"ic": spearmanr(predicted, y)[0], "r2": r2_score(y, predicted)}
+
+    for name, result in sw.permutation_importance(model, X, y, scoring=scores, **LABELS).items():
+        assert_allclose(ours[name].by_split, result.by_split, atol=1e-10)
+        assert_allclose(ours[name].to_frame().std_error, result.to_frame().std_error, atol=1e-10)
+
+
+WRITINGS = {
+    "Period": lambda months: months.dt.to_period("M"),
+    "date": lambda months: months.dt.date,
+    "202301": lambda months: months.dt.year * 100 + months.dt.month,
+    "zoned": lambda months: months.dt.tz_localize("Asia/Tokyo"),
+    "category": lambda months: months.dt.strftime("%b %Y").astype("category"),
+    "numbered": lambda months: "t" + months.rank(method="dense").astype(int).astype(str),
+    "1/31/2023": lambda months: months.map(lambda m: f"{m.month}/{m.day}/{m.year}"),
+    **{
+        layout: lambda months, layout=layout: months.dt.strftime(layout)
+        for layout in ("%Y%m", "%Y-%m", "%d.%m.%y", "%B %Y", "%b-%y", "%d/%m/%Y %H:%M")
+    },
+}
+
+
+@pytest.mark.parametrize("writing", WRITINGS)
+def test_any_row_order_and_any_way_of_writing_periods(writing):
+    X, y = make_panel()
+    expected = sw.cross_importance(Ridge(), X, y, cv=2, **LABELS)
+    mixed = X.assign(month=WRITINGS[writing](X.month)).sample(frac=1, random_state=0)
+    assert_array_equal(
+        sw.cross_importance(Ridge(), mixed, y[mixed.index], cv=2, **LABELS).by_split,
+        expected.by_split,
+    )
+
+
+def test_labels_in_an_index_in_arrays_or_in_polars():
+    X, y = make_panel()
+    expected = sw.cross_importance(Ridge(), X, y, **LABELS).importances
+    for Z, labels in (
+        (X.set_index(["ticker", "month"]), {}),
+        (pl.from_pandas(X), {}),
+        (X[FEATURES].to_numpy(), {"period": X.month, "asset": X.ticker}),
+    ):
+        assert_allclose(
+            sw.cross_importance(Ridge(), Z, y.to_numpy(), **LABELS | labels).importances,
+            expected,
+            atol=1e-12,
+        )
+
+
+def test_what_is_left_out_is_counted():
+    X, y = make_panel()
+    month = pd.factorize(X.month)[0]
+    y = y.mask(month == 44).mask(month == 30, 0.0)
+    keep = (month != 25) | (X.groupby("month").cumcount() < 2)
+    result = sw.cross_importance(Ridge(), X[keep], y[keep], **LABELS)
+    notes = " ".join(result.notes)
+    assert f"no target: {(month == 44).sum()} rows" in notes
+    assert "fewer than 5 assets: 1 period" in notes
+    assert "undefined there: 1 period" in notes
+    assert not result.by_split.index.isin(X.month.unique()[[25, 30, 44]]).any()
+
+
+class Recorder(BaseEstimator):
+    def fit(self, X, y, stamp):
+        assert_array_equal(stamp, X.time)
+        self.trained_on_ = X.time.unique()
+        return self
+
+    def predict(self, X):
+        assert abs(self.trained_on_[:, None] - X.time.unique()).min() == 4
+        return X.value
+
+
+@pytest.mark.parametrize("cv", [None, 3, KFold(3), "pairs"])
+def test_training_rows_near_a_test_period_are_purged_on_both_sides(cv):
+    X, y = make_panel()
+    X = X.assign(time=pd.factorize(X.month)[0]).sample(frac=1, random_state=0)
+    if cv == "pairs":
+        cv = [(np.flatnonzero(~X.time.between(20, 29)), np.flatnonzero(X.time.between(20, 29)))]
+    result = sw.cross_importance(
+        Recorder(), X, y[X.index], cv=cv, horizon=4, params={"stamp": X.time}, **LABELS
+    )
+    assert result.baseline_score > 0.1
+
+
+def test_overlap_must_be_declared():
+    X, y = make_panel(90, 60, horizon=6)
+    with pytest.raises(ValueError, match=r"overlaps.*suggest horizon=6"):
+        sw.cross_importance(Ridge(), X, y, **LABELS)
+    assert (
+        "seems to reach 6 periods"
+        in sw.cross_importance(Ridge(), X, y, horizon=2, **LABELS).notes[0]
+    )
+    with pytest.raises(ValueError, match=r"Pass horizon .* or asset"):
+        sw.cross_importance(Ridge(), X.drop(columns="ticker"), y, period="month")
+
+
+def test_an_ic_too_good_to_be_true():
+    for strength, is_suspect in ((0.1, False), (1, True)):
+        notes = sw.cross_importance(Ridge(), *make_panel(strength=strength), **LABELS).notes
+        assert any("too good to be true" in note for note in notes) == is_suspect
+
+
+def test_a_classifier_ranks_by_its_probability():
+    X, y = make_panel()
+    up = np.where(y > y.groupby(X.month).transform("median"), "up", "down")
+    for scoring in (None, "roc_auc"):
+        assert (
+            sw.cross_importance(LogisticRegression(), X, up, scoring=scoring, **LABELS)
+            .to_frame()
+            .verdict["value"]
+            == "signal"
+        )
+
+
+def test_too_few_periods_for_an_interval():
+    result = sw.cross_importance(Ridge(), *make_panel(9), **LABELS)
+    assert result.to_frame().verdict["value"] == "untested"
+    assert "too few periods" in result.notes[0]
+
+
+def test_overlapping_returns_give_few_false_positives():
+    assert (
+        calibration.percentages(calibration.panel(40, n_stocks=40))["false positives"].item() < 11
+    )
+
+
+def test_clusters_are_found_within_periods():
+    X = make_panel()[0].drop(columns="ticker")
+    X = X.assign(value=X.value + 9 * X.macro, noise=X.noise + 9 * X.macro, twin=X.value)
+    assert list(sw.cluster_features(X.drop(columns="month")).values()) == [FEATURES]
+    assert list(sw.cluster_features(X, period="month").values()) == [["value", "twin"]]
+
+
+def test_walk_forward():
+    periods = np.random.default_rng(0).permutation(np.arange(12).repeat(2))
+
+    def folds(**options):
+        splitter = sw.WalkForward(**options)
+        found = [
+            tuple(sorted(set(periods[rows].tolist())) for rows in fold)
+            for fold in splitter.split(periods, groups=periods)
+        ]
+        assert splitter.get_n_splits(groups=periods) == len(found)
+        return found
+
+    assert folds(min_train=5, refit_every=4) == [
+        ([*range(5)], [5, 6, 7, 8]),
+        ([*range(9)], [9, 10, 11]),
+    ]
+    assert folds(min_train=5, refit_every=4, max_train=2, gap=1) == [
+        ([3, 4], [6, 7, 8, 9]),
+        ([7, 8], [10, 11]),
+    ]
+    assert folds()[0] == ([0, 1, 2, 3], [4])
+    X, y = make_panel()
+    assert len(cross_val_score(Ridge(), X[FEATURES], y, cv=sw.WalkForward(), groups=X.month)) == 10
+    quarters = [f"Q{q} {year}" for year in (2021, 2022) for q in (1, 2, 3, 4)]
+    assert [test[0] for _, test in sw.WalkForward(min_train=1).split(groups=quarters)] == [
+        *range(1, 8)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (
+            lambda X: X.assign(ticker=X.ticker.replace("S1", "S2")),
+            {},
+            'asset "S2" appears more than once in period 2019',
+        ),
+        (lambda X: X.assign(month=X.month.dt.strftime("%m/1/%Y")), {}, "day or the month first"),
+        (
+            lambda X: X.assign(month=X.month.dt.strftime("%B")),
+            {"asset": None},
+            "no known place in time",
+        ),
+        (lambda X: X.assign(month=range(len(X))), {}, "time series.*TimeSeriesSplit"),
+        (lambda X: X.assign(month=X.month.mask(X.index == 3)), {}, "period is missing"),
+        (
+            lambda X: X,
+            {"period": "mnth"},
+            'period="mnth" is not a column or index level of X. Did you mean "month"',
+        ),
+        (lambda X: X, {"cv": sw.WalkForward(min_train=45)}, "Too few periods"),
+        (lambda X: X, {"cv": 40}, "Too few periods"),
+        (lambda X: X, {"horizon": 20}, "nothing left to train on"),
+        (lambda X: X, {"cv": KFold(shuffle=True)}, "nothing left to train on"),
+        (lambda X: X, {"horizon": 0}, "horizon must be"),
+        (lambda X: X, {"period": None}, "need period too"),
+    ],
+)
+def test_bad_panels(change, options, message):
+    X, y = make_panel()
+    with pytest.raises(ValueError, match=message):
+        sw.cross_importance(Ridge(), change(X), y, **LABELS | options)
