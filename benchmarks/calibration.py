@@ -17,6 +17,8 @@ import shufflewise as sw
 MOST_FALSE_POSITIVES, LEAST_COVERAGE, POWER_GAP, MOST_FALSE_DISCOVERIES = 6.5, 93, 5, 10
 MOST_PANEL_FALSE_POSITIVES = 7
 STRONG, WEAK, NOISE = 0, 1, [2, 3, 4]
+# A refit loses half of what a shuffle does, so it takes a larger effect to compare power.
+WEAK_SIZE = {"shuffle": 1, "refit": 2}
 SCORES = {
     "regression": [
         "neg_mean_squared_error",
@@ -40,12 +42,12 @@ MEAN_LOSS = {"regression": "neg_mean_squared_error", "classification": "neg_log_
 MODELS = {"regression": LinearRegression(), "classification": LogisticRegression()}
 
 
-def draw(task, n_rows, rng):
+def draw(task, n_rows, rng, weak=1):
     """One strong feature, one weak and three of noise. A tenth of the classified rows are positive."""
     X = rng.normal(size=(n_rows, 5))
     if task == "regression":
-        return X, X[:, :2] @ [1, 0.08] + rng.normal(size=n_rows)
-    return X, 1 * (rng.random(n_rows) < special.expit(X[:, :2] @ [2, 0.3] - 3.4))
+        return X, X[:, :2] @ [1, 0.08 * weak] + rng.normal(size=n_rows)
+    return X, 1 * (rng.random(n_rows) < special.expit(X[:, :2] @ [2, 0.3 * weak] - 3.4))
 
 
 def row_losses(task, model, X, y):
@@ -102,7 +104,7 @@ def held_out(task, n_rows, runs, **options):
 def cross_validated(task, n_rows, runs, n_folds=5, method="shuffle"):
     rng, rows = np.random.default_rng(1), []
     for seed in range(runs):
-        X, y = draw(task, n_rows, rng)
+        X, y = draw(task, n_rows, rng, WEAK_SIZE[method])
         folds = list(check_cv(n_folds, y, classifier=task == "classification").split(X, y))
         options = {"cv": folds, "scoring": SCORES[task], "method": method, "random_state": seed}
         results = sw.cross_importance(MODELS[task], X, y, **options)
@@ -121,7 +123,7 @@ def fold_truth(task, X, y, method, rng):
     model = clone(MODELS[task]).fit(X, y)
     if method == "shuffle":
         return truth(task, model, rng, 10_000)
-    reduced, (X, y) = clone(model).fit(X[:, 1:], y), draw(task, 10_000, rng)
+    reduced, (X, y) = clone(model).fit(X[:, 1:], y), draw(task, 10_000, rng, WEAK_SIZE[method])
     options = {"scoring": SCORES[task], "features": [0], "intervals": False, "n_repeats": 1}
     full, less = (
         sw.permutation_importance(model, X, y, **options),

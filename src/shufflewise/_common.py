@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -16,6 +17,10 @@ class Unsupported(Exception):
     """A fast engine cannot reproduce this model. The message says why."""
 
 
+class Corrupt(Unsupported):
+    """No library would have made this model."""
+
+
 class Undefined(ValueError):
     """The score does not exist for these rows. The message says why."""
 
@@ -23,6 +28,11 @@ class Undefined(ValueError):
 def quoted(value: Any) -> str:
     """Show a name or label as the user would type it."""
     return f'"{value}"' if isinstance(value, str) else str(value)
+
+
+def printable(text: Any) -> str:
+    """Spell out control characters, so that a name cannot move the cursor or break the line."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:
@@ -54,3 +64,13 @@ def require_whole(argument: str, value: Any, least: int) -> None:
 
 def is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs the extra {quoted(extra)}, shufflewise[{extra}]. "
+            f'In a copy of the project, run: pip install ".[{extra}]"'
+        ) from error

@@ -21,11 +21,28 @@ def sampled_drops(
     groups: Sequence[Columns],
     sample: Sample,
     n_jobs: int | None,
-    advance: Callable[[float], object],
+    advance: Callable[[float], object] | None,
     *,
     donors: Array,
 ) -> list[Drops]:
     """Return each tally's drops. `advance` hears what share of the work is newly done."""
+    added, drops = add_up(engine, tallies, groups, sample, n_jobs, advance, donors), []
+    for (name, tally), sums in zip(tallies.items(), added, strict=True):
+        with naming(name):
+            drops.append(tally.finish(*sums))
+    return drops
+
+
+def add_up(
+    engine: Engine,
+    tallies: dict[str, Tally],
+    groups: Sequence[Columns],
+    sample: Sample,
+    n_jobs: int | None,
+    advance: Callable[[float], object] | None,
+    donors: Array,
+) -> list[tuple[Array, Array]]:
+    """Return the totals of each tally's parts."""
     tiles = lay_tiles(engine, list(tallies.values()), len(groups), len(donors), sample)
     jobs = (
         (engine, tallies, tuple(groups[tile.groups]), donors[tile.repeats, tile.rows], tile.rows)
@@ -50,12 +67,9 @@ def sampled_drops(
             if sums[t] is None:
                 sums[t] = np.zeros((len(groups), *np.shape(more)[1:]))
             sums[t][tile.groups] += more
-        advance(1 / len(tiles))
-    drops = []
-    for (name, tally), total, more in zip(tallies.items(), totals, sums, strict=True):
-        with naming(name):
-            drops.append(tally.finish(total, more))
-    return drops
+        if advance:
+            advance(1 / len(tiles))
+    return list(zip(totals, sums, strict=True))
 
 
 def _score_tile(

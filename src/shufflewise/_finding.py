@@ -1,7 +1,7 @@
 """What one model showed on one set of held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -41,6 +41,18 @@ class Finding:
             tally.edge,
             n_blocks,
             tally.metric.response != "predict" and not isinstance(tally.metric, Foreign),
+        )
+
+    @classmethod
+    def of_periods(cls, parts: Sequence[Self]) -> Self:
+        """Join findings on different periods of one panel."""
+        edges = [part.edge.values for part in parts if part.edge]
+        return replace(
+            parts[0],
+            splits=[period for part in parts for period in part.splits],
+            baselines=np.concatenate([part.baselines for part in parts]),
+            drops=Drops(np.concatenate([part.drops.values for part in parts])),
+            edge=Drops(np.concatenate(edges)) if edges else None,
         )
 
 

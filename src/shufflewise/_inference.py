@@ -15,6 +15,10 @@ from shufflewise._sample import Sample
 
 N_BLOCKS = 50
 N_JACKKNIFE_BLOCKS = 10
+# Standard errors are widened by factors that `benchmarks/calibration.py` bears out.
+SKEW_FACTOR = 1.04  # Large drops are skewed, so a low estimate tends to come with a low error.
+RARE_ROWS = 3  # The more so when few rows are outside the largest class.
+SLOPE_FACTOR = 1.06  # A slope understates what one row does to a ranking, a correlation or F1.
 FOLD_FACTOR = 1.2  # Folds train on each other's test rows, so their errors are not independent.
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_RARE = 30, 10, 5
 FALSE_DISCOVERY_RATE = 0.10
@@ -27,18 +31,22 @@ class Blocks:
     differs between blocks, with a pair counting towards the block of each of its two rows.
     """
 
-    def __init__(self, labels: Array, weights: Array, count: int) -> None:
-        self.labels, self.count = labels, count
-        self.shares = np.bincount(labels[: len(weights)], weights, count)
+    def __init__(self, labels: Array, shares: Array) -> None:
+        self.labels, self.shares, self.count = labels, shares, len(shares)
+
+    @classmethod
+    def of(cls, numbers: Array, weights: Array, count: int) -> "Blocks":
+        """Deal by random whole numbers. Rows beyond those with a weight are only donors."""
+        labels = (numbers % count).astype(np.int32)
+        return cls(labels, np.bincount(labels[: len(weights)], weights, count))
 
     @classmethod
     def deal(cls, sample: Sample, most: int) -> "Blocks":
         n_rows = sample.table.n_rows
         units = np.arange(n_rows) if sample.groups is None else pd.factorize(sample.groups)[0]
         n_units = int(units.max()) + 1
-        count = min(most, n_units)
-        dealt = np.random.default_rng(0).permutation(n_units) % count
-        return cls(dealt.astype(np.int32)[units], sample.shares, count)
+        numbers = np.random.default_rng(0).permutation(n_units)[units]
+        return cls.of(numbers, sample.shares, min(most, n_units))
 
     def sums(self, values: Array, weights: Array, donors: Array, rows: slice) -> Array:
         """Return what `variance` needs of values by group, repeat and row, and overwrite them.
@@ -64,9 +72,7 @@ class Blocks:
     def exact_sums(self, taken: Array, given: Array) -> Array:
         """Return the same for one group, from each row's total as recipient and as donor."""
         sums = np.zeros((1, 2, 2 * self.count + 2))
-        sums[0, 0, :-2] = np.concatenate(
-            [np.bincount(self.labels, each, self.count) for each in (taken, given)]
-        )
+        sums[0, 0, :-2] = np.append(self.totals(taken), self.totals(given))
         sums[0, 1, : self.count] = self.shares
         return sums
 
@@ -89,11 +95,8 @@ class Blocks:
         both = correction * ((own + donated) ** 2).sum(axis=1) - twice[:, 0]
         return np.asarray(np.maximum(both, correction * (own**2).sum(axis=1) / 2))
 
-    def centred(self, values: Array, weights: Array) -> Array:
-        """Return each block's weighted sum of values by row, less its share of their mean."""
-        return np.bincount(
-            self.labels[: len(values)], weights * (values - weights @ values), self.count
-        )
+    def totals(self, values: Array) -> Array:
+        return np.bincount(self.labels[: len(values)], values, self.count)
 
     @property
     def size(self) -> float:
@@ -124,9 +127,11 @@ class Errors:
         return np.asarray(special.stdtrit(self.degrees, 0.975) * self.values)
 
 
-def across_folds(variances: Array, n_blocks: Sequence[float], reuse: float) -> Errors:
+def across_folds(
+    variances: Array, n_blocks: Sequence[float], reuse: float, n_rare: float
+) -> Errors:
     """Return the errors of a mean over folds, which test each row `reuse` times on average."""
-    factor = FOLD_FACTOR if len(variances) > 1 else 1
+    factor = FOLD_FACTOR if len(variances) > 1 else SKEW_FACTOR * np.sqrt(1 + RARE_ROWS / n_rare)
     degrees = (sum(n_blocks) - len(n_blocks)) / reuse
     return Errors(factor * np.sqrt(reuse * variances.sum(axis=0)) / len(variances), degrees)
 
@@ -145,7 +150,7 @@ def across_periods(series: Array, horizon: int) -> Errors | None:
     return Errors(np.sqrt((cycles**2).mean(axis=0) / n_periods), degrees)
 
 
-def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], by_class: bool) -> str:
+def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], n_rare: float) -> str:
     """Say why the scored rows are too few for intervals, or return "" if they are enough."""
     if scored.sum() < FEWEST_ROWS:
         return f"they need at least {FEWEST_ROWS} rows"
@@ -153,10 +158,7 @@ def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], by_cla
         return f"they need at least {FEWEST_GROUPS} groups"
     if min(n_blocks) < 1.5 or sum(n_blocks) - len(n_blocks) < 4:
         return "too few rows or groups carry the weight of a fold"
-    if (
-        by_class
-        and scored.sum() - np.bincount(pd.factorize(sample.target[scored])[0]).max() < FEWEST_RARE
-    ):
+    if n_rare < FEWEST_RARE:
         return f"they need at least {FEWEST_RARE} rows outside the largest class"
     return ""
 

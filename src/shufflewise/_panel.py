@@ -81,26 +81,31 @@ def read_panel(
 
 
 def _usable(rows: Array, periods: Array, target: Array | None) -> tuple[Array, list[str]]:
-    if np.bincount(periods).max() == 1:
-        raise ValueError(
-            "Each period has one row, so this is a time series, not a panel. Leave period out, "
-            "and use cv=TimeSeriesSplit() on rows in time order (--order-by in the command)."
-        )
     notes = []
     if target is not None and (missing := pd.isna(target)).any():
         rows = rows[~missing[rows]]
         notes.append(f"Left out for having no target: {counted(missing.sum(), 'row')}.")
-    sizes = np.bincount(periods[rows], minlength=1)
+    is_thin, more = thin_periods(np.bincount(periods[rows], minlength=1))
+    return rows[~is_thin[periods[rows]]], notes + more
+
+
+def thin_periods(sizes: Array) -> tuple[Array, list[str]]:
+    """Return which periods have too few assets to rank, and a note if there are any."""
+    if sizes.max() == 1:
+        raise ValueError(
+            "Each period has one row, so this is a time series, not a panel. Leave period out, "
+            "and use cv=TimeSeriesSplit() on rows in time order (--order-by in the command)."
+        )
     is_wide = (sizes >= 2 * ENOUGH_ASSETS).sum() > np.count_nonzero(sizes) / 2
     least = ENOUGH_ASSETS if is_wide else FEWEST_ASSETS
-    if (sizes < least).all():
+    if (is_thin := sizes < least).all():
         raise ValueError(
             f"No period has {least} assets with a target, the fewest that can be ranked."
         )
-    if thin := int(np.count_nonzero(sizes[sizes < least])):
-        rows = rows[sizes[periods[rows]] >= least]
-        notes.append(f"Left out for having fewer than {least} assets: {counted(thin, 'period')}.")
-    return rows, notes
+    count = int(np.count_nonzero(sizes[is_thin]))
+    return is_thin, [
+        f"Left out for having fewer than {least} assets: {counted(count, 'period')}."
+    ] * bool(count)
 
 
 def _overlap(periods: Array, assets: Array, target: Array) -> tuple[float | None, int]:

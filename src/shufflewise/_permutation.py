@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from shufflewise._distributed import is_dask, measure_frame
 from shufflewise._drops import sampled_drops
 from shufflewise._engines import choose_engine
 from shufflewise._engines.base import Engine
@@ -81,13 +82,21 @@ def permutation_importance(
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
-    sample = read_sample(X, y, sample_weight, Labels(within, groups, period, asset, horizon))
-    measured = read_features(sample, features, feature_groups)
-    require_fitted(estimator, sample.table)
+    labels, setup = (
+        Labels(within, groups, period, asset, horizon),
+        options.described(estimator, random_state),
+    )
     [seed] = draw_seeds(random_state, 1)
+    if is_dask(X):
+        return measure_frame(
+            estimator, X, y, sample_weight, labels, (features, feature_groups), options, seed, setup
+        )
+    sample = read_sample(X, y, sample_weight, labels)
+    measured = read_features(sample, features, feature_groups)
+    require_fitted(estimator, sample.table.without(sample.label_columns))
     with options.progress_bar(1) as bar:
         folds = measure(estimator, sample, [measured], options, seed, bar.update)
-    return summarise(folds, sample, measured, options.described(estimator, random_state))
+    return summarise(folds, sample, measured, setup)
 
 
 def measure(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from shufflewise._common import Array, counted, quoted
 from shufflewise._inference import FALSE_DISCOVERY_RATE, Errors, q_values
-from shufflewise._text import as_text
+from shufflewise._text import as_text, panel_summary
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
@@ -152,7 +152,7 @@ class Importance(Mapping[str, Array]):
 
     def to_text(self, most: int | None = None) -> str:
         """Return the table that `print` shows, with at most so many features."""
-        return as_text(self.heading, self.to_frame(), self.notes, most)
+        return as_text([self.heading, *panel_summary(self)], self.to_frame(), self.notes, most)
 
     @property
     def heading(self) -> str:

@@ -61,6 +61,13 @@ class Scoring:
         return tallies
 
 
+def usual_score(n_classes: int, is_panel: bool) -> str:
+    """Return the default of the selector and the command. Regression has no classes."""
+    if is_panel:
+        return "ic"
+    return "roc_auc_ovr" if n_classes > 2 else "roc_auc" if n_classes else "r2"
+
+
 def check_scoring(scoring: Any) -> None:
     """Refuse a bad option before any model is fitted."""
     for scorer in _named(scoring).values():

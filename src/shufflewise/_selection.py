@@ -17,6 +17,7 @@ from shufflewise._groups import as_names, read_features
 from shufflewise._keeping import check_threshold, select
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
+from shufflewise._scoring import usual_score
 from shufflewise._splits import classifies
 from shufflewise._table import ArrayTable, as_table
 
@@ -106,7 +107,10 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         given = read_sample(X, y, sample_weight, labels)
         sample = given.with_columns(self._variables(given))
         features = read_features(sample, None, self.feature_groups)
-        scoring = default_scoring(self.estimator, sample) if self.scoring is None else self.scoring
+        n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
+        scoring = (
+            usual_score(n_classes, bool(sample.panel)) if self.scoring is None else self.scoring
+        )
         if isinstance(scoring, list | tuple | set | Mapping):
             raise ValueError("scoring must be one score: a selector can only go by one.")
         intervals = self.threshold == "significant" or "auto"
@@ -203,11 +207,3 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             inner = get_tags(self.estimator).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
-
-
-def default_scoring(estimator: Any, sample: Sample) -> str:
-    if sample.panel:
-        return "ic"
-    if not classifies(estimator):
-        return "r2"
-    return "roc_auc" if len(pd.unique(sample.target.ravel())) <= 2 else "roc_auc_ovr"

@@ -17,8 +17,13 @@ from shufflewise._tallies import Drops
 
 
 def summarise(
-    folds: Sequence[Measurement], sample: Sample, features: Features, setup: dict[str, str]
+    folds: Sequence[Measurement],
+    sample: Sample,
+    features: Features,
+    setup: dict[str, str],
+    n_rows: int = 0,
 ) -> Importance | dict[str, Importance]:
+    """`n_rows` is the size of the table, where `sample` is only a part of it."""
     moved = np.any([fold.moved for fold in folds], axis=0)
     unmeasured = ~moved if moved.all() else ~moved & varying(sample.table, features)
     if unmeasured.any() and not moved.any():
@@ -32,7 +37,13 @@ def summarise(
     twins = _notes.twins_among(sample, features, next(iter(results.values())).importances_mean)
     for score, result in results.items():
         notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins)]
-        results[score] = replace(result, notes=notes, setup=setup, twins=twins.association)
+        results[score] = replace(
+            result,
+            notes=notes,
+            setup=setup,
+            twins=twins.association,
+            n_rows=n_rows or result.n_rows,
+        )
     return results if folds[0].is_several else results.popitem()[1]
 
 
@@ -98,7 +109,11 @@ class _Splits:
                 pd.RangeIndex(len(findings), name="fold"),
                 np.arange(len(findings)),
             )
-            self._doubt = doubt_about(sample, is_scored, self._n_blocks, findings[0].is_by_class)
+            self._n_rare = np.inf
+            if findings[0].is_by_class:
+                sizes = np.bincount(pd.factorize(sample.target[is_scored])[0])
+                self._n_rare = sizes.sum() - sizes.max()
+            self._doubt = doubt_about(sample, is_scored, self._n_blocks, self._n_rare)
         self._is_wanted = is_wanted
 
     def join(self, values: Sequence[Array]) -> Array:
@@ -119,11 +134,11 @@ class _Splits:
             return across_periods(by_split, self._panel.horizon)
         if variances is None or self._doubt:
             return None
-        return across_folds(variances, self._n_blocks, self._reuse)
+        return across_folds(variances, self._n_blocks, self._reuse, self._n_rare)
 
     def notes(self, errors: Errors | None) -> list[str]:
         notes = []
-        if self._n_unscored:
+        if self._n_unscored > 0:
             notes.append(
                 f"Left out because the score is undefined there: {counted(self._n_unscored, 'period')}."
             )

@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 
 from shufflewise._common import Array, Undefined, cut
-from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks, jackknife_variance
+from shufflewise._inference import (
+    N_BLOCKS,
+    N_JACKKNIFE_BLOCKS,
+    SLOPE_FACTOR,
+    Blocks,
+    jackknife_variance,
+)
 from shufflewise._metrics.base import MeanLoss, Metric, Target, Whole
 from shufflewise._metrics.scorers import Called, Foreign
 from shufflewise._panel import FEWEST_ASSETS
@@ -46,7 +52,9 @@ class Tally(ABC):
         """Return two sums that add up over tiles: by split, group and repeat, and by group."""
 
     def finish(self, totals: Array, sums: Array) -> Drops:
-        return Drops(finite(totals), self.blocks.variance(sums) if self.blocks else None)
+        return Drops(
+            finite(totals), self.blocks.variance(sums, SLOPE_FACTOR) if self.blocks else None
+        )
 
     def splits_in(self, rows: slice) -> slice:
         return slice(None)
@@ -93,14 +101,29 @@ class LossTally(Tally):
         totals = (rises.transpose(1, 0, 2) @ weights).T
         return totals[None], self.blocks.sums(rises, weights, donors, rows) if self.blocks else 0
 
-    def finish(self, totals: Array, sums: Array) -> Drops:
-        metric = self.metric
-        drops = finite(metric.from_loss(self.mean_loss) - metric.from_loss(self.mean_loss + totals))
+    def other_sums(self) -> Array:
         if not self.blocks:
-            return Drops(drops)
-        slope, other_slope = metric.slopes(self.mean_loss, totals[0].mean(axis=1))
-        other = self.blocks.centred(metric.other_terms(self.losses), metric.target.weights)
-        return Drops(drops, self.blocks.variance(sums, slope, np.outer(other_slope, other)))
+            return np.zeros(0)
+        return self.blocks.totals(self.metric.other_terms(self.losses) * self.metric.target.weights)
+
+    def finish(self, totals: Array, sums: Array) -> Drops:
+        return loss_drops(self.metric, self.blocks, self.mean_loss, self.other_sums(), totals, sums)
+
+
+def loss_drops(
+    metric: MeanLoss,
+    blocks: Blocks | None,
+    mean_loss: Array,
+    others: Array,
+    rises: Array,
+    sums: Array,
+) -> Drops:
+    drops = finite(metric.from_loss(mean_loss) - metric.from_loss(mean_loss + rises))
+    if not blocks:
+        return Drops(drops)
+    slope, other_slope = metric.slopes(mean_loss, rises[0].mean(axis=1))
+    besides = np.outer(other_slope, others - blocks.shares * others.sum())
+    return Drops(drops, blocks.variance(sums, slope, besides))
 
 
 class WholeTally(Tally):
@@ -226,7 +249,7 @@ def start_tally(
             blocks = Blocks.deal(sample, N_JACKKNIFE_BLOCKS) if intervals is True else None
         else:
             blocks = Blocks.deal(sample, N_BLOCKS) if intervals else None
-        return _tally(metric, baseline, blocks)
+        return tally_for(metric, baseline, blocks)
     periods, reason = {}, Undefined(f"no period has {FEWEST_ASSETS} rows")
     for period, span in sample.spans().items():
         if span.stop - span.start >= FEWEST_ASSETS:
@@ -235,13 +258,13 @@ def start_tally(
             except Undefined as error:
                 reason = error
             else:
-                periods[period] = span, _tally(metric, rows_of(baseline, span, 0), None)
+                periods[period] = span, tally_for(metric, rows_of(baseline, span, 0), None)
     if not periods:
         raise reason
     return PanelTally(periods, baseline)
 
 
-def _tally(metric: Metric, baseline: Any, blocks: Blocks | None) -> Tally:
+def tally_for(metric: Metric, baseline: Any, blocks: Blocks | None) -> Tally:
     if isinstance(metric, MeanLoss):
         return LossTally(metric, baseline, blocks)
     return (WholeTally if isinstance(metric, Whole) else ForeignTally)(metric, baseline, blocks)

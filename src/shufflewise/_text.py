@@ -7,20 +7,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import counted
+from shufflewise._common import counted, printable
 
 LONGEST_NAME = 48
 LINE = 96
 
 
-def printable(text: Any) -> str:
-    """Spell out control characters, so that a name cannot move the cursor or break the line."""
-    return "".join(
-        character if character.isprintable() else ascii(character)[1:-1] for character in str(text)
-    )
+def panel_summary(result: Any) -> list[str]:
+    if not result.is_panel:
+        return []
+    figures = {
+        "standard error": f"{result.baseline_std_error:.2g}",
+        "information ratio": f"{result.information_ratio:.2f}",
+        "hit rate": f"{result.hit_rate:.0%}",
+    }
+    shown = ", ".join(f"{name} {text}" for name, text in figures.items() if "nan" not in text)
+    return [f"Across periods: {shown}."]
 
 
-def as_text(heading: str, frame: pd.DataFrame, notes: Sequence[str], most: int | None) -> str:
+def as_text(
+    heading: Sequence[str], frame: pd.DataFrame, notes: Sequence[str], most: int | None
+) -> str:
     shown = frame.iloc[:most]
     names = ["feature", *(shortened(printable(name)) for name in shown.index)]
     columns = [[name.ljust(max(map(len, names))) for name in names]]
@@ -28,7 +35,7 @@ def as_text(heading: str, frame: pd.DataFrame, notes: Sequence[str], most: int |
         width, align = max(map(len, [label, *texts])), "<" if label == "verdict" else ">"
         columns.append([f"{text:{align}{width}}" for text in [label, *texts]])
     lines = [
-        printable(heading),
+        *map(printable, heading),
         "",
         *("  ".join(row).rstrip() for row in zip(*columns, strict=True)),
     ]
@@ -42,9 +49,9 @@ def as_text(heading: str, frame: pd.DataFrame, notes: Sequence[str], most: int |
     return "\n".join(lines)
 
 
-def shortened(name: str) -> str:
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[: half - 2]}...{name[1 - half :]}"
+def shortened(name: str, longest: int = LONGEST_NAME) -> str:
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[: half - 2]}...{name[1 - half :]}"
 
 
 def cells(frame: pd.DataFrame) -> dict[str, list[str]]:

@@ -36,7 +36,7 @@ def lay_tiles(
     """Cover a job. Threads play no part in this, so they cannot change how sums are rounded."""
     n_rows, classes = sample.table.n_rows, tallies[0].metric.target.classes
     width = 1 if classes is None or len(classes) == 2 else len(classes)
-    width = max(width, *(int(np.size(each)) // n_rows for each in engine.baseline.values()))
+    width = max(width, *(int(np.prod(np.shape(each)[1:])) for each in engine.baseline.values()))
     groups = 1 if engine.name == "plain" else max(1, GROUP_VALUES // (n_rows * width))
     groups = -(-n_groups // -(-n_groups // groups))  # As many in each run of groups.
     rows = [slice(0, n_rows)]

@@ -82,8 +82,8 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
 class EvenWalkForward(WalkForward):
     """So many folds of nearly equal length, after the first third."""
 
-    def __init__(self, n_splits: int) -> None:
-        super().__init__()
+    def __init__(self, n_splits: int, gap: int = 0) -> None:
+        super().__init__(gap=gap)
         require_whole("cv", n_splits, 1)
         self.n_splits = n_splits
 

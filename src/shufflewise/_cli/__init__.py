@@ -1,1 +1,40 @@
-def main() -> None: ...
+"""The `shufflewise` command. Results go to stdout, and everything else to stderr."""
+
+import os
+import sys
+import warnings
+
+BAD_INPUT, FAULT = 2, 1
+
+
+def main() -> None:
+    from shufflewise._cli.commands import app
+
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_first_line(message)}")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="shufflewise")
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        say(f"Error: {_first_line(error)}")
+        sys.exit(BAD_INPUT)
+    except Exception as error:
+        if isinstance(
+            error.__cause__ or error.__context__, KeyboardInterrupt
+        ):  # As DuckDB wraps it.
+            sys.exit(130)
+        if os.environ.get("SHUFFLEWISE_TRACEBACK"):
+            raise
+        say(f"Error: {type(error).__name__}: {_first_line(error)}")
+        say("Set SHUFFLEWISE_TRACEBACK=1 to see where it happened.")
+        sys.exit(FAULT)
+
+
+def _first_line(message: object) -> str:
+    return (str(message).strip() or type(message).__name__).splitlines()[0]
+
+
+def say(message: str) -> None:
+    from shufflewise._common import printable
+
+    print(printable(message), file=sys.stderr)

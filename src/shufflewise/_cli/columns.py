@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ MACROS = rf"""
 CREATE MACRO tidy(cell) AS nullif(trim(cell::VARCHAR, ' ' || chr(9) || chr(160)), '');
 CREATE MACRO is_gap(cell) AS lower(coalesce(tidy(cell), '')) IN {NO_NUMBER};
 CREATE MACRO bare(cell) AS regexp_replace(
-    regexp_replace(replace(tidy(cell), '−', '-'), '\s*[\p{{Sc}}%][\s\p{{Zs}}]*|[\p{{Zs}}]+$', '', 'g'),
+    regexp_replace(replace(tidy(cell), '−', '-'), '\p{{Zs}}*[\p{{Sc}}%]\p{{Zs}}*', '', 'g'),
     '^\((.*)\)$|^(.*\d)-$', '-\1\2');
 CREATE MACRO is_number(cell, point, apart) AS regexp_full_match(bare(cell),
     '[-+]?(\d+|[1-9]\d{{0,2}}(' || apart || '\d{{3}})+|[1-9]\d?(' || apart || '\d\d)+' || apart
@@ -28,8 +28,8 @@ CREATE MACRO is_number(cell, point, apart) AS regexp_full_match(bare(cell),
 CREATE MACRO number(cell, point, apart) AS CASE WHEN is_number(cell, point, apart) THEN TRY_CAST(
     replace(regexp_replace(bare(cell), apart, '', 'g'), point, '.')
     || CASE WHEN contains(cell, '%') THEN 'e-2' ELSE '' END AS DOUBLE) END;
-CREATE MACRO with_point(cell) AS number(cell, '.', '[,''’\p{{Zs}}]');
-CREATE MACRO with_comma(cell) AS number(cell, ',', '[.''’\p{{Zs}}]');
+CREATE MACRO with_point(cell) AS number(cell, '.', '[,''\x{{2019}}\p{{Zs}}]');
+CREATE MACRO with_comma(cell) AS number(cell, ',', '[.''\x{{2019}}\p{{Zs}}]');
 """
 READERS = {".": "with_point", ",": "with_comma"}
 
@@ -169,13 +169,15 @@ class Columns:
         if len(shown) == 1:
             return shown.pop()
         [doubtful] = self._fetch([f"coalesce(with_point(c{j}) <> with_comma(c{j}), false)"])
-        self._refuse(j, doubtful, 'could be read two ways. Pass --decimal "." or --decimal ",".')
+        raise self._fault(
+            j, doubtful, 'could be read two ways. Pass --decimal "." or --decimal ",".'
+        )
 
     def _numbers(self, j: int, counts: Counts, mark: str) -> Array:
         [values] = self._fetch([f"{READERS[mark]}(c{j}::VARCHAR)"])
         if counts.numbers[mark] < counts.filled:
             [gaps] = self._fetch([f"is_gap(c{j})"])
-            self._refuse_stray(j, np.ma.getmaskarray(values) & ~gaps, "number")
+            raise self._stray(j, np.ma.getmaskarray(values) & ~gaps, "number")
         return np.asarray(np.ma.filled(values, np.nan))
 
     def _dates_or_text(self, j: int) -> pd.Series:
@@ -195,20 +197,20 @@ class Columns:
         if not dates.count() or strays.sum() > FEW_STRAYS * (~is_gap[codes]).sum():
             return text
         if strays.any():
-            self._refuse_stray(j, strays, "date like the others")
+            raise self._stray(j, strays, "date like the others")
         return pd.Series(values)
 
-    def _refuse_stray(self, j: int, strays: Array, kind: str) -> NoReturn:
+    def _stray(self, j: int, strays: Array, kind: str) -> ValueError:
         fix = f"Mend it, or pass --categorical {quoted(self._sheet.names[j])}."
-        self._refuse(j, strays, f"is not a {kind}. {fix}")
+        return self._fault(j, strays, f"is not a {kind}. {fix}")
 
-    def _refuse(self, j: int, is_wrong: Array, complaint: str) -> NoReturn:
+    def _fault(self, j: int, is_wrong: Array, complaint: str) -> ValueError:
         row = int(is_wrong.argmax())
         cell = self._db.execute(f"SELECT tidy(c{j}) FROM cells LIMIT 1 OFFSET {row}").fetchall()[0][
             0
         ]
         place, name = self._sheet.place(row), self._sheet.names[j]
-        raise ValueError(f"In {place}, column {quoted(name)}, {quoted(cell[:40])} {complaint}")
+        return ValueError(f"In {place}, column {quoted(name)}, {quoted(cell[:40])} {complaint}")
 
 
 def kind_of(values: pd.Series) -> str:
@@ -220,7 +222,7 @@ def why_not_a_feature(values: pd.Series) -> str | None:
     if not (n_filled := values.count()):
         return "empty"
     if kind_of(values) == "category":
-        return "identifier or free text" if values.nunique() > n_filled / 2 else None
+        return "identifiers or free text" if values.nunique() > n_filled / 2 else None
     if kind_of(values) == "date" or n_filled < max(10, len(values)):
         return None
     # Counting in another order, or from elsewhere, may be a rank or a year: the name must agree.
@@ -235,7 +237,9 @@ def why_not_a_feature(values: pd.Series) -> str | None:
         or not (is_named or numbers[0] in (0, 1))
     ):
         return None
-    return "row number" if (np.diff(np.sort(numbers) if is_named else numbers) == 1).all() else None
+    return (
+        "row numbers" if (np.diff(np.sort(numbers) if is_named else numbers) == 1).all() else None
+    )
 
 
 def without_gaps(target: pd.Series) -> pd.Series:

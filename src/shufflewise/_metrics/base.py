@@ -56,6 +56,14 @@ class Target:
             raise Undefined("y has an infinite value")
         return numbers
 
+    @cached_property
+    def mean(self) -> float:
+        return float(self.weights @ self.numbers)
+
+    @cached_property
+    def variance(self) -> float:
+        return float(self.weights @ (self.numbers - self.mean) ** 2)
+
     def require_varying(self, numbers: Array) -> None:
         if np.ptp(numbers[self.weights > 0]) == 0:
             raise Undefined("y is the same in every row")

@@ -18,15 +18,19 @@ class PearsonIC(Whole):
         return ("predict_proba", *lone_score, "predict")
 
     def prepare(self) -> None:
-        target = self.target
-        is_text = (
-            target.classes is not None
-            and len(target.classes) == 2
-            and target.values.dtype.kind in "OUS"
+        self.y = self.numbers_of(self.target)
+        self.target.require_varying(self.y)
+        self._y, self._y_scale = _standard(self._centred_target(), self.target.weights)
+
+    @staticmethod
+    def numbers_of(target: Target) -> Array:
+        """Two classes that are named in text count as 0 and 1."""
+        is_binary = target.classes is not None and len(target.classes) == 2
+        return (
+            1.0 * target.codes
+            if is_binary and target.values.dtype.kind in "OUS"
+            else target.numbers
         )
-        self.y = 1.0 * target.codes if is_text else target.numbers
-        target.require_varying(self.y)
-        self._y, self._y_scale = _standard(self._centred_target(), target.weights)
 
     def _centred_target(self) -> Array:
         return np.asarray(self.y - self.target.weights @ self.y)

@@ -14,7 +14,7 @@ class SquaredError(MeanLoss):
         return np.asarray(np.square(errors, out=errors))
 
     def guess(self) -> Array:
-        return np.full(len(self.target.weights), self.target.weights @ self.target.numbers)
+        return np.full(len(self.target.weights), self.target.mean)
 
 
 class RootSquaredError(SquaredError):
@@ -34,14 +34,13 @@ class RootSquaredError(SquaredError):
 class R2(SquaredError):
     def prepare(self) -> None:
         self.target.require_varying(self.target.numbers)
-        self._squares = self.losses(self.guess(), slice(None))
-        self.variance = self.target.weights @ self._squares
+        self.variance = self.target.variance
 
     def from_loss(self, mean_loss: Array) -> Array:
         return np.asarray(1 - mean_loss / self.variance)
 
     def other_terms(self, losses: Array) -> Array:
-        return self._squares
+        return self.losses(self.guess(), slice(None))
 
     def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
         return np.full_like(rise, 1 / self.variance), -rise / self.variance**2

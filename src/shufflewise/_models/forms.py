@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shufflewise._common import Array, Unsupported
+from shufflewise._common import Array, Corrupt
 from shufflewise._table import Table
 
 Head: TypeAlias = Mapping[str, Callable[[Array], Array]]
@@ -87,7 +87,7 @@ class Trees:
         end = per_node(self.start, self.start[1:])[split]
         for child in (self.left[split], self.right[split]):
             if not ((split < child) & (child < end)).all():
-                raise Unsupported("its nodes do not form trees in top-down order")
+                raise Corrupt("its nodes do not form trees in top-down order")
 
     @property
     def n_trees(self) -> int:

@@ -113,19 +113,20 @@ def trained_names(estimator: Any) -> list[str]:
     return [] if is_made_up else [str(name) for name in names]
 
 
+def name_key(name: Hashable) -> str:
+    return str(name).replace(" ", "_")  # As LightGBM stores it.
+
+
 def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
     """Return the columns that the model was trained on, in their order then.
 
     LightGBM goes by position, and would otherwise answer for swapped columns without a word.
     """
 
-    def key(name: Hashable) -> str:
-        return str(name).replace(" ", "_")  # As LightGBM stores it.
-
-    wanted = [key(name) for name in trained_names(estimator)]
+    wanted = [name_key(name) for name in trained_names(estimator)]
     if getattr(estimator, "n_features_in_", None) != len(table.names):
-        table = table.without([j for j in labels if key(table.names[j]) not in wanted])
-    position = {key(name): j for j, name in enumerate(table.names)}
+        table = table.without([j for j in labels if name_key(table.names[j]) not in wanted])
+    position = {name_key(name): j for j, name in enumerate(table.names)}
     if len(wanted) == len(table.names) and sorted(wanted) == sorted(position):
         return table.select([position[name] for name in wanted])
     return table

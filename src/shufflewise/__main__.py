@@ -1,0 +1,3 @@
+from shufflewise._cli import main
+
+main()

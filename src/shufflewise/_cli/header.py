@@ -1,0 +1,60 @@
+"""Finding a file's header row, and a column by the name that the user typed."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from shufflewise._common import listed, quoted, suggestion
+
+MOST_COLUMNS = 20_000
+
+
+def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> dict[str, int]:
+    """Return the header's row in each view of a file's first rows that has one, widest first."""
+    found, guesses = [], []
+    for view, rows in heads.items():
+        least = max(2, max(map(n_filled, rows), default=0) / 2)  # A title fills fewer cells.
+        wide = [(number, row) for number, row in enumerate(rows) if n_filled(row) >= least]
+        guesses += [row for _, row in wide[:1]]
+        found += [(n_filled(row), view, number) for number, row in wide if _matches(row, target)][
+            :1
+        ]
+    if not guesses:
+        raise ValueError(
+            "The file holds no table: it needs a header row with at least two columns."
+        )
+    if not found:
+        find_column([_tidy(cell) for cell in max(guesses, key=n_filled)], target, "--target")
+    return {view: number for _, view, number in sorted(found, key=lambda each: -each[0])}
+
+
+def find_column(names: Sequence[str], name: str, option: str) -> str:
+    """Letter case and spacing do not matter, as long as just one column matches."""
+    matches = [names[j] for j in _matches(names, name)]
+    if len(matches) > 1:
+        raise ValueError(f"{option}: {quoted(name)} could mean {listed(matches)}.")
+    if not matches:
+        raise ValueError(f"{option}: there is no column {quoted(name)}. {suggestion(name, names)}")
+    return matches[0]
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    if len(header) > MOST_COLUMNS:
+        raise ValueError(f"The file has {len(header):,} columns. The limit is {MOST_COLUMNS:,}.")
+    names = [_tidy(cell) or f"column {j + 1}" for j, cell in enumerate(header)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"More than one column is named {listed(repeated)}. Rename them.")
+    return names
+
+
+def n_filled(cells: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _tidy(name: str) -> str:
+    return " ".join(name.lstrip("\ufeff").split())
+
+
+def _matches(cells: Sequence[str], name: str) -> list[int]:
+    names, name = [_tidy(cell) for cell in cells], _tidy(name)
+    exact = [j for j, each in enumerate(names) if each == name]
+    return exact or [j for j, each in enumerate(names) if each.casefold() == name.casefold()]

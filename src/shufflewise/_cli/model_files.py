@@ -1,0 +1,169 @@
+"""Fitted models from files, and their input as they expect it."""
+
+import subprocess
+import sys
+from collections.abc import Collection
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from shufflewise._common import Corrupt, Unsupported, listed
+from shufflewise._models import catboost, lightgbm, read_model, xgboost
+from shufflewise._models.forms import Trees
+from shufflewise._models.pipelines import unwrap
+from shufflewise._models.predictor import Predictor
+
+SECONDS, SECONDS_PER_BYTE = 30, 1e-6
+REFUSED = 3
+# skops distrusts these for their unchecked node indices, which our readers check.
+TREE_TYPES = {
+    "numpy.dtype",
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.compose._column_transformer._RemainderColsList",
+}
+
+
+class Refusal(ValueError):
+    pass
+
+
+def load_model(path: Path, allow_pickle: bool) -> Any:
+    """Try the file in another process first: a damaged one can crash or hang its library."""
+    if not path.is_file():
+        raise ValueError(
+            f"--model must be boosting, forest, linear or a model's file, but {path} is not a file."
+        )
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        str(path),
+        "allow" if allow_pickle else "refuse",
+    ]
+    try:
+        seconds = SECONDS + SECONDS_PER_BYTE * path.stat().st_size
+        trial = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=seconds, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise ValueError(
+            f"{path.name} is damaged: its library never finishes reading it."
+        ) from None
+    if trial.returncode == REFUSED:
+        raise ValueError(trial.stdout.splitlines()[-1])
+    if trial.returncode:
+        raise ValueError(
+            f"{path.name} is damaged or cut off, or from another version of its library. Save it again."
+        )
+    return _load(path, allow_pickle)
+
+
+def _load(path: Path, allow_pickle: bool) -> Any:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"tree":
+        text = path.read_text(encoding="utf-8")
+        if "end of trees" not in text:
+            raise Corrupt
+        return _library("lightgbm").Booster(model_str=text)
+    if start.startswith(b"{"):
+        booster = _library("xgboost").Booster(model_file=bytearray(path.read_bytes()))
+        return booster[: booster.best_iteration + 1] if booster.attr("best_iteration") else booster
+    if start == b"CBM1":
+        library = _library("catboost")
+        is_classifier = len(library.CatBoost().load_model(str(path)).classes_)
+        return (
+            library.CatBoostClassifier if is_classifier else library.CatBoostRegressor
+        )().load_model(str(path))
+    if start.startswith(b"PK"):
+        skops = _library("skops.io")
+        unknown = skops.get_untrusted_types(file=path)
+        if not allow_pickle and (risky := sorted(set(unknown) - TREE_TYPES)):
+            raise Refusal(
+                f"{path.name} would run {listed(risky, 3)}. If you trust the file, pass --allow-pickle."
+            )
+        return skops.load(path, trusted=unknown)
+    if not allow_pickle:
+        raise Refusal(
+            f"{path.name} is not a LightGBM, XGBoost, CatBoost or skops model. If it is a pickle, "
+            "which can run any code, and you trust it, pass --allow-pickle."
+        )
+    return joblib.load(path)
+
+
+def _library(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        name = module.partition(".")[0]
+        raise Refusal(f"This model needs {name}. Install it with: pip install {name}") from None
+
+
+def _check(model: Any) -> None:
+    """Refuse trees that would send their library round in circles, or outside its memory."""
+    if not hasattr(model, "predict"):
+        raise Refusal(f"The file holds a {type(model).__name__}, which is not a model.")
+    inner = unwrap(model).model
+    try:
+        form = read_model(inner)
+    except Corrupt:
+        raise
+    except Unsupported:
+        return
+    if isinstance(form, Trees) and form.column.max() >= n_inputs(inner):
+        raise Corrupt
+    if lightgbm.is_booster(inner) or xgboost.is_booster(inner):
+        Predictor(inner).respond("predict", np.zeros((2, n_inputs(inner))))
+
+
+def n_inputs(model: Any) -> int:
+    if lightgbm.is_booster(model):
+        return int(model.num_feature())
+    if catboost.is_model(model):
+        return len(model.feature_names_)
+    return int(
+        model.num_features() if xgboost.is_booster(model) else getattr(model, "n_features_in_", 0)
+    )
+
+
+def categorical_inputs(model: Any) -> Collection[int]:
+    """Return the inputs that the model takes as categories, even if they hold numbers."""
+    if lightgbm.is_booster(model) and model.pandas_categorical:
+        return list(model.params.get("categorical_feature") or [])
+    if xgboost.is_booster(model):
+        return [j for j, kind in enumerate(model.feature_types or []) if kind == "c"]
+    return list(model.get_cat_feature_indices()) if catboost.is_model(model) else []
+
+
+def as_input(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """Give each column the type that pandas would have given it when the model was trained."""
+    categorical, columns = categorical_inputs(model), {}
+    is_booster = lightgbm.is_booster(model) or xgboost.is_booster(model)
+    for j, (name, values) in enumerate(X.items()):
+        if values.dtype == "category" and set(values.cat.categories.str.lower()) <= {
+            "true",
+            "false",
+        }:
+            values = values.map(lambda text: text.lower() == "true", na_action="ignore").astype(
+                float
+            )
+        elif j in categorical and values.dtype.kind == "f" and not (values % 1 > 0).any():
+            values = values.astype("Int64" if values.hasnans else np.int64)
+        if j in categorical or values.dtype == "category":
+            values = values.astype("category" if is_booster else object)
+        columns[name] = values
+    return pd.DataFrame(columns)
+
+
+if __name__ == "__main__":
+    try:
+        _check(_load(Path(sys.argv[1]), sys.argv[2] == "allow"))
+    except Refusal as refusal:
+        print(f"\n{refusal}")
+        sys.exit(REFUSED)

@@ -1,0 +1,149 @@
+"""Tables that the command writes. In a spreadsheet, text must never become a formula."""
+
+import csv
+import gzip
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import xlsxwriter
+
+from shufflewise._cli.sheets import PARQUET, Sheet
+from shufflewise._common import listed
+from shufflewise._result import Importance
+
+FORMATS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET)
+PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"  # Unlike a code, such as 007.
+
+
+def check_format(path: Path, more: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in (*FORMATS, *more):
+        raise ValueError(f"--out must end in one of {listed((*FORMATS, *more), 9)}.")
+
+
+def as_json(result: Importance) -> dict[str, Any]:
+    panel = ("baseline_std_error", "information_ratio", "hit_rate") if result.is_panel else ()
+    summary = {
+        name: getattr(result, name)
+        for name in ("scoring", "baseline_score", *panel, "engine", "n_rows", "notes")
+    }
+    rows = result.to_frame().reset_index().to_dict("records")
+    return _without_nan(summary) | {"features": [_without_nan(row) for row in rows]}
+
+
+def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: None if isinstance(value, float) and np.isnan(value) else value
+        for key, value in record.items()
+    }
+
+
+def write_table(result: Importance, path: Path) -> None:
+    summary = as_json(result)
+    if path.suffix.lower() == ".json":
+        path.write_text(json.dumps(summary, indent=2))
+    elif path.suffix.lower() in PARQUET:
+        duckdb.connect().from_df(result.to_frame().reset_index()).write_parquet(str(path))
+    else:
+        rows = [list(row.values()) for row in summary["features"]]
+        is_ascii = all(str(row[0]).isascii() for row in rows)
+        _write_rows(
+            path, [list(summary["features"][0]), *rows], ",", "utf-8" if is_ascii else "utf-8-sig"
+        )
+
+
+def write_kept(sheet: Sheet, columns: Sequence[int], path: Path) -> None:
+    """Write some columns of a sheet, with every value as it was read."""
+    suffix = path.suffix.lower()
+    if suffix in PARQUET:
+        kept = [duckdb.SQLExpression(_typed(sheet, j)).alias(sheet.names[j]) for j in columns]
+        sheet.db.table("cells").select(*kept).write_parquet(str(path))
+        return
+    rows: Iterable[Sequence[Any]] = ([row[j] for j in columns] for row in sheet.stored_rows())
+    header = [sheet.header[j] for j in columns]
+    if sheet.encoding and suffix == ".xlsx":
+        rows = (
+            [float(cell) if cell and re.fullmatch(PLAIN_NUMBER, cell) else cell for cell in row]
+            for row in rows
+        )
+    # A text file's cells stay as they were. Those of other files were text, and must remain so.
+    _write_rows(
+        path,
+        chain([header], rows),
+        sheet.delimiter,
+        sheet.encoding or "utf-8",
+        n_guarded=1 if sheet.encoding else None,
+    )
+
+
+def _typed(sheet: Sheet, j: int) -> str:
+    if sheet.form != "Parquet":
+        for kind, pattern in (("BIGINT", r"-?(0|[1-9]\d{0,17})"), ("DOUBLE", PLAIN_NUMBER)):
+            if sheet.db.execute(
+                f"SELECT bool_and(regexp_full_match(c{j}, ?)) FROM cells", [pattern]
+            ).fetchall()[0][0]:
+                return f"c{j}::{kind}"
+    return f"c{j}"
+
+
+def _write_rows(
+    path: Path,
+    rows: Iterable[Sequence[Any]],
+    delimiter: str,
+    encoding: str,
+    n_guarded: int | None = None,
+) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        _write_workbook(path, rows)
+        return
+    delimiter = (
+        "\t" if suffix == ".tsv" else "," if suffix == ".csv" and delimiter == "\t" else delimiter
+    )
+    with (gzip.open if suffix == ".gz" else open)(
+        path, "wt", encoding=encoding, newline=""
+    ) as file:
+        writer, rows = csv.writer(file, delimiter=delimiter, lineterminator="\n"), iter(rows)
+        writer.writerows(map(_as_cell, row) for row in islice(rows, n_guarded))
+        writer.writerows(rows)
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    is_formula = (
+        isinstance(value, str)
+        and re.match(r"\s*[-=+@]", value)
+        and not re.fullmatch(PLAIN_NUMBER, value)
+    )
+    return f"'{value}" if is_formula else value
+
+
+def _write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    options = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(path, options) as book:
+        page = book.add_worksheet()
+        layouts = {date: "yyyy-mm-dd", time: "hh:mm:ss", datetime: "yyyy-mm-dd hh:mm:ss"}
+        formats = {
+            kind: book.add_format({"num_format": layout}) for kind, layout in layouts.items()
+        }
+        for i, row in enumerate(rows):
+            for j, cell in enumerate(row):
+                if (
+                    type(cell) in formats
+                    or isinstance(cell, float)
+                    or (isinstance(cell, int) and abs(cell) < 10**15)
+                ):
+                    failed = page.write(i, j, cell, formats.get(type(cell)))
+                else:
+                    failed = cell not in (None, "") and page.write_string(i, j, str(cell))
+                if failed:
+                    raise ValueError(
+                        f"Row {i + 1:,} does not fit in a workbook. Write CSV or Parquet."
+                    )

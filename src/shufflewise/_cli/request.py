@@ -1,0 +1,149 @@
+"""The options that `run` and `select` share. This file must import nothing slow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+
+def _option(help: str, metavar: str | None = None, *flags: str, **more: Any) -> Any:
+    return Option(*flags, help=help, metavar=metavar, show_default=False, **more)
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Annotated[
+        Path,
+        Argument(
+            help="A CSV, TSV, xlsx or Parquet file, or a folder of Parquet files.", metavar="FILE"
+        ),
+    ]
+    target: Annotated[str, _option("The column to predict.", "COL")]
+    features: Annotated[
+        str | None, _option("The columns to use. Default: all but identifiers.", "A,B")
+    ] = None
+    drop: Annotated[str | None, _option("Columns to leave out.", "A,B")] = None
+    model: Annotated[
+        str,
+        _option(
+            "boosting (default), forest, linear, or a fitted LightGBM, XGBoost, CatBoost or skops model.",
+            "NAME|FILE",
+        ),
+    ] = "boosting"
+    task: Annotated[
+        Literal["regression", "classification"] | None, _option("Default: judged from the target.")
+    ] = None
+    scoring: Annotated[
+        str | None,
+        _option("A scikit-learn score, or ic. Default: r2, ROC AUC, or ic for a panel.", "NAME"),
+    ] = None
+    repeats: Annotated[str, _option("Shuffles of each feature, or exact. Default: 10.", "N")] = "10"
+    method: Annotated[
+        Literal["shuffle", "refit"], _option("refit drops each feature and fits again.")
+    ] = "shuffle"
+    seed: Annotated[
+        int,
+        _option(
+            "For the folds, the model and the shuffles. Default: 0.", "N", min=0, max=2**32 - 1
+        ),
+    ] = 0
+    cv: Annotated[int | None, _option("The number of folds. Default: 5.", "N", min=2)] = None
+    order_by: Annotated[
+        str | None, _option("A time series: train on earlier rows by this column.", "COL")
+    ] = None
+    groups: Annotated[str | None, _option("Keep rows with the same label in one fold.", "COL")] = (
+        None
+    )
+    together: Annotated[
+        list[str] | None,
+        _option("Shuffle columns as one. Repeat it, or say auto to group twins.", "NAME=A,B"),
+    ] = None
+    within: Annotated[
+        str | None, _option("Shuffle only among rows with the same label.", "COL")
+    ] = None
+    period: Annotated[
+        str | None, _option("A panel's date: walk forward, and shuffle and score by period.", "COL")
+    ] = None
+    asset: Annotated[str | None, _option("A panel's entity, such as the ticker.", "COL")] = None
+    horizon: Annotated[
+        int | None, _option("How many periods ahead the target reaches.", "N", min=1)
+    ] = None
+    rank: Annotated[
+        bool, _option("Turn a panel's numbers into ranks within each period.", None, "--rank")
+    ] = False
+    min_train: Annotated[
+        int | None, _option("Periods before the first test. Default: a third.", "N", min=1)
+    ] = None
+    refit_every: Annotated[
+        int | None, _option("Periods between refits. Default: about ten refits.", "N", min=1)
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, _option("The file's decimal mark, if it is unclear.")
+    ] = None
+    dates: Annotated[
+        Literal["dmy", "mdy"] | None, _option("The order of day and month, if it is unclear.")
+    ] = None
+    categorical: Annotated[
+        str | None, _option("Columns to read as categories, whatever they hold.", "A,B")
+    ] = None
+    sheet: Annotated[
+        str | None, _option("The sheet of a workbook, if several have the target.", "NAME")
+    ] = None
+    engine: Annotated[
+        Literal["auto", "trees", "linear", "plain"], _option("Insist on an engine.")
+    ] = "auto"
+    allow_pickle: Annotated[
+        bool,
+        _option(
+            "Load a pickled --model. A pickle runs code, so only use your own.",
+            None,
+            "--allow-pickle",
+        ),
+    ] = False
+    scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None
+    json: Annotated[bool, _option("Print JSON in place of the table.", None, "--json")] = False
+    report: Annotated[Path | None, _option("Also write a page with plots.", "PAGE.html")] = None
+
+    def __post_init__(self) -> None:
+        needs = {
+            "--period": (self.period, {"--asset": self.asset, "--rank": self.rank}),
+            "--period or --order-by": (
+                self.period or self.order_by,
+                {
+                    "--horizon": self.horizon,
+                    "--min-train": self.min_train,
+                    "--refit-every": self.refit_every,
+                },
+            ),
+        }
+        for needed, (given, dependants) in needs.items():
+            if not given and (
+                flag := next((flag for flag, value in dependants.items() if value), None)
+            ):
+                raise ValueError(f"{flag} needs {needed}.")
+        if self.period and self.order_by:
+            raise ValueError("Give --period for a panel or --order-by for a time series, not both.")
+        if self.cv and (self.min_train or self.refit_every):
+            raise ValueError("Give --cv or --min-train and --refit-every, not both.")
+        folding = {
+            "--cv": self.cv,
+            "--order-by": self.order_by,
+            "--min-train": self.min_train,
+            "--refit-every": self.refit_every,
+            "--method": self.method == "refit",
+        }
+        if self.model_file and (
+            flag := next((flag for flag, value in folding.items() if value), None)
+        ):
+            raise ValueError(
+                f"{flag} does not apply: a fitted --model is scored on the whole file."
+            )
+
+    @property
+    def model_file(self) -> Path | None:
+        return None if self.model in ("boosting", "forest", "linear") else Path(self.model)
+
+    @property
+    def n_repeats(self) -> Any:
+        return int(self.repeats) if self.repeats.isdecimal() else self.repeats

@@ -1,0 +1,80 @@
+"""Which of a file's columns play which part, as the options name them."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shufflewise._cli.header import find_column
+from shufflewise._cli.request import Request
+from shufflewise._common import listed, quoted
+from shufflewise._models.predictor import name_key, trained_names
+
+LABELS = ("groups", "period", "asset", "order_by")
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    labels: dict[str, str]
+    """By option. `within` is here too, though its column may also be a feature."""
+    inputs: list[str]
+    """What the model receives, unless it turns out to be an identifier."""
+    is_chosen: bool
+    """Whether the user or the model chose the inputs, so that none may be left out."""
+    measured: list[str] | None
+    together: Any
+
+
+def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
+    target = find_column(names, request.target, "--target")
+    labels = {
+        option: find_column(names, name, f"--{option.replace('_', '-')}")
+        for option in (*LABELS, "within")
+        if (name := getattr(request, option)) is not None
+    }
+    taken = {target, *(labels[option] for option in LABELS if option in labels)}
+    asked, dropped = (
+        columns_in(request.features, names, "--features"),
+        columns_in(request.drop, names, "--drop"),
+    )
+    if clash := taken.intersection(asked) or {target}.intersection(labels.values()):
+        raise ValueError(
+            f"{listed(clash)} is the target or a label, so it cannot play another part."
+        )
+    inputs = [name for name in names if name in (asked or names) and name not in {*taken, *dropped}]
+    together = _together(request.together or [], names)
+    if model is None or not (trained := trained_names(model)):
+        return Roles(target, labels, inputs, bool(asked), None, together)
+    by_key = {name_key(name): name for name in names}
+    needed = [
+        by_key.get(name_key(name)) or find_column(names, name, "The model's input")
+        for name in trained
+    ]
+    if target in needed:
+        raise ValueError(f"The target {quoted(target)} is one of the model's inputs.")
+    return Roles(
+        target, labels, needed, True, [name for name in needed if name in inputs], together
+    )
+
+
+def columns_in(text: str | None, names: Sequence[str], option: str) -> list[str]:
+    """Split a list of names at its commas, but for those inside quotes or inside one whole name."""
+    if text is None:
+        return []
+    parts = [text] if text in names else next(csv.reader([text], skipinitialspace=True))
+    return [find_column(names, part, option) for part in parts]
+
+
+def _together(texts: Sequence[str], names: Sequence[str]) -> Any:
+    if list(texts) == ["auto"]:
+        return "auto"
+    groups = {}
+    for text in texts:
+        name, _, members = text.partition("=")
+        if not (name and members) or name in groups:
+            raise ValueError(
+                f"--together needs a new name and its columns, as NAME=A,B, not {quoted(text)}."
+            )
+        groups[name] = columns_in(members, names, "--together")
+    return groups or None

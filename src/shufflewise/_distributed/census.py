@@ -1,0 +1,169 @@
+"""A first pass over the partitions: what the whole table holds, and a pool of donors from it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._common import Array, listed
+
+T = TypeVar("T")
+FAN_IN = 4
+MOST_TARGET_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that are not features, by their part."""
+
+    y: Hashable
+    sample_weight: Hashable | None
+    within: Hashable | None
+    groups: Hashable | None
+    period: Hashable | None
+    asset: Hashable | None
+
+    @property
+    def stratum(self) -> Hashable | None:
+        """The rows that share this label must be in one partition."""
+        return self.within if self.period is None else self.period
+
+    def weights(self, part: pd.DataFrame) -> Array:
+        if self.sample_weight is None:
+            return np.ones(len(part))
+        weights = part[self.sample_weight].to_numpy(float, na_value=np.nan)
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("sample_weight must be finite numbers, none negative.")
+        return np.asarray(weights)
+
+
+@dataclass(frozen=True)
+class Census:
+    sizes: tuple[int, ...]
+    """The rows with a target in each partition."""
+    n_untargeted: int
+    targets: pd.Series
+    """Weights by value. For a target of many values, two that have its mean and variance."""
+    is_condensed: bool
+    categories: dict[Hashable, pd.Index]
+    strata: pd.DataFrame
+    """For each stratum, its `rows` with a target and the `partitions` that it lies in."""
+    pool: pd.DataFrame
+    tickets: Array
+    """Each pool row's random number. The lowest of the whole table stay, so the pool is fair."""
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    def guests(self, number: int) -> Array:
+        """Return the pool rows that are a partition's donors. They take turns, so each serves as often."""
+        count = min(self.sizes[number], len(self.pool))
+        return (sum(self.sizes[:number]) + np.arange(count)) % len(self.pool)
+
+
+def take_census(
+    part: pd.DataFrame, number: int, names: list[Hashable], columns: Columns, seed: int, size: int
+) -> Census:
+    if set(part.columns) != set(names):
+        lacking, extra = [n for n in names if n not in part], [n for n in part if n not in names]
+        faults = [
+            f"{verb} {listed(each)}"
+            for verb, each in (("lacks", lacking), ("also has", extra))
+            if each
+        ]
+        raise ValueError(
+            f"The partitions' columns differ: partition {number} {' and '.join(faults)}."
+        )
+    has_target = part[columns.y].notna()
+    if columns.period is None and not has_target.all():
+        raise ValueError(
+            f"y is missing in {(~has_target).sum()} rows of partition {number}. Drop those rows."
+        )
+    for role in ("groups", "period", "asset"):
+        if (name := getattr(columns, role)) is not None and part[name].hasnans:
+            raise ValueError(
+                f"{role} is missing in partition {number}. Drop those rows or fill them."
+            )
+    part = part if has_target.all() else part[has_target]
+    labels = [] if columns.stratum is None else part[columns.stratum].to_numpy()
+    tickets = draw_tickets(seed, number, len(part))
+    drawn = np.argsort(tickets)[:size]
+    targets = pd.Series(columns.weights(part), part[columns.y].to_numpy())
+    return Census(
+        (len(part),),
+        int((~has_target).sum()),
+        *_condensed(targets, False),
+        {
+            name: kind.categories
+            for name, kind in part.dtypes.items()
+            if isinstance(kind, pd.CategoricalDtype)
+        },
+        pd.Series(labels).value_counts(dropna=False).to_frame("rows").assign(partitions=1),
+        part[names].take(drawn).reset_index(drop=True),
+        tickets[drawn],
+    )
+
+
+def draw_tickets(seed: int, number: int, n_rows: int) -> Array:
+    return np.random.default_rng([seed, number]).random(n_rows)
+
+
+def join_censuses(parts: Sequence[Census], size: int) -> Census:
+    n_untargeted = sum(part.n_untargeted for part in parts)
+    sizes = tuple(size for part in parts for size in part.sizes)
+    parts = [part for part in parts if part.n_rows] or parts[:1]
+    categories: dict[Hashable, pd.Index] = {}
+    for part in parts:
+        for name, own in part.categories.items():
+            categories[name] = (
+                own if own.equals(known := categories.get(name, own)) else known.union(own)
+            )
+    tickets = np.concatenate([part.tickets for part in parts])
+    drawn = np.argsort(tickets)[:size]
+    pools = [with_categories(part.pool, categories) for part in parts]
+    return Census(
+        sizes,
+        n_untargeted,
+        *_condensed(
+            pd.concat([part.targets for part in parts]), any(part.is_condensed for part in parts)
+        ),
+        categories,
+        pd.concat([part.strata for part in parts]).groupby(level=0, dropna=False, sort=False).sum(),
+        pd.concat(pools).take(drawn).reset_index(drop=True),
+        tickets[drawn],
+    )
+
+
+def _condensed(targets: pd.Series, must: bool) -> tuple[pd.Series, bool]:
+    total = targets.sum()
+    if (
+        not (must or targets.index.nunique() > MOST_TARGET_VALUES)
+        or targets.index.dtype.kind not in "iuf"
+    ):
+        return targets.groupby(level=0).sum(), False
+    values, shares = targets.index.to_numpy(float), targets.to_numpy() / (total or 1)
+    mean = shares @ values
+    deviation = np.sqrt(shares @ (values - mean) ** 2)
+    return pd.Series(total / 2, [mean - deviation, mean + deviation]), True
+
+
+def with_categories(part: pd.DataFrame, categories: dict[Hashable, pd.Index]) -> pd.DataFrame:
+    """Give every partition the same categories, so that its rows can take any other's values."""
+    part = part.copy(deep=False)
+    for name, known in categories.items():
+        part[name] = part[name].astype("category").cat.set_categories(known)
+    return part
+
+
+def reduce_in_order(dask: Any, tasks: list[Any], join: Callable[..., T], *more: Any) -> T:
+    """Join results a few at a time, in an order that does not depend on who finishes first."""
+    while True:
+        tasks = [
+            dask.delayed(join)(tasks[i : i + FAN_IN], *more) for i in range(0, len(tasks), FAN_IN)
+        ]
+        if len(tasks) == 1:
+            result: T = tasks[0].compute()
+            return result

@@ -1,0 +1,158 @@
+"""What a worker does with one partition. It returns sums, never predictions."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._common import Array
+from shufflewise._distributed.census import Census, Columns, draw_tickets, with_categories
+from shufflewise._distributed.sums import PartTarget, Summed
+from shufflewise._drops import add_up, sampled_drops
+from shufflewise._engines import choose_engine
+from shufflewise._finding import Finding
+from shufflewise._groups import Features, positions, varying
+from shufflewise._metrics.base import Target
+from shufflewise._models.predictor import Predictor
+from shufflewise._options import Options
+from shufflewise._sample import Labels, Sample, read_sample
+from shufflewise._scoring import read_scoring
+from shufflewise._shuffles import draw_donors
+from shufflewise._table import as_table
+
+ANY_SIZE = 10**12  # The choice of engine must not depend on what a worker has loaded before.
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs. It is sent to each of them once."""
+
+    estimator: Any
+    inputs: list[Hashable]
+    features: Features
+    columns: Columns
+    options: Options
+    census: Census
+    seed: int
+    whole: Target
+    summed: dict[str, Summed]
+    periods: pd.Series
+    """The position in time of each period that is scored."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """What some partitions showed."""
+
+    sums: list[list[Array]]
+    """By score."""
+    panels: list[dict[str, Finding]]
+    moved: Array
+    engines: dict[str, str]
+    """With the reason for each."""
+
+
+def measure_partition(part: pd.DataFrame, number: int, job: Job) -> Share | None:
+    columns = job.columns
+    if columns.period is not None:
+        part = part[part[columns.y].notna() & part[columns.period].isin(job.periods.index)]
+    if part.empty:
+        return None
+    part = with_categories(part, job.census.categories)
+    stream = np.random.RandomState(np.random.SeedSequence([job.seed, number]).generate_state(1))
+    return (
+        _by_sums(part, number, job, stream)
+        if columns.period is None
+        else _by_period(part, job, stream)
+    )
+
+
+def _by_sums(part: pd.DataFrame, number: int, job: Job, stream: np.random.RandomState) -> Share:
+    columns, n_rows, n_repeats = job.columns, len(part), job.options.n_repeats
+    weights, y = columns.weights(part), part[columns.y].to_numpy()
+    labels = _random_labels(part, columns, draw_tickets(job.seed, number, n_rows))
+    sample = Sample(as_table(part[job.inputs], 1), y, np.arange(n_rows), n_rows, weights)
+    if columns.within is None:
+        # The donors are rows from the whole table's pool, set after the partition's own.
+        guests = job.census.guests(number)
+        pool = job.census.pool.take(guests)
+        table = as_table(pd.concat([part[job.inputs], pool[job.inputs]], ignore_index=True))
+        labels = np.append(labels, _random_labels(pool, columns, job.census.tickets[guests]))
+        donors = np.array(
+            [n_rows + stream.permutation(n_rows) % len(guests) for _ in range(n_repeats)]
+        )
+        moved = np.ones(len(job.features), bool)
+    else:
+        table, strata = sample.table, pd.factorize(part[columns.within], use_na_sentinel=False)[0]
+        donors = draw_donors(replace(sample, strata=strata), n_repeats, stream)
+        moved = varying(table, job.features, strata)
+
+    responses = {each.metric.response for each in job.summed.values()}
+    engine, reason = choose_engine(
+        job.options.engine, Predictor(job.estimator), table, responses, ANY_SIZE
+    )
+    target = PartTarget(y, y, weights, job.whole.classes, job.whole)
+    tallies = {
+        name: each.tally(target, engine.baseline[each.metric.response][:n_rows], labels)
+        for name, each in job.summed.items()
+    }
+    added = add_up(engine, tallies, positions(table, job.features), sample, 1, None, donors)
+    sums = [
+        job.summed[name].collect(tally, donors, *each)
+        for (name, tally), each in zip(tallies.items(), added, strict=True)
+    ]
+    return Share(sums, [], moved, {engine.name: reason})
+
+
+def _random_labels(rows: pd.DataFrame, columns: Columns, tickets: Array) -> Array:
+    """Return a large number for each row, the same for a group in whichever partition."""
+    keys = tickets if columns.groups is None else rows[columns.groups].to_numpy()
+    return np.asarray(
+        pd.util.hash_array(keys.astype(np.float64) if keys.dtype.kind in "iu" else keys)
+    )
+
+
+def _by_period(part: pd.DataFrame, job: Job, stream: np.random.RandomState) -> Share:
+    columns, predictor = job.columns, Predictor(job.estimator)
+    within, asset = (
+        None if name is None else part[name] for name in (columns.within, columns.asset)
+    )
+    labels = Labels(
+        within, None, job.periods[part[columns.period].to_numpy()].to_numpy(), asset, horizon=1
+    )
+    sample = read_sample(part[job.inputs], part[columns.y], columns.weights(part), labels)
+    assert sample.panel
+    scoring = read_scoring(job.options.scoring, predictor, sample)
+    engine, reason = choose_engine(
+        job.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE
+    )
+    tallies = scoring.start_tallies(engine.baseline, sample, False)
+    donors, groups = (
+        draw_donors(sample, job.options.n_repeats, stream),
+        positions(sample.table, job.features),
+    )
+    drops = sampled_drops(engine, tallies, groups, sample, 1, None, donors=donors)
+    findings = {
+        name: replace(
+            Finding.of(tally, each, np.ones(len(groups), bool), len(donors)),
+            splits=sample.panel.calendar[tally.splits].tolist(),
+        )
+        for (name, tally), each in zip(tallies.items(), drops, strict=True)
+    }
+    return Share(
+        [], [findings], varying(sample.table, job.features, sample.strata), {engine.name: reason}
+    )
+
+
+def join_shares(shares: Sequence[Share | None]) -> Share | None:
+    if not (filled := [share for share in shares if share]):
+        return None
+    by_score = zip(*(share.sums for share in filled), strict=True)
+    return Share(
+        [[sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True)] for parts in by_score],
+        [panel for share in filled for panel in share.panels],
+        np.any([share.moved for share in filled], axis=0),
+        {name: reason for share in filled for name, reason in share.engines.items()},
+    )

@@ -1,0 +1,51 @@
+"""The answer in a few plain sentences."""
+
+import pandas as pd
+
+from shufflewise._common import counted, printable
+from shufflewise._result import Importance
+from shufflewise._text import panel_summary, shortened
+
+SCORE_NAMES = {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "roc_auc_ovr": "one-vs-rest ROC AUC",
+    "ic": "rank IC",
+    "pearson_ic": "Pearson IC",
+}
+
+
+def answer(result: Importance) -> list[str]:
+    frame, score = result.to_frame(), SCORE_NAMES.get(result.scoring, result.scoring)
+    verdicts = {verdict: rows for verdict, rows in frame.groupby("verdict")}  # noqa: C416
+    n_tested = len(frame) - len(verdicts.get("unmeasured", ()))
+    rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
+    baseline = f"The model's {score} is {result.baseline_score:.3g}{rows}."
+    if "signal" in verdicts:
+        signal = verdicts["signal"]
+        lead = _leaders(signal, result, score)
+        rest = f"{len(signal)} of {counted(n_tested, 'feature')} {'stands' if len(signal) == 1 else 'stand'} out from noise."
+    elif "within noise" in verdicts:
+        lead = "No feature stands out from noise."
+        rest = f"The largest drop is {frame['importance'].iloc[0]:.2g}, for {_name(frame.index[0])}, and chance could explain it."
+    else:
+        is_used = frame["importance"].iloc[0] > 0
+        lead = (
+            _leaders(frame[frame["importance"] > 0], result, score)
+            if is_used
+            else "No feature helps the score."
+        )
+        rest = "There are no intervals, so these drops may be noise."
+    weak = [note for note in result.notes if "no better than chance" in note or "leak" in note]
+    return [lead, " ".join([baseline, *panel_summary(result), rest]), *weak]
+
+
+def _leaders(frame: pd.DataFrame, result: Importance, score: str) -> str:
+    first, *others = map(_name, frame.index[:3])
+    then = f", then on {' and '.join(others)}" if others else ""
+    action = "Fitting without" if result.setup.get("method") == "refit" else "Shuffling"
+    return f"The model relies most on {first}{then}. {action} {first} lowers its {score} by {frame['importance'].iloc[0]:.3g}."
+
+
+def _name(feature: object) -> str:
+    return f"“{shortened(printable(feature))}”"

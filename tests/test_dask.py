@@ -1,0 +1,193 @@
+import os
+import re
+
+import dask.dataframe as dd
+import joblib
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression, Ridge
+from spies import Spy
+
+import shufflewise as sw
+from shufflewise._metrics import BUILT_IN
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+REGRESSION = [
+    "r2",
+    "neg_root_mean_squared_error",
+    "neg_mean_squared_error",
+    "neg_mean_absolute_error",
+    "ic",
+    "pearson_ic",
+]
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Sorted by the target, so that a partition is nothing like the whole."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(6000, 3)), columns=list("abc")).assign(same=1.0)
+    return frame.assign(y=2 * frame.a + frame.b + rng.normal(size=6000)).sort_values(
+        "y", ignore_index=True
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2)
+        yield client
+
+
+def partitions(frame, cuts=(700, 700, 701, 2500, 4000)):
+    """Of unequal sizes, with one empty and one of a single row."""
+    parts = [frame[first:end] for first, end in zip((0, *cuts), (*cuts, None), strict=True)]
+    return dd.from_map(lambda part: part, parts, meta=frame[:0], enforce_metadata=False)
+
+
+def assert_as_in_memory(model, frame, scoring, parts=None, **options):
+    options |= {"scoring": scoring, "random_state": 0, "n_repeats": 8}
+    spread = sw.permutation_importance(
+        model, partitions(frame) if parts is None else parts, "y", **options
+    )
+    if "sample_weight" in options:
+        frame, options["sample_weight"] = frame.drop(columns="w"), frame.w
+    for name, expected in sw.permutation_importance(model, frame, "y", **options).items():
+        found = spread[name]
+        bounds = re.findall(
+            rf"Each {name} was .*? at most (\S+)\.$", "\n".join(found.notes), re.MULTILINE
+        )
+        bound = float(bounds[0]) if bounds else 1e-12
+        assert abs(found.baseline_score - expected.baseline_score) <= min(bound, 1e-3), name
+        assert bound < 0.03
+        ours, theirs = (
+            found.to_frame().loc[found.feature_names],
+            expected.to_frame().loc[found.feature_names],
+        )
+        assert (abs(ours.importance - theirs.importance) <= 3 * theirs.spread + 1e-5).all(), name
+        is_large = theirs.verdict == "signal"
+        assert_allclose(
+            ours.std_error[is_large], theirs.std_error[is_large], rtol=0.8, err_msg=name
+        )
+        assert (ours.verdict[is_large] == "signal").all()
+        assert (found.n_rows, found.engine) == (expected.n_rows, expected.engine)
+        assert ours.importance["same"] == 0
+
+
+def test_regression_on_a_cluster(table, client):
+    model = Ridge().fit(table.drop(columns="y"), table.y)
+    assert_as_in_memory(model, table, REGRESSION, feature_groups={"ac": ["a", "c"]})
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [3, 5, 9]])
+def test_every_score_for_classes(table, labels):
+    frame = table.assign(y=np.array(labels)[pd.qcut(table.y, len(labels), labels=False)])
+    model = LogisticRegression().fit(frame.drop(columns="y"), frame.y)
+    skipped = {*REGRESSION, *(["f1", "roc_auc"] if len(labels) > 2 else [])}
+    assert_as_in_memory(
+        model,
+        frame.assign(w=1 + frame.index % 3),
+        [name for name in BUILT_IN if name not in skipped],
+        sample_weight="w",
+    )
+
+
+def test_categories_that_differ_between_partitions(table):
+    frame = table.assign(
+        band=pd.qcut(table.y + table.c, 6, labels=list("fedcba")).astype(str).astype("category")
+    )
+    model = lgb.LGBMRegressor(n_estimators=20, verbose=-1).fit(frame.drop(columns="y"), frame.y)
+    sw.permutation_importance(model, frame[:50], "y", engine="trees")
+    parts = partitions(frame.astype({"band": str})).astype({"band": "category"})
+    assert_as_in_memory(model, frame, ["r2"], parts)
+
+
+@pytest.mark.parametrize("role", ["within", "period", "groups"])
+def test_labels_that_run_across_partitions(table, role):
+    frame = table.assign(
+        label=np.random.default_rng(1).integers(0, 60, len(table))
+        if role != "within"
+        else (table.a > 0) * 1
+    )
+    features = frame.drop(columns=["y"] if role == "within" else ["y", "label"])
+    assert_as_in_memory(Ridge().fit(features, frame.y), frame, ["r2", "ic"], **{role: "label"})
+
+
+@pytest.mark.parametrize("within", [None, "sign"])
+def test_workers_change_nothing_and_get_the_model_once(table, cluster, tmp_path, within):
+    frame = partitions(table.assign(sign=table.a > 0))
+    options = {"scoring": "r2", "random_state": 0, "within": within}
+    with Client(cluster) as client:
+        found = sw.permutation_importance(Spy(arrivals=tmp_path), frame, "y", **options)
+        workers = client.run(os.getpid).values()
+    arrivals = [int(path.name.partition("-")[0]) for path in tmp_path.iterdir()]
+    assert max(map(arrivals.count, workers)) == 1
+    assert_array_equal(
+        sw.permutation_importance(Spy(), frame, "y", **options).importances, found.importances
+    )
+
+
+def test_losing_a_worker_changes_nothing(table, client, tmp_path):
+    options = {"scoring": "r2", "random_state": 0}
+    expected = sw.permutation_importance(Spy(), partitions(table), "y", **options)
+    before = set(client.run(os.getpid).values())
+    found = sw.permutation_importance(
+        Spy(dies_once=tmp_path / "died", among=before), partitions(table), "y", **options
+    )
+    assert int((tmp_path / "died").read_text()) in before
+    assert_array_equal(found.importances, expected.importances)
+
+
+def test_a_workers_error_arrives_with_its_cause(table, client):
+    frame = table.assign(a=table.a.mask(table.index == 3000))
+    with pytest.raises(ValueError, match="contains NaN"):
+        sw.permutation_importance(
+            Ridge().fit(table.drop(columns="y"), table.y), partitions(frame), "y"
+        )
+
+
+def test_folds_and_slow_models_go_to_the_cluster(data, client, tmp_path):
+    model, options = Spy(calls=tmp_path), {"scoring": "r2", "random_state": 0}
+    for function in (sw.cross_importance, sw.permutation_importance):
+        with joblib.parallel_config(backend="dask"):
+            found = function(model, *data, **options)
+        assert {int(path.name) for path in tmp_path.iterdir()} & set(client.run(os.getpid).values())
+        assert_array_equal(found.importances, function(model, *data, **options).importances)
+        for path in tmp_path.iterdir():
+            path.unlink()
+    with joblib.parallel_config(backend="dask"):
+        assert sw.SelectByShuffling(Ridge()).fit(*data).features_to_drop_ == ["c", "d"]
+
+
+def test_bad_frames(table, tmp_path):
+    model = Ridge().fit(table.drop(columns="y"), table.y)
+    odd = dd.from_map(
+        lambda part: part,
+        [table, table.rename(columns={"b": "B"})],
+        meta=table[:0],
+        enforce_metadata=False,
+    )
+    with pytest.raises(ValueError, match='partition 1 lacks "b" and also has "B"'):
+        sw.permutation_importance(model, odd, "y")
+    for y, options, message in (
+        ("Y", {}, 'Did you mean "y"'),
+        (table.y, {}, "column name or a Dask Series"),
+        ("y", {"scoring": "neg_median_absolute_error"}, "built-in scores only"),
+        ("y", {"n_repeats": "exact"}, "takes neither"),
+    ):
+        with pytest.raises((TypeError, ValueError), match=message):
+            sw.permutation_importance(model, partitions(table), y, **options)
