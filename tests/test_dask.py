@@ -79,9 +79,9 @@ def assert_as_in_memory(model, frame, scoring, parts=None, **options):
             expected.to_frame().loc[found.feature_names],
         )
         assert (abs(ours.importance - theirs.importance) <= 3 * theirs.spread + 1e-5).all(), name
-        is_large = theirs.verdict == "signal"
+        is_large = theirs.q_value < 1e-4
         assert_allclose(
-            ours.std_error[is_large], theirs.std_error[is_large], rtol=0.8, err_msg=name
+            ours.std_error[is_large], theirs.std_error[is_large], rtol=0.7, err_msg=name
         )
         assert (ours.verdict[is_large] == "signal").all()
         assert (found.n_rows, found.engine) == (expected.n_rows, expected.engine)
@@ -119,7 +119,7 @@ def test_categories_that_differ_between_partitions(table):
 @pytest.mark.parametrize("role", ["within", "period", "groups"])
 def test_labels_that_run_across_partitions(table, role):
     frame = table.assign(
-        label=np.random.default_rng(1).integers(0, 60, len(table))
+        label=np.random.default_rng(1).integers(0, 300, len(table))
         if role != "within"
         else (table.a > 0) * 1
     )
@@ -170,7 +170,7 @@ def test_folds_and_slow_models_go_to_the_cluster(data, client, tmp_path):
         for path in tmp_path.iterdir():
             path.unlink()
     with joblib.parallel_config(backend="dask"):
-        assert sw.SelectByShuffling(Ridge()).fit(*data).features_to_drop_ == ["c", "d"]
+        assert sw.SelectByShuffling(Ridge(), threshold=0.01).fit(*data).features_to_drop_ == ["d"]
 
 
 def test_bad_frames(table, tmp_path):

@@ -18,7 +18,7 @@ def panel_summary(result: Any) -> list[str]:
         return []
     figures = {
         "standard error": f"{result.baseline_std_error:.2g}",
-        "information ratio": f"{result.information_ratio:.2f}",
+        "information ratio": f"{result.information_ratio:z.2f}",
         "hit rate": f"{result.hit_rate:.0%}",
     }
     shown = ", ".join(f"{name} {text}" for name, text in figures.items() if "nan" not in text)
@@ -58,7 +58,9 @@ def cells(frame: pd.DataFrame) -> dict[str, list[str]]:
     """Return the columns that hold anything, as text."""
     # One number of decimals for all, so that the digits line up.
     size = frame["importance"].abs().max()
-    decimals = int(np.clip(3 - np.floor(np.log10(size)), 0, None)) if size else 1
+    decimals = (
+        int(np.clip((3 if size >= 0.1 else 2) - np.floor(np.log10(size)), 0, None)) if size else 1
+    )
     layouts = {"impurity": ".1%", "p_value": ".3f", "q_value": ".3f"}
 
     def shown(label: str, value: Any) -> str:

@@ -1,6 +1,7 @@
 """What `run` and `select` do."""
 
 import json
+import os
 import shlex
 import sys
 import warnings
@@ -178,7 +179,12 @@ def _described(result: Importance, request: Request, notes: list[str]) -> Import
         )
     if not request.model_file:
         setup["model"] = f"{request.model} ({setup['model'].rpartition(' ')[2]})"
-    setup["command"] = shlex.join(["shufflewise", *sys.argv[1:]])
+    # A report gets sent on, so it names files without the folders that they are in.
+    words = [
+        Path(word).name if Path(word).is_absolute() or os.path.lexists(word) else word
+        for word in sys.argv[1:]
+    ]
+    setup["command"] = shlex.join(["shufflewise", *words])
     return replace(
         result,
         notes=[*notes, *result.notes],

@@ -15,6 +15,10 @@ from shufflewise._dates import AmbiguousDate, parse_dates
 NO_VALUE = ("na", "n/a", "#n/a", "null", "nan")
 NO_NUMBER = ("", *NO_VALUE, "none", "?", "<na>", "nat", "n.a.", "#div/0!", "#value!", "#num!")
 FEW_STRAYS = 0.1
+GROUPED = (
+    r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"  # Such as 585.503, where the point may part thousands.
+)
+TOTAL = r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*"
 
 MACROS = rf"""
 CREATE MACRO tidy(cell) AS nullif(trim(cell::VARCHAR, ' ' || chr(9) || chr(160)), '');
@@ -71,6 +75,7 @@ class Columns:
         self._db.execute(MACROS)
         self._is_text = [kind == "VARCHAR" for kind in self._db.table("cells").types]
         self._refuse_second_header()
+        self._refuse_totals()
 
     def _fetch(self, expressions: Sequence[str]) -> list[Any]:
         query = ", ".join(f"{expression} AS r{i}" for i, expression in enumerate(expressions))
@@ -88,6 +93,20 @@ class Columns:
                 before = self._db.execute("SELECT count(*) FROM cells WHERE rowid < ?", found[0])
                 place = self._sheet.place(before.fetchall()[0][0])
                 raise ValueError(f"The header comes again in {place}. Delete it there.")
+
+    def _refuse_totals(self) -> None:
+        last = self._db.execute(
+            "SELECT COLUMNS(*)::VARCHAR FROM cells WHERE rowid = (SELECT max(rowid) FROM cells)"
+        ).fetchone()
+        for j, cell in enumerate(last or ()):
+            if cell and re.fullmatch(TOTAL, cell):
+                [is_same] = self._fetch(
+                    [f"coalesce(regexp_full_match(c{j}::VARCHAR, '{TOTAL}'), false)"]
+                )
+                if is_same.sum() == 1:
+                    raise self._fault(
+                        j, is_same, "marks a row of totals, which is not data. Delete that row."
+                    )
 
     def text(self, j: int) -> pd.Series:
         """Return a column as categories, whatever it holds."""
@@ -127,12 +146,14 @@ class Columns:
         return bool(self._db.execute(f"FROM cells WHERE {condition} LIMIT 1").fetchall())
 
     def _point_is_decimal(self, j: int) -> bool:
-        if mark := self._habits.decimal or ("." if self._sheet.delimiter == "," else None):
-            return mark == "."
-        return not self._any(f"contains(c{j}, '.')") or self._shows_point(j)
+        if self._habits.decimal:
+            return self._habits.decimal == "."
+        return self._shows_point(j) or not self._any(f"contains(c{j}, '.')")
 
     def _shows_point(self, j: int) -> bool:
-        return self._any(f"contains(c{j}::VARCHAR, '.') AND with_comma(c{j}::VARCHAR) IS NULL")
+        return self._any(
+            f"contains(c{j}::VARCHAR, '.') AND NOT regexp_matches(c{j}::VARCHAR, '{GROUPED}')"
+        )
 
     def _count(self, j: int) -> Counts:
         filled, point, comma, differ = self._db.execute(
@@ -168,6 +189,10 @@ class Columns:
         shown |= {"."} if any(self._shows_point(k) for k in plain) else set()
         if len(shown) == 1:
             return shown.pop()
+        # Where commas part the cells, nobody writes thousands with a point unless a column shows it.
+        is_comma_separated = self._sheet.encoding and self._sheet.delimiter == ","
+        if is_comma_separated and not shown and not self._any(f"contains(c{j}, ',')"):
+            return "."
         [doubtful] = self._fetch([f"coalesce(with_point(c{j}) <> with_comma(c{j}), false)"])
         raise self._fault(
             j, doubtful, 'could be read two ways. Pass --decimal "." or --decimal ",".'

@@ -3,6 +3,7 @@
 import csv
 import glob
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -171,7 +172,7 @@ def _open_workbook(
 ) -> Sheet:
     with zipfile.ZipFile(path) as archive:
         _refuse_large(sum(member.file_size for member in archive.infolist()), MOST_WORKBOOK_BYTES)
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         if page is not None and page not in book.sheet_names:
             raise ValueError(
                 f"--sheet: there is no sheet {quoted(page)}. {suggestion(page, book.sheet_names)}"
@@ -205,14 +206,15 @@ def _open_workbook(
 
 
 def _as_texts(cells: Any) -> list[str]:
-    return [
-        cell.isoformat()
-        if isinstance(cell, date)
-        else repr(cell).removesuffix(".0")
-        if isinstance(cell, float)
-        else str(cell)
-        for cell in cells
-    ]
+    return [_as_text(cell) for cell in cells]
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(
+        cell, float
+    ):  # A true number must not look like 1.234, which text could mean two ways.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell).removesuffix(".0"))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
 def _open_parquet(db: duckdb.DuckDBPyConnection, path: Path) -> Sheet:

@@ -63,7 +63,10 @@ def measure_frame(
         dask.delayed(take_census)(part, i, list(X.columns), columns, seed, size)
         for i, part in enumerate(X.to_delayed())
     ]
-    census = reduce_in_order(dask, tasks, join_censuses, size)
+    try:
+        census = reduce_in_order(dask, tasks, join_censuses, size)
+    except KeyError as error:  # How Dask's readers meet a file without one of the columns.
+        raise ValueError(f"The partitions' columns differ: {error.args[0]}.") from error
     if census.n_rows < 2:
         raise ValueError(f"X needs at least 2 rows with a target, but has {census.n_rows}.")
 

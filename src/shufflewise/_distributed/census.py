@@ -58,10 +58,15 @@ class Census:
     def n_rows(self) -> int:
         return sum(self.sizes)
 
-    def guests(self, number: int) -> Array:
-        """Return the pool rows that are a partition's donors. They take turns, so each serves as often."""
-        count = min(self.sizes[number], len(self.pool))
-        return (sum(self.sizes[:number]) + np.arange(count)) % len(self.pool)
+    def donors(self, number: int, n_repeats: int, stream: np.random.RandomState) -> Array:
+        """Return a partition's donors by repeat and row, as rows of the pool.
+
+        The partitions take the pool's rows in turn, so that each of them serves as often.
+        """
+        starts = sum(self.sizes[:number]) + (len(self.pool) * np.arange(n_repeats)) // n_repeats
+        return np.array([start + stream.permutation(self.sizes[number]) for start in starts]) % len(
+            self.pool
+        )
 
 
 def take_census(

@@ -76,13 +76,12 @@ def _by_sums(part: pd.DataFrame, number: int, job: Job, stream: np.random.Random
     sample = Sample(as_table(part[job.inputs], 1), y, np.arange(n_rows), n_rows, weights)
     if columns.within is None:
         # The donors are rows from the whole table's pool, set after the partition's own.
-        guests = job.census.guests(number)
+        drawn = job.census.donors(number, n_repeats, stream)
+        is_guest = np.bincount(drawn.ravel()) > 0
+        guests, donors = np.flatnonzero(is_guest), n_rows + (np.cumsum(is_guest) - 1)[drawn]
         pool = job.census.pool.take(guests)
         table = as_table(pd.concat([part[job.inputs], pool[job.inputs]], ignore_index=True))
         labels = np.append(labels, _random_labels(pool, columns, job.census.tickets[guests]))
-        donors = np.array(
-            [n_rows + stream.permutation(n_rows) % len(guests) for _ in range(n_repeats)]
-        )
         moved = np.ones(len(job.features), bool)
     else:
         table, strata = sample.table, pd.factorize(part[columns.within], use_na_sentinel=False)[0]

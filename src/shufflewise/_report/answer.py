@@ -20,7 +20,7 @@ def answer(result: Importance) -> list[str]:
     verdicts = {verdict: rows for verdict, rows in frame.groupby("verdict")}  # noqa: C416
     n_tested = len(frame) - len(verdicts.get("unmeasured", ()))
     rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
-    baseline = f"The model's {score} is {result.baseline_score:.3g}{rows}."
+    baseline = f"The model's {score} is {result.baseline_score:z.3g}{rows}."
     if "signal" in verdicts:
         signal = verdicts["signal"]
         lead = _leaders(signal, result, score)

@@ -45,12 +45,10 @@ CAPTIONS = {
 }
 HEADINGS = {
     "importance": "Importance",
+    "verdict": "Verdict",
     "ci_low": "95% low",
     "ci_high": "95% high",
-    "verdict": "Verdict",
     "q_value": "q",
-    "p_value": "p",
-    "std_error": "Std. error",
     "spread": "Spread",
     "impurity": "Impurity",
 }

@@ -171,7 +171,7 @@ def _name_rows(ax: Any, names: pd.Index, n_all: int) -> None:
 
 def _name_periods(ax: Any, result: Importance, label: str) -> None:
     places = np.unique(
-        np.linspace(0, len(result.by_split) - 1, int(ax.figure.get_figwidth() * 0.8) + 1, dtype=int)
+        np.linspace(0, len(result.by_split) - 1, int(ax.figure.get_figwidth() * 0.6) + 1, dtype=int)
     )
     ax.set_xticks(places, _names(ax, result.by_split.index[places].astype(str)), parse_math=False)
     ax.axhline(0, color=GREY, linewidth=0.8)

@@ -1,0 +1,364 @@
+import json
+import pickle
+import signal
+import subprocess
+import sys
+
+import catboost
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+import xgboost as xgb
+from cli import command, error_of, run_json
+from distributed import LocalCluster
+from helpers import run_python
+from python_calamine import CalamineWorkbook
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from test_panels import make_panel, reference_ic
+
+import shufflewise as sw
+from shufflewise._cli.demos import stock_panel
+
+
+@pytest.fixture
+def frame(data):
+    X, y = data
+    X = X.round(3).assign(
+        b=np.where(X.b > 0, "up", "down"), d=X.d.round(3).mask(X.index % 9 == 0), same=1
+    )
+    return X.assign(y=y.round(3)).sort_values("y", ignore_index=True)
+
+
+@pytest.fixture
+def file(frame, tmp_path):
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    return tmp_path / "data.csv"
+
+
+def importances(result):
+    return {row["feature"]: row["importance"] for row in result["features"]}
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"), [("boosting", "trees"), ("forest", "trees"), ("linear", "linear")]
+)
+@pytest.mark.parametrize(("n_classes", "score"), [(0, "r2"), (2, "roc_auc"), (3, "roc_auc_ovr")])
+def test_each_model_on_a_sorted_file_with_text_and_gaps(
+    frame, file, model, engine, n_classes, score
+):
+    if n_classes:
+        frame.assign(y=pd.qcut(frame.y, n_classes, labels=list("xyz")[:n_classes])).to_csv(
+            file, index=False
+        )
+    result = run_json(file, "--target", "y", "--model", model, "--engine", engine, "--cv", 2)
+    assert list(result) == ["scoring", "baseline_score", "engine", "n_rows", "notes", "features"]
+    assert (result["scoring"], result["engine"], result["n_rows"]) == (score, engine, 240)
+    assert result["baseline_score"] > 0.7
+    assert [row["verdict"] for row in result["features"] if row["feature"] in "ab"] == [
+        "signal"
+    ] * 2
+    assert importances(result)["same"] == 0
+
+
+def test_it_says_what_it_chose_and_can_be_overruled(frame, file):
+    frame.assign(y=pd.qcut(frame.y, 4, labels=False)).to_csv(file, index=False)
+    done = command("run", file, "--target", "y", "--model", "linear")
+    assert "240 rows, 6 columns" in done.err
+    assert 'category (1): "b"' in done.err
+    assert 'Classification of "y" into 4 classes' in done.err
+    assert done.out.startswith("Drop in roc_auc_ovr")
+    assert done.out == command("run", file, "--target", "y", "--model", "linear").out
+    assert (
+        run_json(file, "--target", "y", "--model", "linear", "--task", "regression")["scoring"]
+        == "r2"
+    )
+
+
+def test_columns_groups_and_order(frame, file):
+    frame.assign(shop=[f"s{i % 30}" for i in frame.index], day=frame.index[::-1] // 2).to_csv(
+        file, index=False
+    )
+    options = [file, "--target", "y", "--model", "linear"]
+    grouped = run_json(
+        *options,
+        "--groups",
+        "shop",
+        "--drop",
+        "day,same",
+        "--together",
+        "both=A,c",
+        "--repeats",
+        "exact",
+    )
+    assert list(importances(grouped)) == ["both", "b", "d"]
+    ordered = run_json(*options, "--order-by", "day", "--drop", "shop")
+    assert (ordered["n_rows"], "day" in importances(ordered)) == (160, False)
+    assert (
+        ordered["baseline_score"] < 0
+    )  # Each fold's targets lie below all those it was trained on.
+
+
+def test_a_panel(tmp_path):
+    X, y = make_panel()
+    X.assign(y=y).sample(frac=1, random_state=0).to_csv(path := tmp_path / "panel.csv", index=False)
+    options = [
+        "--target",
+        "y",
+        "--period",
+        "month",
+        "--asset",
+        "ticker",
+        "--model",
+        "linear",
+        "--drop",
+        "macro",
+    ]
+    result = run_json(path, *options, "--rank", "--min-train", 20, "--refit-every", 1)
+    ranked = X.assign(**X.groupby("month")[["value", "noise"]].rank(pct=True) - 0.5)
+    assert result["baseline_score"] == pytest.approx(
+        reference_ic(ranked, y, ["value", "noise"], 20, 1).mean(), abs=1e-3
+    )
+
+
+def test_the_demos():
+    assert {
+        row["feature"] for row in json.loads(command("demo", "--json").out)["features"][:2]
+    } == {"bmi", "s5"}
+    assert "Across periods: standard error" in command("demo", "stocks").out
+
+
+def test_real_prices_against_the_plain_reference():
+    panel = stock_panel()
+    X, y = panel.drop(columns="next_return"), panel.next_return
+    cv = sw.WalkForward(min_train=340, refit_every=1)
+    result = sw.cross_importance(Ridge(), X, y, period="month", asset="ticker", cv=cv, n_repeats=1)
+    assert result.baseline_score == pytest.approx(
+        reference_ic(X, y, list(X)[2:], 340, 1).mean(), abs=1e-12
+    )
+
+
+def save_model(kind, X, y, path):
+    """Return the model, and the table as it takes it."""
+    if kind == "skops":
+        encoder = make_column_transformer((OneHotEncoder(), ["b", "size"]), remainder="passthrough")
+        skops.io.dump(model := make_pipeline(encoder, RandomForestClassifier(5)).fit(X, y), path)
+    elif kind == "catboost":
+        model = catboost.CatBoostClassifier(
+            9, cat_features=["b", "size"], verbose=0, allow_writing_files=False
+        )
+        model.fit(X, y).save_model(str(path))
+    else:
+        X = X.astype({"b": "category", "size": "category"})
+        if kind == "lightgbm":
+            (model := lgb.LGBMClassifier(n_estimators=9, verbose=-1).fit(X, y)).booster_.save_model(
+                path
+            )
+        else:
+            (
+                model := xgb.XGBClassifier(n_estimators=9, enable_categorical=True).fit(
+                    X, y == "yes"
+                )
+            ).save_model(path)
+    return model, X
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "skops"])
+def test_a_fitted_models_file(frame, file, tmp_path, kind):
+    X = frame.drop(columns="y").rename(columns={"a": "the a"}).assign(size=(frame.c > 0) * 50 + 20)
+    y = pd.Series(np.where(frame.y > 0, "yes", "no"))
+    model, given = save_model(kind, X, y, path := tmp_path / "model.json")
+    X.assign(y=y, unused=frame.c).iloc[:, ::-1].to_csv(file, index=False)
+    expected = sw.permutation_importance(
+        model,
+        given,
+        y == "yes" if kind == "xgboost" else y,
+        scoring="roc_auc",
+        n_repeats=10,
+        random_state=0,
+    )
+    assert importances(run_json(file, "--target", "y", "--model", path)) == pytest.approx(
+        expected.to_frame().importance.to_dict(), abs=1e-4
+    )
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
+def test_a_pickle_needs_the_flag(frame, file, tmp_path):
+    (path := tmp_path / "model.pkl").write_bytes(pickle.dumps(Trap(tmp_path / "ran")))
+    assert "--allow-pickle" in error_of("run", file, "--target", "y", "--model", path)
+    assert not (tmp_path / "ran").exists()
+    path.write_bytes(pickle.dumps(Ridge().fit(frame[["c", "a"]], frame.y)))
+    assert list(
+        importances(run_json(file, "--target", "y", "--model", path, "--allow-pickle"))
+    ) == ["a", "c"]
+
+
+def test_a_folder_streams_through_dask(frame, tmp_path, monkeypatch):
+    frame = frame.drop(columns="b").assign(y=np.where(frame.y > 0, "yes", "no"))
+    model = lgb.LGBMClassifier(n_estimators=9, verbose=-1).fit(frame.drop(columns="y"), frame.y)
+    model.booster_.save_model(tmp_path / "model.txt")
+    (folder := tmp_path / "parts").mkdir()
+    for first in (0, 80, 160):
+        frame[first : first + 80].to_parquet(folder / f"{first}.parquet")
+    options = [folder, "--target", "y", "--model", tmp_path / "model.txt", "--scoring", "accuracy"]
+    result = run_json(*options)
+    assert (result["n_rows"], next(iter(importances(result)))) == (240, "a")
+    assert result["baseline_score"] == pytest.approx(model.score(frame.drop(columns="y"), frame.y))
+    with LocalCluster(
+        n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None
+    ) as cluster:
+        assert run_json(*options, "--scheduler", cluster.scheduler_address) == result
+        assert cluster.scheduler.n_tasks
+    frame.drop(columns="c").to_parquet(folder / "9.parquet")
+    assert '"c"' in error_of("run", *options)
+    monkeypatch.setitem(sys.modules, "dask.dataframe", None)
+    assert "shufflewise[dask]" in error_of("run", *options)
+
+
+def test_select_keeps_every_other_value_as_it_was(frame, tmp_path):
+    frame = frame.assign(
+        code=[f"{i:05}x" for i in frame.index], a=frame.a.map("{:.4f}".format).str.replace(".", ",")
+    )
+    frame = frame.assign(
+        b=frame.b.replace("up", " größer "), y=frame.y.astype(str).mask(frame.index == 5, "n/a")
+    )
+    (source := tmp_path / "in.csv").write_bytes(frame.to_csv(index=False, sep=";").encode("cp1252"))
+    done = command(
+        "select",
+        source,
+        "--target",
+        "y",
+        "--model",
+        "linear",
+        "--threshold",
+        0.005,
+        "--out",
+        tmp_path / "out.csv",
+    )
+    assert 'Removed 2 of 5 features: "d", "same".' in done.out
+    assert "r2 before: 0.8" in done.out
+    assert (tmp_path / "out.csv").read_bytes() == frame.drop(columns=["d", "same"]).to_csv(
+        index=False, sep=";"
+    ).encode("cp1252")
+
+
+def test_select_between_formats(frame, file, tmp_path):
+    frame = frame.assign(zip=[f"{i:05}" for i in frame.index], memo="=1+1").drop(columns="d")
+    frame.to_csv(file, index=False)
+    options = ["--target", "y", "--model", "linear", "--drop", "zip,memo", "--json"]
+    for source, out in (
+        (file, "a.xlsx"),
+        (tmp_path / "a.xlsx", "b.parquet"),
+        (tmp_path / "b.parquet", "c.csv"),
+    ):
+        done = command("select", source, *options, "--out", tmp_path / out)
+        assert json.loads(done.out)["removed"] == (["same"] if source == file else [])
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "b.parquet"), frame.drop(columns="same")
+    )
+    assert set(pd.read_csv(tmp_path / "c.csv").memo) == {"'=1+1"}
+
+
+def test_names_stay_text(frame, file, tmp_path):
+    names = {"a": "=cmd()", "b": "\x1b[2J", "c": "x\"); DROP TABLE cells; --'", "d": "$x^$"}
+    frame.rename(columns=names).to_csv(file, index=False)
+    options = [file, "--target", "y", "--model", "linear"]
+    for suffix in ("csv", "xlsx", "parquet", "json"):
+        done = command("run", *options, "--out", tmp_path / f"out.{suffix}")
+        assert (done.code, "\x1b" in done.out + done.err) == (0, False)
+    assert pd.read_csv(tmp_path / "out.csv").feature[0] == "'=cmd()"
+    assert (
+        CalamineWorkbook.from_path(tmp_path / "out.xlsx", load_merged_cells=False)
+        .get_sheet_by_index(0)
+        .to_python()[1][0]
+        == "=cmd()"
+    )
+    assert command("select", *options, "--out", tmp_path / "kept.parquet").code == 0
+    assert list(pd.read_parquet(tmp_path / "kept.parquet"))[:3] == list(names.values())[:3]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target yy", 'no column "yy". Did you mean "y"?'),
+        ("--features a,zz", '--features: there is no column "zz"'),
+        ("--features y", "cannot play another part"),
+        ("--scoring r3", "not a known score"),
+        ("--repeats many", "n_repeats must be"),
+        ("--rank", "--rank needs --period"),
+        ("--together a,c", "NAME=A,B"),
+        ("--model boostin", "--model must be"),
+        ("--target same", "same in every row"),
+        ("--target b --task regression", "holds text"),
+        ("--target a --task classification", "too many for classes"),
+        ("--groups d", 'line 2, "d" is empty'),
+        ("--out data.csv", "would overwrite"),
+        ("--report link.csv", "would overwrite"),
+        ("--out missing/out.csv", "cannot be written"),
+        ("--report .", "not an ordinary file"),
+        ("--out out.doc", "--out must end in"),
+    ],
+)
+def test_bad_options_get_one_line_and_write_nothing(
+    frame, file, tmp_path, monkeypatch, options, message
+):
+    monkeypatch.chdir(tmp_path)
+    frame.assign(d=frame.d.mask(frame.index == 0)).to_csv(file, index=False)
+    (tmp_path / "link.csv").symlink_to(file)
+    (tmp_path / "old.html").write_text("kept")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in error_of(
+        "run", file, "--target", "y", "--report", "old.html", *options.split()
+    )
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_help_and_version_load_nothing_slow():
+    code = """
+import sys
+from shufflewise._cli import main
+for sys.argv in (["", "run", "--help"], ["", "--version"]):
+    try:
+        main()
+    except SystemExit:
+        pass
+print({"numpy", "pandas", "sklearn", "duckdb"} & set(sys.modules))
+"""
+    out = run_python(code)
+    assert "--order-by COL" in out
+    assert out.splitlines()[-2:] == [f"shufflewise {sw.__version__}", "set()"]
+
+
+def test_ctrl_c_leaves_nothing_behind(file, tmp_path):
+    arguments = [
+        "run",
+        file,
+        "--target",
+        "y",
+        "--repeats",
+        "90000",
+        "--engine",
+        "plain",
+        "--out",
+        tmp_path / "out.csv",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "shufflewise", *arguments], stderr=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stderr if line.startswith("Regression"))
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+        assert process.wait(60) == 130
+    assert list(tmp_path.iterdir()) == [file]

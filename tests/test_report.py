@@ -1,0 +1,97 @@
+import io
+import shutil
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from playwright.sync_api import sync_playwright
+from sklearn.ensemble import RandomForestRegressor
+from test_panels import LABELS, make_panel
+
+import shufflewise as sw
+
+HOSTILE = [
+    "<script>alert(1)</script>",
+    '"><img src=x onerror=alert(1)>',
+    "$\\frac{$ _价格\x00",
+    "_" + "long " * 80,
+]
+CHROMIUM = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+
+
+@pytest.fixture(scope="module")
+def result():
+    X, y = make_panel(30)
+    X = X.assign(twin=X.value * 2).rename(
+        columns=dict(zip(["value", "noise", "macro", "twin"], HOSTILE, strict=True))
+    )
+    return sw.cross_importance(
+        RandomForestRegressor(3, max_depth=3, random_state=0), X, y, cv=2, **LABELS
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("kind", ["importance", "impurity", "clusters", "over_time", "baseline"])
+def test_a_plot_draws_on_its_axes_and_changes_no_setting(result, kind):
+    settings, figure = dict(matplotlib.rcParams), Figure(layout="constrained")
+    assert result.plot(kind, ax=(ax := figure.subplots())) is ax
+    figure.savefig(io.BytesIO())
+    assert ax.has_data()
+    assert dict(matplotlib.rcParams) == settings
+
+
+def test_many_features_show_the_largest():
+    many = sw.Importance.from_scores(1, {f"x{j}": [1 - j / 500] * 2 for j in range(500)})
+    ax = many.plot()
+    assert [label.get_text() for label in ax.get_yticklabels()] == [
+        f"x{j}" for j in range(499, 479, -1)
+    ]
+    assert ax.get_ylabel() == "The first 20 of 500"
+    matplotlib.pyplot.close(ax.figure)
+    assert many.to_html().count('<th scope="row"') == 500
+    with pytest.raises(ValueError, match="needs a panel"):
+        many.plot("over_time")
+
+
+def test_names_stay_text_in_the_page_and_the_notebook(result):
+    for html in (result.to_html(), result._repr_html_()):
+        assert "<script>alert" not in html
+        assert "<img" not in html
+        assert "\x00" not in html
+        assert "&lt;script&gt;alert(1)&lt;/script&gt;" in html
+
+
+@pytest.mark.skipif(
+    not CHROMIUM, reason="Chromium is not installed, so the report is not tried in a browser"
+)
+def test_the_page_works_offline_in_a_browser(result, tmp_path):
+    result.to_html(path := tmp_path / "report.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-background-networking"]
+        )
+        page, problems, requests = (
+            browser.new_context(offline=True, viewport={"width": 375, "height": 700}).new_page(),
+            [],
+            [],
+        )
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda problem: problems.append(problem))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        assert "not causes" in page.inner_text("main")
+        assert page.locator("svg:visible").count() == 5
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        for ascending in (True, False):
+            page.get_by_role("button", name="95% low").click()
+            shown = page.locator("tbody td:nth-child(4)").evaluate_all(
+                "cells => cells.map(cell => +cell.dataset.value)"
+            )
+            np.testing.assert_array_equal(
+                shown, result.to_frame().ci_low.sort_values(ascending=ascending)
+            )
+        browser.close()
+    assert (problems, requests) == ([], [path.as_uri()])
