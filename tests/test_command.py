@@ -222,7 +222,7 @@ def test_a_folder_streams_through_dask(frame, tmp_path, monkeypatch):
         assert run_json(*options, "--scheduler", cluster.scheduler_address) == result
         assert cluster.scheduler.n_tasks
     frame.drop(columns="c").to_parquet(folder / "9.parquet")
-    assert '"c"' in error_of("run", *options)
+    assert "columns differ: ['c']" in error_of("run", *options)
     monkeypatch.setitem(sys.modules, "dask.dataframe", None)
     assert "shufflewise[dask]" in error_of("run", *options)
 
@@ -280,8 +280,8 @@ def test_names_stay_text(frame, file, tmp_path):
         assert (done.code, "\x1b" in done.out + done.err) == (0, False)
     assert pd.read_csv(tmp_path / "out.csv").feature[0] == "'=cmd()"
     assert (
-        CalamineWorkbook.from_path(tmp_path / "out.xlsx", load_merged_cells=False)
-        .get_sheet_by_index(0)
+        CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
         .to_python()[1][0]
         == "=cmd()"
     )

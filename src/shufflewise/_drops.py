@@ -8,11 +8,15 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from shufflewise._common import Array, Columns
 from shufflewise._engines.base import Engine
+from shufflewise._metrics.losses import SquaredError
 from shufflewise._metrics.scorers import Foreign
 from shufflewise._sample import Sample
 from shufflewise._scoring import naming
-from shufflewise._tallies import Drops, Tally
-from shufflewise._tiles import count_threads, lay_tiles, on_threads
+from shufflewise._tallies import Drops, LossTally, Tally
+from shufflewise._threads import count_threads, on_threads
+from shufflewise._tiles import lay_tiles
+
+WORTH_COMPILING = 4 * 10**7
 
 
 def sampled_drops(
@@ -43,7 +47,18 @@ def add_up(
     donors: Array,
 ) -> list[tuple[Array, Array]]:
     """Return the totals of each tally's parts."""
-    tiles = lay_tiles(engine, list(tallies.values()), len(groups), len(donors), sample)
+    # Once it has freed a block this large, glibc keeps the tiles' memory instead of returning it
+    # to the system after each, which would add a third to the time.
+    np.empty(30 * 2**20, np.uint8)
+    score_tile = _scorer(engine, tallies, len(groups) * donors.size)
+    tiles = lay_tiles(
+        engine,
+        list(tallies.values()),
+        len(groups),
+        len(donors),
+        sample,
+        score_tile is not _score_tile,
+    )
     jobs = (
         (engine, tallies, tuple(groups[tile.groups]), donors[tile.repeats, tile.rows], tile.rows)
         for tile in tiles
@@ -55,9 +70,7 @@ def add_up(
         workers = Parallel(n_jobs, return_as="generator", prefer=prefer)
         results = workers(delayed(_score_tile)(*job) for job in jobs)
     else:
-        results = on_threads(
-            _score_tile, jobs, min(len(tiles), count_threads(n_jobs)) if is_ours else 1
-        )
+        results = on_threads(score_tile, jobs, count_threads(n_jobs) if is_ours else 1)
 
     totals = [np.zeros((len(tally.splits), len(groups), len(donors))) for tally in tallies.values()]
     sums: list[Any] = [None] * len(tallies)
@@ -70,6 +83,18 @@ def add_up(
         if advance:
             advance(1 / len(tiles))
     return list(zip(totals, sums, strict=True))
+
+
+def _scorer(engine: Engine, tallies: dict[str, Tally], n_values: int) -> Callable[..., Any]:
+    is_quadratic = all(
+        isinstance(each, LossTally) and isinstance(each.metric, SquaredError)
+        for each in tallies.values()
+    )
+    if engine.is_additive and is_quadratic and n_values >= WORTH_COMPILING:
+        from shufflewise._quadratic import score_tile
+
+        return score_tile
+    return _score_tile
 
 
 def _score_tile(

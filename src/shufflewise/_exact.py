@@ -16,7 +16,8 @@ from shufflewise._metrics.base import MeanLoss
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._sample import Sample
 from shufflewise._tallies import Drops, Tally
-from shufflewise._tiles import count_threads, lay_tiles, on_threads
+from shufflewise._threads import count_threads, on_threads
+from shufflewise._tiles import lay_tiles
 
 MOST_SECONDS = 300
 MOST_CELLS = 5 * 10**7  # Strata times kinds of donor.

@@ -37,7 +37,7 @@ class Blocks:
     @classmethod
     def of(cls, numbers: Array, weights: Array, count: int) -> "Blocks":
         """Deal by random whole numbers. Rows beyond those with a weight are only donors."""
-        labels = (numbers % count).astype(np.int32)
+        labels = (numbers % count).astype(np.uint8)
         return cls(labels, np.bincount(labels[: len(weights)], weights, count))
 
     @classmethod
@@ -45,8 +45,8 @@ class Blocks:
         n_rows = sample.table.n_rows
         units = np.arange(n_rows) if sample.groups is None else pd.factorize(sample.groups)[0]
         n_units = int(units.max()) + 1
-        numbers = np.random.default_rng(0).permutation(n_units)[units]
-        return cls.of(numbers, sample.shares, min(most, n_units))
+        numbers = np.random.default_rng(0).permutation(n_units)
+        return cls.of(numbers[units], sample.shares, min(most, n_units))
 
     def sums(self, values: Array, weights: Array, donors: Array, rows: slice) -> Array:
         """Return what `variance` needs of values by group, repeat and row, and overwrite them.

@@ -21,6 +21,7 @@ from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
 from shufflewise._shuffles import draw_donors, draw_seeds, subsample
 from shufflewise._summary import summarise
+from shufflewise._threads import count_threads
 
 
 def permutation_importance(
@@ -119,7 +120,14 @@ def measure(
         engine, reason = refit(predictor, sample, scoring.responses), "each refit is a new model"
     else:
         n_calls = n_features * options.calls_per_feature
-        engine, reason = choose_engine(options.engine, predictor, table, scoring.responses, n_calls)
+        engine, reason = choose_engine(
+            options.engine,
+            predictor,
+            table,
+            scoring.responses,
+            n_calls,
+            count_threads(options.n_jobs),
+        )
 
     tallies = scoring.start_tallies(engine.baseline, sample, options.intervals)
     if options.n_repeats == "exact":

@@ -1,13 +1,9 @@
-"""Work in tiles, so that rows × features × repeats is never held at once, and who runs them."""
+"""Work in tiles, so that rows × features × repeats is never held at once."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 
 from shufflewise._common import cut
@@ -15,12 +11,10 @@ from shufflewise._engines.base import Engine
 from shufflewise._sample import Sample
 from shufflewise._tallies import LossTally, Tally
 
-T = TypeVar("T")
-
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
 GROUP_VALUES = 2**24  # An engine may hold a value for each row of each group in a tile.
-ROW_STEP = 512
+ROW_STEP = 504  # Just under the block kernel's 512, a stride at which vectors collide in the cache.
 
 
 @dataclass(frozen=True)
@@ -31,9 +25,17 @@ class Tile:
 
 
 def lay_tiles(
-    engine: Engine, tallies: Sequence[Tally], n_groups: int, n_repeats: int, sample: Sample
+    engine: Engine,
+    tallies: Sequence[Tally],
+    n_groups: int,
+    n_repeats: int,
+    sample: Sample,
+    is_fused: bool = False,
 ) -> list[Tile]:
-    """Cover a job. Threads play no part in this, so they cannot change how sums are rounded."""
+    """Cover a job. Threads play no part in this, so they cannot change how sums are rounded.
+
+    A fused pass holds no predictions, so its tiles need not fit the cache.
+    """
     n_rows, classes = sample.table.n_rows, tallies[0].metric.target.classes
     width = 1 if classes is None or len(classes) == 2 else len(classes)
     width = max(width, *(int(np.prod(np.shape(each)[1:])) for each in engine.baseline.values()))
@@ -43,7 +45,11 @@ def lay_tiles(
     if engine.name != "plain" and (
         sample.panel or all(isinstance(each, LossTally) for each in tallies)
     ):
-        size = ROW_STEP * max(1, TILE_VALUES // (groups * n_repeats * width * ROW_STEP))
+        size = ROW_STEP * max(
+            1,
+            (LARGE_TILE_VALUES if is_fused else TILE_VALUES)
+            // (groups * n_repeats * width * ROW_STEP),
+        )
         rows = _whole_periods(sample, size) if sample.panel else cut(n_rows, size)
     vectors = max(1, LARGE_TILE_VALUES // (width * max(span.stop - span.start for span in rows)))
     groups = min(groups, max(1, vectors // n_repeats))
@@ -56,22 +62,3 @@ def _whole_periods(sample: Sample, size: int) -> list[slice]:
         if span.stop - bounds[-1] > size and span.start:
             bounds.append(span.start)
     return [slice(*ends) for ends in pairwise([*bounds, sample.table.n_rows])]
-
-
-def count_threads(n_jobs: int | None) -> int:
-    cores = int(joblib.cpu_count())
-    if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdigit():
-        cores = min(cores, int(limit))
-    return max(1, cores + 1 + n_jobs if n_jobs and n_jobs < 0 else min(cores, n_jobs or cores))
-
-
-def on_threads(work: Callable[..., T], jobs: Iterable[Any], n_threads: int) -> Iterator[T]:
-    if n_threads <= 1:
-        yield from (work(*job) for job in jobs)
-        return
-    # Not joblib: it polls for results every 10 ms, which is long beside a whole job here.
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        yield from pool.map(lambda job: work(*job), jobs)
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -172,7 +172,7 @@ def _open_workbook(
 ) -> Sheet:
     with zipfile.ZipFile(path) as archive:
         _refuse_large(sum(member.file_size for member in archive.infolist()), MOST_WORKBOOK_BYTES)
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         if page is not None and page not in book.sheet_names:
             raise ValueError(
                 f"--sheet: there is no sheet {quoted(page)}. {suggestion(page, book.sheet_names)}"
@@ -180,7 +180,10 @@ def _open_workbook(
         shown = [
             each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
         ]
-        pages = {name: book.get_sheet_by_name(name) for name in ([page] if page else shown)}
+        pages = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([page] if page else shown)
+        }
     heads = {
         name: [_as_texts(row) for row in each.to_python(False, HEAD_ROWS)]
         for name, each in pages.items()

@@ -150,7 +150,9 @@ class SketchTally(Tally):
             own, donor = self.blocks.labels[rows], self.blocks.labels[donors[repeat]]
             as_own, as_donor = (
                 np.bincount(
-                    (cells + block * coarse.size).ravel(), each.ravel(), count * coarse.size
+                    (cells + coarse.size * block.astype(np.intp)).ravel(),
+                    each.ravel(),
+                    count * coarse.size,
                 ).reshape(count, -1)
                 for block, each in ((own, amounts), (donor, amounts * (own != donor)))
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from shufflewise._common import Unsupported
 from shufflewise._engines.base import Engine, FastEngine, Sums
-from shufflewise._engines.checking import Probe
+from shufflewise._engines.checking import Probe, unusual_rows
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._models import read_model
@@ -25,13 +25,18 @@ SECONDS_TO_LOAD = 2.0
 
 
 def choose_engine(
-    wanted: str, predictor: Predictor, table: Table, responses: Collection[str], n_calls: int
+    wanted: str,
+    predictor: Predictor,
+    table: Table,
+    responses: Collection[str],
+    n_calls: int,
+    n_threads: int = 1,
 ) -> tuple[Engine, str]:
     """Return the engine for a job of `n_calls` shuffles and, if it is the plain one, why."""
     reason = "it was asked for"
     if wanted != "plain":
         try:
-            return _fast_engine(wanted, predictor, table, responses, n_calls), ""
+            return _fast_engine(wanted, predictor, table, responses, n_calls, n_threads), ""
         except Unsupported as error:
             reason = str(error)
     if wanted in ("trees", "linear"):
@@ -41,7 +46,12 @@ def choose_engine(
 
 
 def _fast_engine(
-    wanted: str, predictor: Predictor, table: Table, responses: Collection[str], n_calls: int
+    wanted: str,
+    predictor: Predictor,
+    table: Table,
+    responses: Collection[str],
+    n_calls: int,
+    n_threads: int,
 ) -> Engine:
     if "table" in responses:
         raise Unsupported("the scorer needs the model and X")
@@ -64,19 +74,19 @@ def _fast_engine(
         raise Unsupported(f"X cannot be turned into its input ({error})") from error
     if matrix.shape[1] != len(owners):
         raise Unsupported("its preprocessing gives other columns than expected")
-    probe = Probe(predictor, table, matrix, checked)
-    for sums in _candidates(model, matrix):
+    probe = Probe(predictor, table, unusual_rows(matrix) if name == "trees" else [], checked)
+    for sums in _candidates(model, matrix, n_threads):
         if probe.agrees_with(FastEngine(name, sums, model.head, checked, owners)):
             return FastEngine(name, sums, model.head, responses, owners)
     raise Unsupported("its own predictions differ from those worked out from its parameters")
 
 
-def _candidates(model: Linear | Trees, matrix: Any) -> Iterable[Sums]:
+def _candidates(model: Linear | Trees, matrix: Any, n_threads: int) -> Iterable[Sums]:
     if isinstance(model, Linear):
-        return [LinearSums(model, matrix)]
+        return [LinearSums(model, matrix, n_threads)]
     from shufflewise._engines.trees import tree_sums
 
-    return tree_sums(model, matrix)
+    return tree_sums(model, matrix, n_threads)
 
 
 def _is_small(trees: Trees, table: Table, n_calls: int) -> bool:

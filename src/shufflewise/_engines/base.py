@@ -65,6 +65,10 @@ class FastEngine:
     def donor_kinds(self, group: Columns) -> Array:
         return self._sums.donor_kinds(self._inner((group,))[0])
 
+    def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
+        """If additive, return values by row and group, and factors that make them its terms."""
+        return self._sums.addends(self._inner(groups))  # type: ignore[attr-defined, no-any-return]
+
     def _respond(self, sums: Array) -> Predictions:
         with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
             return {response: respond(sums) for response, respond in self._head.items()}
@@ -100,10 +104,19 @@ def gather(matrix: Any, rows: Array | slice, columns: Array, absent: float = 0.0
         dense[entries.row, entries.col] = entries.data
         return dense.reshape(*rows.shape, len(columns))
     first, end = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
-    if not isinstance(rows, slice) and end - first > 8 * len(columns):  # Too scattered for spans.
+    if isinstance(rows, slice):
+        span = matrix[rows, first:end]
+    elif matrix.flags.c_contiguous and (
+        matrix.strides[0] <= 128 or 2 * len(columns) > matrix.shape[1]
+    ):
+        span = matrix.take(rows, axis=0)[..., first:end]  # Whole rows are much the fastest to copy.
+    elif end - first > 8 * len(columns):
         return np.asarray(matrix[rows[..., None], columns])
-    span = np.asarray(matrix[rows, first:end])
-    return span if np.array_equal(columns, np.arange(first, end)) else span[..., columns - first]
+    else:
+        span = matrix[rows, first:end]
+    return np.asarray(
+        span if np.array_equal(columns, np.arange(first, end)) else span[..., columns - first]
+    )
 
 
 def joint_codes(columns: Iterable[Array], n_rows: int) -> Array:

@@ -18,11 +18,11 @@ class Probe:
     """The model's own predictions for a few rows, as they are and with half the columns moved."""
 
     def __init__(
-        self, predictor: Predictor, table: Table, matrix: Any, responses: Collection[str]
+        self, predictor: Predictor, table: Table, unusual: Any, responses: Collection[str]
     ) -> None:
         stream = np.random.default_rng(0)
         some = stream.choice(table.n_rows, min(N_ROWS, table.n_rows), replace=False)
-        self._rows = rows = np.union1d(some, _unusual_rows(matrix))
+        self._rows = rows = np.union1d(some, unusual).astype(np.intp)
         self._columns = tuple(range(0, len(table.names), 2))
         self._donors = stream.permutation(rows)
         twice = (self._columns, np.append(rows, self._donors), np.tile(rows, 2))
@@ -40,7 +40,7 @@ class Probe:
         )
 
 
-def _unusual_rows(matrix: Any) -> Array:
+def unusual_rows(matrix: Any) -> Array:
     """Return some rows with NaN and some with infinity, which the model may well refuse."""
     if sparse.issparse(matrix):
         entries = matrix.tocoo()

@@ -9,20 +9,22 @@ from scipy import sparse
 from shufflewise._common import Array, Columns, Unsupported, cut
 from shufflewise._engines.base import chunks, flatten, gather, grid_offset, joint_codes
 from shufflewise._models.forms import Linear
+from shufflewise._threads import for_each
 
 
 class LinearSums:
     seconds_per_value = 5e-9
 
-    def __init__(self, model: Linear, matrix: Any) -> None:
+    def __init__(self, model: Linear, matrix: Any, n_threads: int = 1) -> None:
         n_rows, n_columns = matrix.shape
         if n_columns != len(model.coef):
             raise Unsupported(f"it was trained on {len(model.coef)} columns, but X has {n_columns}")
         self._matrix, self._coef = matrix, model.coef.astype(np.float64)
         self._dtype = np.result_type(matrix.dtype, model.coef.dtype)
-        self._pieces = cut(n_rows, n_rows) if sparse.issparse(matrix) else chunks(n_rows, n_columns)
+        self._n_threads = n_threads
+        pieces = cut(n_rows, n_rows) if sparse.issparse(matrix) else chunks(n_rows, n_columns)
         # A shuffle puts together parts of two rows.
-        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in self._pieces])
+        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in pieces])
         if not np.isfinite(bound):
             raise Unsupported("X has missing or infinite values")
         self._offset = grid_offset(bound + abs(model.intercept).max())
@@ -37,41 +39,63 @@ class LinearSums:
         terms -= self._offset
         return terms
 
-    def _terms(self, groups: tuple[Columns, ...]) -> Array:
+    def _terms(self, groups: tuple[Columns, ...], some: Array | None = None) -> Array:
         """Return what each group adds to the sums, by output, row and group."""
+        matrix = self._matrix if some is None else self._matrix[some]
         columns, owners = flatten(groups)
-        n_rows, is_single = self._matrix.shape[0], np.array_equal(owners, range(len(groups)))
+        n_rows, is_single = matrix.shape[0], np.array_equal(owners, range(len(groups)))
         terms = np.empty((self._coef.shape[1], n_rows, len(groups)))
-        if sparse.issparse(self._matrix):
-            entries = self._matrix[:, columns].tocoo()
+        if sparse.issparse(matrix):
+            entries = matrix[:, columns].tocoo()
             cells = entries.row.astype(np.intp) * len(groups) + owners[entries.col]
             for out, coef in zip(terms, self._coef[columns].T, strict=True):
                 each = self._on_grid(entries.data * coef[entries.col])
                 out[:] = np.bincount(cells, each, out.size).reshape(out.shape)
             return terms
         membership = None if is_single else 1.0 * (owners[:, None] == np.arange(len(groups)))
-        for rows in chunks(n_rows, len(columns)):
-            values = gather(self._matrix, rows, columns)
+
+        def fill(rows: slice) -> None:
+            values = gather(matrix, rows, columns)
             for out, coef in zip(terms[:, rows], self._coef[columns].T, strict=True):
                 if membership is None:
                     self._on_grid(np.multiply(values, coef, out=out))
                 else:
                     np.matmul(self._on_grid(values * coef), membership, out=out)
+
+        for_each(fill, chunks(n_rows, 4 * len(columns)), self._n_threads)
         return terms
 
+    def _shared_terms(self, groups: tuple[Columns, ...]) -> Array:
+        """Tiles of the same groups follow one another, and need their terms only once."""
+        with self._lock:
+            if groups not in self._latest:
+                self._latest.clear()
+                self._latest[groups] = self._terms(groups)
+            return self._latest[groups]
+
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        if len(rows) == len(self.baseline):
-            terms = self._terms(groups)
-        else:  # Tiles of the same groups follow one another, and share their terms.
-            with self._lock:
-                if groups not in self._latest:
-                    self._latest.clear()
-                    self._latest[groups] = self._terms(groups)
-                terms = self._latest[groups]
-        rest = self._sums[:, None, rows, None] - terms.take(rows[None], axis=1)
+        own = rows
+        if donors.size == len(rows) and len(groups) == 1:  # One vector needs only its own rows.
+            terms = self._terms(groups, np.append(rows, donors))
+            own, donors = (
+                np.arange(len(rows)),
+                len(rows) + np.arange(len(rows)).reshape(donors.shape),
+            )
+        else:
+            terms = (self._terms if len(rows) == len(self.baseline) else self._shared_terms)(groups)
+        rest = self._sums[:, None, rows, None] - terms.take(own[None], axis=1)
         sums = terms.take(donors, axis=1)
         sums = np.add(sums, rest, out=sums if donors.shape[1] == len(rows) else None)
         return np.asarray(sums.astype(self._dtype, copy=False).transpose(3, 1, 2, 0))
+
+    def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
+        matrix = self._matrix
+        is_plain = (
+            isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous and matrix.dtype == float
+        )
+        if is_plain and groups == tuple(zip(range(matrix.shape[1]))):
+            return matrix, self._coef[:, 0].copy()
+        return self._shared_terms(groups)[0], np.ones(len(groups))
 
     def donor_kinds(self, group: Columns) -> Array:
         return joint_codes(self._terms((group,))[..., 0], len(self.baseline))

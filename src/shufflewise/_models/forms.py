@@ -79,7 +79,9 @@ class Trees:
     absent: float = 0.0
     """What an entry that a sparse matrix does not store counts as."""
     averaged: bool = False
-    """Whether every tree was fitted to the target itself, as in a forest."""
+    """Whether it is one of scikit-learn's forests or single trees."""
+    ties_easily: bool = False
+    """Whether the leaves are round fractions, whose sums often coincide."""
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, and rely on children coming after their parent.

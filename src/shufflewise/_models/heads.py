@@ -43,11 +43,12 @@ def first_best(scores: Array, above: float = 0.0) -> Array:
     """Return the first class with the top score. A lone score must exceed `above` to win."""
     if scores.shape[-1] == 1:
         return np.asarray(scores[..., 0] > above).view(np.int8)
-    # One pass per class beats argmax, which is slow along a short axis.
-    best, top = np.zeros(scores.shape[:-1], np.int32), scores[..., 0]
-    for k in range(1, scores.shape[-1]):
-        best += (scores[..., k] > top) * (k - best)
-        top = np.maximum(top, scores[..., k])
+    # Counting the classes before the top one beats argmax, which is slow along a short axis.
+    top, n_classes = scores.max(axis=-1), scores.shape[-1]
+    best, is_later = np.zeros_like(top, np.min_scalar_type(-n_classes)), np.ones_like(top, bool)
+    for k in range(n_classes - 1):
+        is_later &= scores[..., k] != top
+        best += is_later
     return best
 
 

@@ -44,7 +44,7 @@ def read(estimator: Any) -> Trees | None:
         raise Unsupported("its leaves hold linear models (linear_tree)")
 
     def joined(field: str, dtype: Any = np.intp) -> Array:
-        return np.array(" ".join(fields[field]).split(), dtype=dtype)
+        return np.fromstring(" ".join(fields[field]).strip(), dtype, sep=" ")
 
     # A tree's splits come first, then its leaves. A child below zero is leaf number ~child.
     n_leaves = joined("num_leaves")
@@ -87,7 +87,7 @@ def read(estimator: Any) -> Trees | None:
         base=np.zeros(n_outputs),
         head=_head(estimator, fields, len(n_leaves) // n_outputs),
         encode=lambda table: _encode(table, booster.pandas_categorical, zero_is_missing),
-        averaged="average_output" in fields,
+        ties_easily="average_output" in fields,
         categories=_category_sets(fields, start, np.flatnonzero(is_categorical), threshold),
     )
 

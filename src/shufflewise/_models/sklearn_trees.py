@@ -9,6 +9,8 @@ from shufflewise._common import Array, Unsupported
 from shufflewise._models import heads
 from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
 
+SMALL_LEAF = 20  # Rows, on average.
+
 
 def _both(*families: str) -> list[str]:
     return [family + task for family in families for task in ("Regressor", "Classifier")]
@@ -93,4 +95,5 @@ def _join(members: Sequence[Any], scale: float, base: Array, head: Head, average
         head=head,
         encode=lambda table: table.matrix(np.float32),
         averaged=averaged,
+        ties_easily=averaged and trees[0].n_node_samples[0] < SMALL_LEAF * trees[0].n_leaves,
     )

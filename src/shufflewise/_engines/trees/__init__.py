@@ -14,14 +14,14 @@ from shufflewise._models.forms import Trees
 FEW_TREES, FEW_WALKS = 10, 30_000
 
 
-def tree_sums(trees: Trees, matrix: Any) -> Iterator[Sums]:
+def tree_sums(trees: Trees, matrix: Any, n_threads: int = 1) -> Iterator[Sums]:
     """Yield each kernel that suits the trees, fastest first."""
     if trees.column.max() >= matrix.shape[1]:
         raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
-    fits_bytes = np.diff(trees.start).max() < 2 * MOST_LEAVES and trees.value.shape[1] == 1
+    fits_bytes = np.diff(trees.start).max() < 2 * MOST_LEAVES
     # Different leaves can tie by coincidence, which only the path kernel reproduces. That is
-    # common in a forest, and it costs little to be sure of in a small job.
+    # common in a deep forest, and it costs little to be sure of in a small job.
     is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS
-    if fits_bytes and not trees.averaged and not is_small:
-        yield BlockSums(trees, matrix)
-    yield PathSums(trees, matrix)
+    if fits_bytes and not trees.ties_easily and not is_small:
+        yield BlockSums(trees, matrix, n_threads)
+    yield PathSums(trees, matrix, n_threads)

@@ -14,11 +14,12 @@ from numba import uint64, uintp, void
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from shufflewise._common import Array, Columns, cut
+from shufflewise._compiling import helper, intrinsic, kernel
 from shufflewise._engines.base import flatten, grid_offset
-from shufflewise._engines.trees.compiling import helper, intrinsic, kernel
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._engines.trees.lanes import Lanes
 from shufflewise._models.forms import LEAF, Trees, per_node
+from shufflewise._threads import for_each
 
 BLOCK = 512
 VECTOR = 64
@@ -34,9 +35,9 @@ OUT, LANE, MASK, CUT, LEFT, RIGHT, DONATED = range(7)
 class BlockSums(TreeSums):
     seconds_per_value = 3e-9
 
-    def __init__(self, trees: Trees, matrix: Any) -> None:
+    def __init__(self, trees: Trees, matrix: Any, n_threads: int) -> None:
         super().__init__(trees, matrix)
-        self._lanes = Lanes(trees, matrix)
+        self._lanes = Lanes(trees, matrix, n_threads)
         self._tree = per_node(trees.start, np.arange(trees.n_trees))
         is_leaf = trees.column == LEAF
         self._splits = splits = np.flatnonzero(~is_leaf)
@@ -48,16 +49,19 @@ class BlockSums(TreeSums):
         self._lineage = _lineage(trees, splits)
         self._plan = cache(self._make_plan)
 
-        leaves = trees.value[is_leaf, 0].astype(np.float64)
-        largest = np.maximum.reduceat(abs(leaves), self._leaf_start[:-1])
+        leaves = trees.value[is_leaf].astype(np.float64)
+        largest = np.maximum.reduceat(abs(leaves).max(axis=1), self._leaf_start[:-1])
         offset = grid_offset(np.bincount(trees.output, largest).max() + abs(trees.base).max())
-        self._leaves = (leaves + offset) - offset
+        self._leaves = np.ascontiguousarray(((leaves + offset) - offset).T)
         rows = np.arange(matrix.shape[0])
         self._sums = np.zeros((len(trees.base), len(rows)))
-        for first in range(0, len(rows), BLOCK):
+
+        def add_up(block: slice) -> None:
             sums = np.zeros((len(trees.base), BLOCK))
-            _add_leaves(self._work(rows[first : first + BLOCK], 0), *self._forest, sums)
-            self._sums[:, first : first + BLOCK] = sums[:, : len(rows) - first]
+            _add_leaves(self._work(rows[block], 0), *self._forest, sums)
+            self._sums[:, block] = sums[:, : block.stop - block.start]
+
+        for_each(add_up, cut(len(rows), BLOCK), n_threads)
         self._sums += ((trees.base + offset) - offset)[:, None]
         self.baseline = self._sums.T.astype(trees.value.dtype)
 
@@ -94,7 +98,10 @@ class BlockSums(TreeSums):
         steps = self._steps_of(node)
         steps[:, OUT] += REDONE - SETTLED
         for side, child in ((LEFT, trees.left), (RIGHT, trees.right)):
-            steps[np.isin(job * n_nodes + child[node], key, kind="sort"), side] += REDONE - SETTLED
+            below = job * n_nodes + child[node]
+            steps[key.take(np.searchsorted(key, below), mode="clip") == below, side] += (
+                REDONE - SETTLED
+            )
         moved = np.flatnonzero(group_of[lanes.column] >= 0)
         steps[:, DONATED] = donated = group_of[trees.column[node]] == job % len(groups)
         place = np.searchsorted(moved, lanes.lane[node[donated]])
@@ -208,6 +215,11 @@ def _same(_: Any, work: Any, a: Any, b: Any, part: Any) -> Any:
     return uint64(work, uintp, uintp, uintp), emit
 
 
+@intrinsic
+def _count_bits(_: Any, bits: Any) -> Any:
+    return uint64(uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
 @helper
 def _run(work: Array, steps: Array, first: int, end: int, repeat: int) -> None:
     for i in range(end - 1, first - 1, -1):  # Children come after their parents.
@@ -226,9 +238,10 @@ def _add_leaves(
     for tree in range(len(output)):
         _run(work, steps, step_start[tree], step_start[tree + 1], 0)
         root = SETTLED if step_start[tree] < step_start[tree + 1] else 0
-        value, total = leaves[leaf_start[tree] :], sums[output[tree]]
-        for row in range(BLOCK):
-            total[row] += value[work[root, row]]
+        for k in range(len(leaves)):
+            value, total = leaves[k, leaf_start[tree] :], sums[output[tree] + k]
+            for row in range(BLOCK):
+                total[row] += value[work[root, row]]
 
 
 @kernel
@@ -242,14 +255,15 @@ def _add_changes(
     For a curve, a run of repeats that a job treats alike is tried once. Its change is added where
     the run starts and taken away where it ends, to be accumulated later.
     """
-    n_repeats, n_rows = sums.shape[2], min(BLOCK, sums.shape[3] - first_row)
+    _, n_groups, n_repeats, stride = sums.shape
+    n_rows, total, value = min(BLOCK, stride - first_row), sums.reshape(-1), leaves.reshape(-1)
+    moved = np.empty(BLOCK + VECTOR, np.uint16)
     for tree in range(len(output)):
         if job_start[tree] == job_start[tree + 1]:
             continue
         _run(work, steps, step_start[tree], step_start[tree + 1], 0)
-        first_leaf, k = uintp(leaf_start[tree]), uintp(output[tree])
         for job in range(job_start[tree], job_start[tree + 1]):
-            group, first, end = uintp(job_group[job]), redo_start[job], redo_start[job + 1]
+            first, end = redo_start[job], redo_start[job + 1]
             after = uintp(redo[first, OUT])
             before, repeat = after - uintp(REDONE - SETTLED), 0
             while repeat < n_repeats:
@@ -258,23 +272,39 @@ def _add_changes(
                     if is_curve
                     else repeat + 1
                 )
-                has_end = is_curve and until < n_repeats
                 _run(work, redo, first, end, repeat)
-                for part in range(0, n_rows, VECTOR):
-                    # A row passes the job's top node if that node gives the row's own leaf.
-                    moved = _same(work, before, SETTLED, part) & ~_same(work, before, after, part)
-                    moved &= ~uint64(0) >> uint64(max(0, part + VECTOR - n_rows))
-                    while moved:
-                        i = uintp(part) + trailing_zeros(moved)
-                        change = (
-                            leaves[first_leaf + work[after, i]]
-                            - leaves[first_leaf + work[before, i]]
-                        )
-                        sums[k, group, uintp(repeat), uintp(first_row) + i] += change
-                        if has_end:
-                            sums[k, group, uintp(until), uintp(first_row) + i] -= change
-                        moved &= moved - uint64(1)
+                n_moved = _list_moved(work, before, after, n_rows, moved)
+                for k in range(len(leaves)):
+                    leaf = uintp(k * leaves.shape[1] + leaf_start[tree])
+                    vector = ((output[tree] + k) * n_groups + job_group[job]) * n_repeats
+                    for turn in range(1 + (is_curve and until < n_repeats)):
+                        old, new = (after, before) if turn else (before, after)
+                        cell = uintp((vector + (until if turn else repeat)) * stride + first_row)
+                        for m in range(n_moved):
+                            i = uintp(moved[m])
+                            total[cell + i] += (
+                                value[leaf + work[new, i]] - value[leaf + work[old, i]]
+                            )
                 repeat = until
+
+
+@helper
+def _list_moved(work: Array, before: int, after: int, n_rows: int, moved: Array) -> int:
+    """List the rows whose leaf differs between two slots of one node, and return how many."""
+    count = uintp(0)
+    for part in range(0, n_rows, VECTOR):
+        # A row passes the node if the node gives the row's own leaf.
+        bits = _same(work, before, SETTLED, part) & ~_same(work, before, after, part)
+        bits &= ~uint64(0) >> uint64(max(0, part + VECTOR - n_rows))
+        at, count = count, count + _count_bits(bits)
+        while True:  # Eight at a time, needed or not: how many there are cannot be predicted.
+            for i in range(8):
+                moved[at + uintp(i)] = uintp(part) + trailing_zeros(bits)
+                bits &= bits - uint64(1)
+            at += uintp(8)
+            if not bits:
+                break
+    return np.intp(count)
 
 
 @helper

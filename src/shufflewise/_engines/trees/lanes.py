@@ -11,10 +11,11 @@ from numba import uintp
 from scipy import sparse
 
 from shufflewise._common import Array
+from shufflewise._compiling import kernel
 from shufflewise._engines.base import chunks, gather
-from shufflewise._engines.trees.compiling import kernel
 from shufflewise._engines.trees.paths import go_right, pack_nodes
 from shufflewise._models.forms import LEAF, Trees
+from shufflewise._threads import for_each
 
 EDGES = 255
 
@@ -22,7 +23,7 @@ EDGES = 255
 class Lanes:
     """The test at each node (`lane`, `mask`, `cut`), and the `column` behind each lane."""
 
-    def __init__(self, trees: Trees, matrix: Any) -> None:
+    def __init__(self, trees: Trees, matrix: Any, n_threads: int) -> None:
         self._trees, self._matrix = trees, matrix
         self.lane, self.cut = np.zeros((2, len(trees.column)), np.intp)
         self.mask = np.full(len(trees.column), 255)
@@ -33,14 +34,14 @@ class Lanes:
         self._used, self._source = np.unique(self.column, return_inverse=True)
         self._bytes = None
         if not sparse.issparse(matrix):  # A sparse table is recoded piece by piece, as needed.
-            self._bytes = self._recode(matrix)
+            self._bytes = self._recode(matrix, n_threads)
 
     def _lay_numeric(self, nodes: Array) -> None:
         column, threshold = self._trees.column[nodes], self._trees.threshold[nodes]
         # Splits that send NaN to different sides need different lanes, if there is any NaN.
         nan_left = self._trees.missing_left[nodes]
         if not sparse.issparse(self._matrix):
-            nan_left &= np.isnan(self._matrix.max(axis=0))[column]
+            nan_left &= np.isnan(np.einsum("ij->j", self._matrix))[column]
         family = 2 * column + nan_left
         order = np.lexsort((threshold, family))
         nodes, family, threshold = nodes[order], family[order], threshold[order]
@@ -77,9 +78,10 @@ class Lanes:
             .reshape(*rows.shape, len(lanes))
         )
 
-    def _recode(self, matrix: Any) -> Array:
+    def _recode(self, matrix: Any, n_threads: int = 1) -> Array:
         recoded = np.empty((matrix.shape[0], len(self.column)), np.uint8)
-        for piece in chunks(len(recoded), len(self._used)):
+
+        def fill(piece: slice) -> None:
             values = gather(matrix, piece, self._used, self._trees.absent)
             values = np.require(values, np.float64, ["C", "W"])
             _rank(values, self._source, self._edges, self._nan_byte, recoded[piece])
@@ -87,6 +89,8 @@ class Lanes:
                 codes, inverse = np.unique(values[:, self._source[lane]], return_inverse=True)
                 bits = np.packbits(go_right(splits, self._trees.categories.words, codes), axis=1)
                 recoded[piece, lane : lane + bits.shape[1]] = bits[inverse]
+
+        for_each(fill, chunks(len(recoded), len(self._used)), n_threads)
         return recoded
 
 

@@ -6,13 +6,14 @@ It adds the trees up in the model's order and precision, so its sums match to th
 from typing import Any
 
 import numpy as np
-from numba import uintp
+from numba import uint32, uintp
 
-from shufflewise._common import Array, Columns
+from shufflewise._common import Array, Columns, cut
+from shufflewise._compiling import helper, kernel
 from shufflewise._engines.base import chunks, flatten, gather
-from shufflewise._engines.trees.compiling import helper, kernel
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._models.forms import LEAF, Trees
+from shufflewise._threads import on_threads
 
 NODE = np.dtype(
     [
@@ -41,7 +42,7 @@ def pack_nodes(trees: Trees, column: Array) -> Array:
 
 
 class PathSums(TreeSums):
-    def __init__(self, trees: Trees, matrix: Any) -> None:
+    def __init__(self, trees: Trees, matrix: Any, n_threads: int) -> None:
         super().__init__(trees, matrix)
         self.seconds_per_value = 3e-9 * trees.n_trees
         is_used = np.bincount(trees.column - LEAF, minlength=matrix.shape[1] + 1)[1:] > 0
@@ -49,7 +50,10 @@ class PathSums(TreeSums):
         self._nodes = pack_nodes(trees, np.append(np.cumsum(is_used) - 1, LEAF)[trees.column])
         self._value = np.require(trees.value, requirements=["C", "W"])
         rows = np.arange(matrix.shape[0])
-        self.baseline = self.shuffled(((),), rows[None], rows)[0, 0]
+        pieces = [(((),), rows[None, piece], rows[piece]) for piece in cut(len(rows), 2048)]
+        self.baseline = np.concatenate(
+            [sums[0, 0] for sums in on_threads(self.shuffled, pieces, n_threads)]
+        )
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         trees, n_used = self._trees, len(self._used)
@@ -105,62 +109,95 @@ def _add_trees(
     nodes: Array, words: Array, value: Array, start: Array, output: Array,
     values: Array, group_of: Array, donated_at: Array, n_repeats: int, sums: Array,
 ) -> None:  # fmt: skip
-    """Add every tree to `sums[row, output, group * n_repeats + repeat]`."""
-    n_rows, _, n_shuffles = sums.shape
-    walkers = np.empty((n_rows * n_shuffles + 1, 4), np.uint32)
-    walking = np.empty(len(walkers), np.uint32)
-    arrived = np.empty(len(walkers), value.dtype)
-    leaf = np.empty(n_rows, np.uintp)
-    last_left = np.full(n_shuffles, -1)
-    for tree in range(len(output)):
-        # Follow each row's path, and start a walker where a shuffle first leaves it.
-        n_walkers = 0
-        for row in range(n_rows):
-            visit, at = tree * n_rows + row, uintp(start[tree])
-            while nodes[at].column != LEAF:
-                node = nodes[at]
-                column, group = uintp(node.column), group_of[uintp(node.column)]
-                left = _goes_left(node, words, values[row, column])
-                at, other = (node.left, node.right) if left else (node.right, node.left)
-                for repeat in range(n_repeats if group >= 0 else 0):
-                    shuffle, w = uintp(group * n_repeats + repeat), uintp(n_walkers)
-                    x, last = values[row, uintp(donated_at[column] + repeat)], last_left[shuffle]
-                    leaves = (_goes_left(node, words, x) != left) & (last != visit)
-                    # Written always and kept sometimes: a branch here could not be predicted.
-                    walkers[w, AT], walkers[w, ROW] = other, row
-                    walkers[w, GROUP], walkers[w, REPEAT] = group, repeat
-                    last_left[shuffle] = last + leaves * (visit - last)
-                    n_walkers += leaves
-            leaf[row] = at
+    """Add every tree to `sums[row, output, group * n_repeats + repeat]`.
 
-        # Move all walkers one level at a time, so that their memory reads overlap.
-        n_walking = 0
+    All rows, and then all walkers, go down one level at a time. Each level is decided in one loop
+    and sifted in another, with no branch on the data, so that their memory reads overlap.
+    """
+    n_rows, _, n_shuffles = sums.shape
+    most = n_rows * n_shuffles
+    walkers, arrived = np.empty((most, 4), np.uint32), np.empty(most, value.dtype)
+    own, forks = np.empty(n_rows, np.uint32), np.empty((n_rows, 2), np.uint32)
+    active, chosen, flags = (
+        np.empty(most + 1, np.uint32),
+        np.empty(most + 1, np.uint32),
+        np.empty(most, np.bool_),
+    )
+    has_left = np.zeros((n_rows, n_shuffles), np.bool_)
+    for tree in range(len(output)):
+        own[:] = start[tree]
+        n_walkers, n_active = 0, n_rows * (nodes[start[tree]].column != LEAF)
+        _count_up(active, n_active)
+        while n_active:
+            for i in range(n_active):
+                row = active[i]
+                node = nodes[own[row]]
+                column = uintp(node.column)
+                left, group = _goes_left(node, words, values[row, column]), group_of[column]
+                own[row] = _child(node, left)
+                forks[i, 0], forks[i, 1] = _child(node, not left), max(group, 0)
+                for repeat in range(n_repeats):
+                    shuffle = uintp(forks[i, 1] * n_repeats + repeat)
+                    donated = values[row, uintp(donated_at[column] + repeat * (group >= 0))]
+                    leaves = (_goes_left(node, words, donated) != left) & (group >= 0)
+                    flags[uintp(i * n_repeats + repeat)] = leaves & (not has_left[row, shuffle])
+                    has_left[row, shuffle] |= leaves
+            _count_up(chosen, n_active * n_repeats)
+            for c in range(_sift(chosen, flags, n_active * n_repeats)):
+                i, w = chosen[c] // uint32(n_repeats), uintp(n_walkers)
+                walkers[w, AT], walkers[w, GROUP] = forks[i, 0], forks[i, 1]
+                walkers[w, ROW], walkers[w, REPEAT] = active[i], chosen[c] - i * uintp(n_repeats)
+                n_walkers += 1
+            for i in range(n_active):
+                flags[i] = nodes[own[active[i]]].column != LEAF
+            n_active = _sift(active, flags, n_active)
+
+        _count_up(active, n_walkers)
         for i in range(n_walkers):
-            walking[uintp(n_walking)] = i
-            n_walking += nodes[walkers[i, AT]].column != LEAF
-        while n_walking:
-            n_still = 0
-            for i in range(n_walking):
-                w = walking[i]
+            flags[i] = nodes[walkers[i, AT]].column != LEAF
+        n_active = _sift(active, flags, n_walkers)
+        while n_active:
+            for i in range(n_active):
+                w = active[i]
                 node = nodes[walkers[w, AT]]
                 column, donated = node.column, donated_at[uintp(node.column)] + walkers[w, REPEAT]
                 column += (group_of[uintp(column)] == walkers[w, GROUP]) * (donated - column)
-                left = _goes_left(node, words, values[walkers[w, ROW], uintp(column)])
-                walkers[w, AT] = at = uintp(node.right - left * (node.right - node.left))
-                walking[uintp(n_still)] = w
-                n_still += nodes[at].column != LEAF
-            n_walking = n_still
+                at = _child(node, _goes_left(node, words, values[walkers[w, ROW], uintp(column)]))
+                walkers[w, AT], flags[i] = at, nodes[at].column != LEAF
+            n_active = _sift(active, flags, n_active)
 
         # Every shuffle gets the row's own leaf, but for those with a walker.
+        for i in range(n_walkers):
+            chosen[i] = walkers[i, GROUP] * n_repeats + walkers[i, REPEAT]
+            has_left[walkers[i, ROW], chosen[i]] = False
         for k in range(value.shape[1]):
-            total = sums[:, output[tree] + k]
+            out = uintp(output[tree] + k)
             for i in range(n_walkers):
-                shuffle = uintp(walkers[i, GROUP] * n_repeats + walkers[i, REPEAT])
-                arrived[i] = total[walkers[i, ROW], shuffle] + value[walkers[i, AT], k]
+                arrived[i] = sums[walkers[i, ROW], out, chosen[i]] + value[walkers[i, AT], k]
             for row in range(n_rows):
-                own, every_shuffle = value[leaf[row], k], sums[row, output[tree] + k]
+                leaf = value[own[row], k]
                 for i in range(n_shuffles):
-                    every_shuffle[i] += own
+                    sums[row, out, i] += leaf
             for i in range(n_walkers):
-                shuffle = uintp(walkers[i, GROUP] * n_repeats + walkers[i, REPEAT])
-                total[walkers[i, ROW], shuffle] = arrived[i]
+                sums[walkers[i, ROW], out, chosen[i]] = arrived[i]
+
+
+@helper
+def _child(node: Any, left: bool) -> Any:
+    return uint32(node.right ^ ((node.right ^ node.left) & -uintp(left)))
+
+
+@helper
+def _count_up(items: Array, count: int) -> None:
+    for i in range(count):
+        items[i] = i
+
+
+@helper
+def _sift(items: Array, flags: Array, count: int) -> int:
+    """Move the flagged items to the front, and return how many they are."""
+    kept = uintp(0)
+    for i in range(count):
+        items[kept] = items[i]
+        kept += uintp(flags[i])
+    return np.intp(kept)

@@ -18,4 +18,5 @@ def intrinsic(function: Callable[..., Any]) -> Any:
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    return numba.njit(function, inline="always")
+    """A helper allocates nothing, and so need not count references to its arrays."""
+    return numba.njit(function, forceinline=True, _nrt=False)
