@@ -15,6 +15,8 @@ from scipy import sparse
 from sklearn import cross_decomposition, discriminant_analysis, ensemble, svm, tree
 from sklearn import linear_model as lm
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import shufflewise as sw
 from shufflewise._engines.base import FastEngine
@@ -468,3 +470,43 @@ for model in (Ridge(), RandomForestRegressor(20)):
 print({"numba", "matplotlib", "duckdb", "dask", "lightgbm", "xgboost"} & set(sys.modules))
 """
     assert run_python(code).split() == ["linear", "plain", "set()"]
+
+
+@pytest.mark.parametrize(
+    "model", [lm.Ridge(), light(), ensemble.RandomForestRegressor(2)], ids=name_of
+)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"scoring": "ic"}, {"n_repeats": "exact"}, {"feature_groups": {"ad": ["a", "d"]}}],
+)
+def test_large_table_shortcuts_change_nothing(data, model, options, monkeypatch):
+    X, y = pl.from_pandas(data[0]), data[1].to_numpy()
+    model, options = make_pipeline(StandardScaler(), model).fit(X, y), options | {"random_state": 0}
+    expected = sw.permutation_importance(model, X, y, **options).to_frame()
+    for name, value in (("MOST_COPIED", 0), ("PIECE_VALUES", 200), ("SLAB_VALUES", 500)):
+        monkeypatch.setattr(f"shufflewise._engines.matrices.{name}", value)
+    monkeypatch.setattr("shufflewise._drops.WORTH_COMPILING", 0)
+    monkeypatch.setattr("shufflewise._tiles.GROUP_VALUES", 240)
+    found = sw.permutation_importance(model, X, y, **options)
+    assert found.engine != "plain"
+    pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("intervals", [True, False])
+def test_the_fused_pass_is_the_plain_engines(data, intervals, monkeypatch):
+    monkeypatch.setattr("shufflewise._drops.WORTH_COMPILING", 0)
+    X, y = np.ascontiguousarray(data[0]), data[1]
+    options = {
+        "scoring": ["r2", "neg_root_mean_squared_error"],
+        "sample_weight": y**2,
+        "intervals": intervals,
+        "random_state": 0,
+    }
+    fast, plain = (
+        sw.permutation_importance(lm.Lasso(0.3).fit(X, y), X, y, engine=e, **options)
+        for e in ("linear", "plain")
+    )
+    for name in fast:
+        pd.testing.assert_frame_equal(
+            fast[name].to_frame(), plain[name].to_frame(), rtol=1e-9, atol=0
+        )

@@ -123,7 +123,7 @@ def test_workbooks_and_parquet(tmp_path, clean):
     folder = tmp_path / "year=2023"
     folder.mkdir()
     clean = clean.assign(
-        rate=clean.rate + 1, day=pd.date_range("2023-01-01", periods=40, unit="us")
+        rate=(clean.rate + 1).round(3), day=pd.date_range("2023-01-01", periods=40, unit="us")
     )
     clean.to_parquet(folder / "p[1].parquet")
     clean[:3].to_parquet(folder / "p1.parquet")

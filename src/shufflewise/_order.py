@@ -41,7 +41,7 @@ class Ranking:
 
     def _cells(self, n_vectors: int) -> Array:
         if n_vectors == 1:
-            return self.order
+            return np.asarray(self.order)
         return np.asarray(self.order + self.order.shape[1] * np.arange(n_vectors)[:, None])
 
     def by_row(self, values: Array) -> Array:

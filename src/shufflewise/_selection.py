@@ -190,7 +190,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
     def get_feature_names_out(self, input_features: Any = None) -> list[Hashable]:
         """Return the names of the columns that `transform` keeps."""
-        kept, names = self.get_support(indices=True), self.feature_names_in_
+        kept, names = self.get_support(indices=True), list(self.feature_names_in_)
         if input_features is not None:
             if len(input_features) != len(names) or (
                 self._has_names and list(input_features) != names

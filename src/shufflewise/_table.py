@@ -56,6 +56,11 @@ class Table(ABC):
         return self._rows(np.arange(self.n_rows))
 
     @property
+    def is_one_array(self) -> bool:
+        """Whether `matrix` can be a view."""
+        return isinstance(self.native, np.ndarray) and self.native.dtype.kind == "f"
+
+    @property
     def width(self) -> int:
         """How many values a row stores."""
         return len(self.names)
@@ -176,6 +181,11 @@ class SparseTable(ArrayTable):
 
 
 class PandasTable(Table):
+    @property
+    def is_one_array(self) -> bool:
+        head = self.native.iloc[:1].to_numpy()
+        return bool(head.dtype.kind == "f" and np.may_share_memory(head, self.column(0)))
+
     def _rows(self, rows: Array) -> Any:
         taken = self.native.take(rows)
         # Taking every row in order gives a view, which scikit-learn would write through.

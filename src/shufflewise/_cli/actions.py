@@ -127,7 +127,7 @@ def _score_without(request: Request, study: Study, dead: list[Any]) -> float | N
     if X.columns.empty:
         return None
     # Only the baseline is wanted, so there is just one shuffle, of everything.
-    options = study.options(request) | {
+    options: dict[str, Any] = study.options(request) | {
         "n_repeats": 1,
         "feature_groups": {"all": list(X)},
         "within": None,

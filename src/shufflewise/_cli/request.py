@@ -106,7 +106,7 @@ class Request:
     report: Annotated[Path | None, _option("Also write a page with plots.", "PAGE.html")] = None
 
     def __post_init__(self) -> None:
-        needs = {
+        needs: dict[str, tuple[Any, dict[str, Any]]] = {
             "--period": (self.period, {"--asset": self.asset, "--rank": self.rank}),
             "--period or --order-by": (
                 self.period or self.order_by,

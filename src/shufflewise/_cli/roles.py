@@ -16,7 +16,7 @@ LABELS = ("groups", "period", "asset", "order_by")
 @dataclass(frozen=True)
 class Roles:
     target: str
-    labels: dict[str, str]
+    labels: dict[str, Any]
     """By option. `within` is here too, though its column may also be a feature."""
     inputs: list[str]
     """What the model receives, unless it turns out to be an identifier."""

@@ -71,7 +71,8 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
     say(
         f"Read {request.file.name} ({sheet.form}): {counted(len(frame), 'row')}, {counted(len(sheet.names), 'column')}."
     )
-    y, notes = without_gaps(frame[roles.target]), []
+    y = without_gaps(frame[roles.target])
+    notes: list[str] = []
     if (has_target := y.notna()).sum() < 2:
         raise ValueError(f"The target {quoted(roles.target)} has a value in fewer than 2 rows.")
     for option, values in labels.items():
@@ -121,7 +122,8 @@ def _read(
 
 def _features(X: pd.DataFrame, roles: Roles, model: Any, notes: list[str]) -> pd.DataFrame:
     is_settled = roles.is_chosen or (model is not None and n_inputs(model) == X.shape[1])
-    kinds, left_out = defaultdict(list), defaultdict(list)
+    kinds: dict[str, list[Any]] = defaultdict(list)
+    left_out: dict[str, list[Any]] = defaultdict(list)
     for name, values in X.items():
         reason = None if is_settled else why_not_a_feature(values)
         (left_out[reason] if reason else kinds[kind_of(values)]).append(name)

@@ -10,6 +10,7 @@ from shufflewise._common import Unsupported
 from shufflewise._engines.base import Engine, FastEngine, Sums
 from shufflewise._engines.checking import Probe, unusual_rows
 from shufflewise._engines.linear import LinearSums
+from shufflewise._engines.matrices import numeric_input
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._models import read_model
 from shufflewise._models.forms import Linear, Trees
@@ -69,7 +70,11 @@ def _fast_engine(
     if predictor.classes is not None and checked <= {"class", "predict"}:
         checked.update(sorted({"decision_function", "predict_proba"} & predictor.responses)[:1])
     try:
-        matrix = model.encode(inner.transform(table))
+        matrix = (
+            model.encode(table)
+            if name == "linear" and not inner.steps and table.is_one_array
+            else numeric_input(table, lambda rows: model.encode(inner.transform(rows)))
+        )
     except (TypeError, ValueError) as error:
         raise Unsupported(f"X cannot be turned into its input ({error})") from error
     if matrix.shape[1] != len(owners):

@@ -6,15 +6,12 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from shufflewise._common import Array, Columns, cut
+from shufflewise._common import Array, Columns
 from shufflewise._models import heads
 from shufflewise._models.forms import Head
 
 Predictions: TypeAlias = dict[str, Any]
-
-CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.
 
 
 class Engine(Protocol):
@@ -89,34 +86,6 @@ def grid_offset(bound: Any) -> Array:
     that the model ties stay tied, however their sums were reached.
     """
     return np.asarray(np.ldexp(3.0, np.frexp(bound)[1]))
-
-
-def chunks(n_rows: int, width: int, at_least: int = 1) -> list[slice]:
-    return cut(n_rows, max(at_least, CHUNK_VALUES // max(1, width)))
-
-
-def gather(matrix: Any, rows: Array | slice, columns: Array, absent: float = 0.0) -> Array:
-    """Return some columns of some rows, which may have any shape, as a dense array to be read."""
-    if sparse.issparse(matrix):
-        rows = np.arange(matrix.shape[0])[rows] if isinstance(rows, slice) else rows
-        entries = matrix[rows.ravel()][:, columns].tocoo()
-        dense = np.full(entries.shape, absent, matrix.dtype)
-        dense[entries.row, entries.col] = entries.data
-        return dense.reshape(*rows.shape, len(columns))
-    first, end = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
-    if isinstance(rows, slice):
-        span = matrix[rows, first:end]
-    elif matrix.flags.c_contiguous and (
-        matrix.strides[0] <= 128 or 2 * len(columns) > matrix.shape[1]
-    ):
-        span = matrix.take(rows, axis=0)[..., first:end]  # Whole rows are much the fastest to copy.
-    elif end - first > 8 * len(columns):
-        return np.asarray(matrix[rows[..., None], columns])
-    else:
-        span = matrix[rows, first:end]
-    return np.asarray(
-        span if np.array_equal(columns, np.arange(first, end)) else span[..., columns - first]
-    )
 
 
 def joint_codes(columns: Iterable[Array], n_rows: int) -> Array:

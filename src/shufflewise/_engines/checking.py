@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from shufflewise._common import Array
-from shufflewise._engines.base import Engine, chunks
+from shufflewise._engines.base import Engine
+from shufflewise._engines.matrices import pieces
 from shufflewise._models.predictor import Predictor
 from shufflewise._table import Table
 
@@ -46,13 +47,13 @@ def unusual_rows(matrix: Any) -> Array:
         entries = matrix.tocoo()
         kinds = [entries.row[test(entries.data)] for test in (np.isnan, np.isinf)]
     else:
-        with np.errstate(all="ignore"):
-            unusual = np.flatnonzero(~np.isfinite(matrix @ np.ones(matrix.shape[1], matrix.dtype)))
-        has_infinity = [
-            np.isinf(matrix[unusual[rows]]).any(axis=1)
-            for rows in chunks(len(unusual), matrix.shape[1])
-        ]
-        kinds = [unusual, unusual[np.concatenate([np.zeros(0, bool), *has_infinity])]]
+        has_nan, has_infinity = np.zeros((2, matrix.shape[0]), bool)
+        for rows in pieces(matrix):
+            if not np.isfinite(values := matrix[rows]).all():
+                has_nan[rows], has_infinity[rows] = (
+                    test(values).any(axis=1) for test in (np.isnan, np.isinf)
+                )
+        kinds = [np.flatnonzero(has_nan), np.flatnonzero(has_infinity)]
     return np.concatenate([rows[:: 1 + 4 * len(rows) // N_ROWS] for rows in kinds])
 
 

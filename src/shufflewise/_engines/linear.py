@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._common import Array, Columns, Unsupported, cut
-from shufflewise._engines.base import chunks, flatten, gather, grid_offset, joint_codes
+from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._engines.base import flatten, grid_offset, joint_codes
+from shufflewise._engines.matrices import Piecemeal, gather, pieces
 from shufflewise._models.forms import Linear
 from shufflewise._threads import for_each
 
@@ -16,19 +17,19 @@ class LinearSums:
     seconds_per_value = 5e-9
 
     def __init__(self, model: Linear, matrix: Any, n_threads: int = 1) -> None:
-        n_rows, n_columns = matrix.shape
+        n_columns = matrix.shape[1]
         if n_columns != len(model.coef):
             raise Unsupported(f"it was trained on {len(model.coef)} columns, but X has {n_columns}")
         self._matrix, self._coef = matrix, model.coef.astype(np.float64)
         self._dtype = np.result_type(matrix.dtype, model.coef.dtype)
         self._n_threads = n_threads
-        pieces = cut(n_rows, n_rows) if sparse.issparse(matrix) else chunks(n_rows, n_columns)
+        parts = [slice(None)] if sparse.issparse(matrix) else pieces(matrix)
         # A shuffle puts together parts of two rows.
-        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in pieces])
+        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in parts])
         if not np.isfinite(bound):
             raise Unsupported("X has missing or infinite values")
         self._offset = grid_offset(bound + abs(model.intercept).max())
-        self._sums = self._terms((tuple(range(n_columns)),))[..., 0]
+        self._sums = self._terms((tuple(range(n_columns)),), None, n_threads)[..., 0]
         self._sums += self._on_grid(model.intercept.copy())[:, None]
         self.baseline = self._sums.T.astype(self._dtype)
         self._latest: dict[tuple[Columns, ...], Array] = {}
@@ -39,7 +40,9 @@ class LinearSums:
         terms -= self._offset
         return terms
 
-    def _terms(self, groups: tuple[Columns, ...], some: Array | None = None) -> Array:
+    def _terms(
+        self, groups: tuple[Columns, ...], some: Array | None = None, n_threads: int = 1
+    ) -> Array:
         """Return what each group adds to the sums, by output, row and group."""
         matrix = self._matrix if some is None else self._matrix[some]
         columns, owners = flatten(groups)
@@ -53,16 +56,19 @@ class LinearSums:
                 out[:] = np.bincount(cells, each, out.size).reshape(out.shape)
             return terms
         membership = None if is_single else 1.0 * (owners[:, None] == np.arange(len(groups)))
+        matrix, places = (
+            matrix.narrowed(columns) if isinstance(matrix, Piecemeal) else (matrix, columns)
+        )
 
         def fill(rows: slice) -> None:
-            values = gather(matrix, rows, columns)
+            values = gather(matrix, rows, places)
             for out, coef in zip(terms[:, rows], self._coef[columns].T, strict=True):
                 if membership is None:
                     self._on_grid(np.multiply(values, coef, out=out))
                 else:
                     np.matmul(self._on_grid(values * coef), membership, out=out)
 
-        for_each(fill, chunks(n_rows, 4 * len(columns)), self._n_threads)
+        for_each(fill, pieces(matrix, 4 * len(columns)), n_threads)
         return terms
 
     def _shared_terms(self, groups: tuple[Columns, ...]) -> Array:
@@ -70,12 +76,13 @@ class LinearSums:
         with self._lock:
             if groups not in self._latest:
                 self._latest.clear()
-                self._latest[groups] = self._terms(groups)
+                self._latest[groups] = self._terms(groups, None, self._n_threads)
             return self._latest[groups]
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         own = rows
-        if donors.size == len(rows) and len(groups) == 1:  # One vector needs only its own rows.
+        if donors.size == len(rows) < len(self.baseline) and len(groups) == 1:
+            # One short vector needs only its own rows.
             terms = self._terms(groups, np.append(rows, donors))
             own, donors = (
                 np.arange(len(rows)),

@@ -304,7 +304,7 @@ def _list_moved(work: Array, before: int, after: int, n_rows: int, moved: Array)
             at += uintp(8)
             if not bits:
                 break
-    return np.intp(count)
+    return int(np.intp(count))
 
 
 @helper

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from shufflewise._common import Array, Columns
-from shufflewise._engines.base import gather, joint_codes
+from shufflewise._engines.base import joint_codes
+from shufflewise._engines.matrices import Piecemeal, gather
 from shufflewise._models.forms import Trees
 
 
@@ -19,7 +20,10 @@ class TreeSums:
     def _cells(self, column: int) -> Array:
         """Return the gap between thresholds that each value lies in, or else its category."""
         trees = self._trees
-        values = gather(self._matrix, slice(None), np.array([column]), trees.absent)[:, 0]
+        matrix, places = self._matrix, np.array([column])
+        if isinstance(matrix, Piecemeal):
+            matrix, places = matrix.narrowed(places)
+        values = gather(matrix, slice(None), places, trees.absent)[:, 0]
         if column in trees.column[trees.categories.node]:
             return values
         if not len(edges := np.unique(trees.threshold[trees.column == column])):

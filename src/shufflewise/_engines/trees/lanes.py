@@ -12,7 +12,7 @@ from scipy import sparse
 
 from shufflewise._common import Array
 from shufflewise._compiling import kernel
-from shufflewise._engines.base import chunks, gather
+from shufflewise._engines.matrices import gather, pieces
 from shufflewise._engines.trees.paths import go_right, pack_nodes
 from shufflewise._models.forms import LEAF, Trees
 from shufflewise._threads import for_each
@@ -41,7 +41,8 @@ class Lanes:
         # Splits that send NaN to different sides need different lanes, if there is any NaN.
         nan_left = self._trees.missing_left[nodes]
         if not sparse.issparse(self._matrix):
-            nan_left &= np.isnan(np.einsum("ij->j", self._matrix))[column]
+            totals = [np.einsum("ij->j", self._matrix[rows]) for rows in pieces(self._matrix)]
+            nan_left &= np.isnan(np.sum(totals, axis=0))[column]
         family = 2 * column + nan_left
         order = np.lexsort((threshold, family))
         nodes, family, threshold = nodes[order], family[order], threshold[order]
@@ -90,7 +91,7 @@ class Lanes:
                 bits = np.packbits(go_right(splits, self._trees.categories.words, codes), axis=1)
                 recoded[piece, lane : lane + bits.shape[1]] = bits[inverse]
 
-        for_each(fill, chunks(len(recoded), len(self._used)), n_threads)
+        for_each(fill, pieces(matrix, len(self._used)), n_threads)
         return recoded
 
 

@@ -10,7 +10,8 @@ from numba import uint32, uintp
 
 from shufflewise._common import Array, Columns, cut
 from shufflewise._compiling import helper, kernel
-from shufflewise._engines.base import chunks, flatten, gather
+from shufflewise._engines.base import flatten
+from shufflewise._engines.matrices import Piecemeal, chunks, gather
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._models.forms import LEAF, Trees
 from shufflewise._threads import on_threads
@@ -43,7 +44,7 @@ def pack_nodes(trees: Trees, column: Array) -> Array:
 
 class PathSums(TreeSums):
     def __init__(self, trees: Trees, matrix: Any, n_threads: int) -> None:
-        super().__init__(trees, matrix)
+        super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
         self.seconds_per_value = 3e-9 * trees.n_trees
         is_used = np.bincount(trees.column - LEAF, minlength=matrix.shape[1] + 1)[1:] > 0
         self._used = np.flatnonzero(is_used)
@@ -200,4 +201,4 @@ def _sift(items: Array, flags: Array, count: int) -> int:
     for i in range(count):
         items[kept] = items[i]
         kept += uintp(flags[i])
-    return np.intp(kept)
+    return int(np.intp(kept))

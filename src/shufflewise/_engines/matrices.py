@@ -1,0 +1,98 @@
+"""Reading a model's numeric input, be it a dense array, a CSR matrix or too large to make at once."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shufflewise._common import Array, cut
+from shufflewise._table import Table
+
+CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.
+MOST_COPIED = 2**26
+PIECE_VALUES, SLAB_VALUES = 2**21, 2**24
+
+
+def numeric_input(table: Table, encode: Callable[[Table], Any]) -> Any:
+    if table.n_rows * table.width <= MOST_COPIED:
+        return encode(table)
+    head = encode(table.take(np.arange(2)))
+    return encode(table) if sparse.issparse(head) else Piecemeal(table, encode, head)
+
+
+class Piecemeal:
+    """A large table's numeric form, of which rows are made as they are asked for."""
+
+    def __init__(self, table: Table, encode: Callable[[Table], Any], head: Array) -> None:
+        self._table, self._encode = table, encode
+        self.shape, self.dtype = (table.n_rows, head.shape[1]), head.dtype
+        self._slab, self._first, self._lock = np.empty((0, 0)), 0, Lock()
+
+    def __getitem__(self, rows: Array | slice) -> Any:
+        return self._encode(
+            self._table.take(
+                np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+            )
+        )
+
+    def whole(self, columns: slice = slice(None), order: Any = "C") -> Array:
+        dense = np.empty((self.shape[0], len(range(self.shape[1])[columns])), self.dtype, order)
+        for rows in pieces(self):
+            dense[rows] = self[rows][:, columns]
+        return dense
+
+    def narrowed(self, columns: Array) -> tuple[Any, Array]:
+        """Return a matrix with these columns, and their places in it. Neighbours share one pass."""
+        width = max(1, SLAB_VALUES // self.shape[0])
+        if not len(columns) or np.ptp(columns) > width // 2:
+            return self, columns
+        with self._lock:
+            if (
+                not 0
+                <= columns.min() - self._first
+                <= columns.max() - self._first
+                < self._slab.shape[1]
+            ):
+                self._first = max(0, columns.min() - 1)
+                self._slab = self.whole(slice(self._first, columns.min() + width), "F")
+            return self._slab, columns - self._first
+
+
+def pieces(matrix: Any, width: int | None = None) -> list[slice]:
+    """Cut a matrix's rows for a pass over so many of its columns."""
+    if isinstance(matrix, Piecemeal):
+        return cut(matrix.shape[0], max(1, PIECE_VALUES // matrix.shape[1]))
+    return chunks(matrix.shape[0], matrix.shape[1] if width is None else width)
+
+
+def chunks(n_rows: int, width: int, at_least: int = 1) -> list[slice]:
+    return cut(n_rows, max(at_least, CHUNK_VALUES // max(1, width)))
+
+
+def gather(matrix: Any, rows: Array | slice, columns: Array, absent: float = 0.0) -> Array:
+    """Return some columns of some rows, which may have any shape, as a dense array to be read."""
+    if isinstance(matrix, Piecemeal):
+        values = matrix[rows if isinstance(rows, slice) else rows.ravel()][:, columns]
+        return np.asarray(values if isinstance(rows, slice) else values.reshape(*rows.shape, -1))
+    if sparse.issparse(matrix):
+        rows = np.arange(matrix.shape[0])[rows] if isinstance(rows, slice) else rows
+        entries = matrix[rows.ravel()][:, columns].tocoo()
+        dense = np.full(entries.shape, absent, matrix.dtype)
+        dense[entries.row, entries.col] = entries.data
+        return dense.reshape(*rows.shape, len(columns))
+    first, end = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
+    if isinstance(rows, slice):
+        span = matrix[rows, first:end]
+    elif matrix.flags.c_contiguous and (
+        matrix.strides[0] <= 128 or 2 * len(columns) > matrix.shape[1]
+    ):
+        span = matrix.take(rows, axis=0)[..., first:end]  # Whole rows are much the fastest to copy.
+    elif end - first > 8 * len(columns):
+        return np.asarray(matrix[rows[..., None], columns])
+    else:
+        span = matrix[rows, first:end]
+    return np.asarray(
+        span if np.array_equal(columns, np.arange(first, end)) else span[..., columns - first]
+    )
