@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from pages import fill
 from scipy import special, stats
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -43,7 +44,7 @@ MODELS = {"regression": LinearRegression(), "classification": LogisticRegression
 
 
 def draw(task, n_rows, rng, weak=1):
-    """One strong feature, one weak and three of noise. A tenth of the classified rows are positive."""
+    """One strong feature, one weak and three of noise. A tenth of the classes are positive."""
     X = rng.normal(size=(n_rows, 5))
     if task == "regression":
         return X, X[:, :2] @ [1, 0.08 * weak] + rng.normal(size=n_rows)
@@ -223,6 +224,13 @@ def misses(name, table):
     ]
 
 
+def summary(table):
+    """Return the worst rates over the scores, and the power of the one that has a rival."""
+    compared = table.loc[table["rival's power"].fillna(0).idxmax()]
+    rates = [table["false positives"].max(), table["coverage"].min(), *compared.iloc[2:]]
+    return ["" if np.isnan(rate) else f"{rate:.1f}" for rate in rates]
+
+
 def main(runs=2000):
     cases = {}
     for task in SCORES:
@@ -238,6 +246,10 @@ def main(runs=2000):
     cases["Held out, 50 groups of 20 rows"] = delayed(grouped)(runs)
     cases["Panel, 12-month returns"] = delayed(panel)(runs // 4)
     missed = []
+    lines = [
+        "| Case | Runs | False positives | Coverage | Power | Rival's power | False discoveries |",
+        "|---|--:|--:|--:|--:|--:|--:|",
+    ]
     for name, rows in zip(cases, Parallel(-1, return_as="generator")(cases.values()), strict=True):
         table = percentages(rows)
         print(
@@ -247,6 +259,8 @@ def main(runs=2000):
             flush=True,
         )
         missed += misses(name, table)
+        lines.append(f"| {name} | {len(rows):,} | {' | '.join(summary(table))} |")
+    fill("intervals.md", "calibration", "\n".join(lines))
     print("", *(f"MISSED {each}" for each in missed), sep="\n")
     return bool(missed)
 

@@ -10,6 +10,7 @@ from shufflewise._common import Array, is_whole
 from shufflewise._sample import Sample
 
 SEEDS = 2**31
+MOST_DONORS = 2 * 10**9
 
 
 def draw_seeds(random_state: Any, count: int) -> list[int]:
@@ -45,6 +46,10 @@ def subsample(sample: Sample, max_samples: Any, stream: np.random.RandomState) -
 
 def draw_donors(sample: Sample, n_repeats: int, stream: np.random.RandomState) -> Array:
     """Return donors by repeat and row. Every feature gets the same ones."""
+    if n_repeats * sample.table.n_rows > MOST_DONORS:
+        raise ValueError(
+            f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or max_samples."
+        )
     donors = np.empty((n_repeats, sample.table.n_rows), np.intp)
     # scikit-learn reshuffles one index and applies it to the column as the last repeat left it.
     step, current = np.arange(sample.table.n_rows), np.arange(sample.table.n_rows)

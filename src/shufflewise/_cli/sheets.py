@@ -23,7 +23,7 @@ from shufflewise._cli.header import column_names, find_header, n_filled
 from shufflewise._common import listed, quoted, suggestion
 
 MOST_BYTES = 2**32  # After unpacking.
-MOST_WORKBOOK_BYTES = 2**31
+MOST_WORKBOOK_BYTES = 2**30
 HEAD_ROWS = 100  # The header must be among these.
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 WORKBOOKS = (".xlsx", ".xlsm")

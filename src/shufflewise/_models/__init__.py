@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from shufflewise._common import Array, Unsupported
+from shufflewise._common import Array, Corrupt, Unsupported
 from shufflewise._models import catboost, hist_boosting, lightgbm, linear, sklearn_trees, xgboost
 from shufflewise._models.forms import Linear, Trees
 
@@ -35,4 +35,6 @@ def _first(readers: Sequence[Callable[[Any], T | None]], estimator: Any, otherwi
                 return found
         except (AttributeError, KeyError) as error:  # Some readers rely on private layouts.
             raise Unsupported(f"its library stores it in an unknown way ({error!r})") from error
+        except (IndexError, ValueError, OverflowError) as error:
+            raise Corrupt(f"its parts do not fit together ({error})") from error
     raise Unsupported(otherwise)

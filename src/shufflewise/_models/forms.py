@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shufflewise._common import Array, Corrupt
+from shufflewise._common import Array, Corrupt, Unsupported
 from shufflewise._table import Table
 
 Head: TypeAlias = Mapping[str, Callable[[Array], Array]]
@@ -86,10 +86,24 @@ class Trees:
     def __post_init__(self) -> None:
         # The kernels check no bounds, and rely on children coming after their parent.
         split = np.flatnonzero(self.column != LEAF)
-        end = per_node(self.start, self.start[1:])[split]
-        for child in (self.left[split], self.right[split]):
-            if not ((split < child) & (child < end)).all():
-                raise Corrupt("its nodes do not form trees in top-down order")
+        end, children = (
+            per_node(self.start, self.start[1:])[split],
+            (self.left[split], self.right[split]),
+        )
+        if not all(((split < child) & (child < end)).all() for child in children):
+            raise Corrupt("its nodes do not form trees in top-down order")
+        n_parents = np.bincount(
+            np.concatenate([self.start[:-1], *children]), minlength=len(self.column)
+        )
+        is_stray = self.column.min() < LEAF or (self.column[self.categories.node] == LEAF).any()
+        if (
+            is_stray or n_parents.max() > 1 or not n_parents[split].all()
+        ):  # Pruning strands leaves only.
+            raise Corrupt("its nodes do not form trees")
+        if self.output.min() < 0 or self.output.max() + self.value.shape[1] > len(self.base):
+            raise Corrupt("its trees add to outputs that it lacks")
+        if np.isnan(self.threshold[split]).any() or not np.isfinite(self.value).all():
+            raise Unsupported("it has a threshold or a leaf that is not a number")
 
     @property
     def n_trees(self) -> int:

@@ -86,7 +86,9 @@ def read(estimator: Any) -> Trees | None:
         start=start,
         column=np.where(is_leaf, LEAF, joined("split_indices")),
         # XGBoost goes left when strictly below, in float32.
-        threshold=np.nextafter(joined("split_conditions", np.float32), -np.inf).astype(np.float64),
+        threshold=np.where(
+            mirrored, 0, np.nextafter(joined("split_conditions", np.float32), -np.inf)
+        ).astype(np.float64),
         left=np.where(mirrored, right, left) + root,
         right=np.where(mirrored, left, right) + root,
         missing_left=joined("default_left", bool) ^ mirrored,

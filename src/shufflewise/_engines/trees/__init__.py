@@ -9,7 +9,7 @@ from shufflewise._common import Unsupported
 from shufflewise._engines.base import Sums
 from shufflewise._engines.trees.blocks import MOST_LEAVES, BlockSums
 from shufflewise._engines.trees.paths import PathSums
-from shufflewise._models.forms import Trees
+from shufflewise._models.forms import LEAF, Trees
 
 FEW_TREES, FEW_WALKS = 10, 30_000
 
@@ -18,7 +18,8 @@ def tree_sums(trees: Trees, matrix: Any, n_threads: int = 1) -> Iterator[Sums]:
     """Yield each kernel that suits the trees, fastest first."""
     if trees.column.max() >= matrix.shape[1]:
         raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
-    fits_bytes = np.diff(trees.start).max() < 2 * MOST_LEAVES
+    n_leaves = np.add.reduceat(trees.column == LEAF, trees.start[:-1], dtype=np.intp)
+    fits_bytes = max(n_leaves.max(), (np.diff(trees.start) - n_leaves).max()) <= MOST_LEAVES
     # Different leaves can tie by coincidence, which only the path kernel reproduces. That is
     # common in a deep forest, and it costs little to be sure of in a small job.
     is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN = .venv/bin
+PEERS = .venv-lightgbm-takt/ready .venv-ydf/ready
+# The first two variables slow NumPy on some machines, which would flatter us.
+ONE_THREAD = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: demo test lint docs wheel bench calibrate
+
+demo: .venv/has-base
+	$(BIN)/shufflewise demo
+
+test: .venv/has-dev
+	$(BIN)/pytest -q -rs
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+docs: .venv/has-dev
+	$(BIN)/mkdocs build --strict
+
+# Build the wheel, and run the demo from it in a clean environment away from this folder.
+wheel: .venv/has-base
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/pip wheel -q --no-deps -w "$$away" .; \
+	$(PYTHON) -m venv "$$away/env"; cd "$$away"; env/bin/pip install -q shufflewise-*.whl; \
+	env/bin/shufflewise demo --report demo.html; test -s demo.html; test -e env/lib/*/site-packages/shufflewise/py.typed
+
+bench: .venv/has-dev .venv/has-bench $(PEERS)
+	$(ONE_THREAD) $(BIN)/python benchmarks/run.py $(ONLY)
+
+calibrate: .venv/has-base
+	$(ONE_THREAD) $(BIN)/python benchmarks/calibration.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+.venv-%/ready:
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install -q $* scikit-learn
+	touch $@

@@ -1,0 +1,180 @@
+"""Ours beside each rival: end to end, warm, on one core, and checked to give the same numbers."""
+
+import json
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from feature_engine.selection import SelectByShuffling
+from made_up import make_rows
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.datasets import load_diabetes
+from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import KFold
+from timing import Row, cores, once, versus, warm
+from workloads import HEADLINE, OTHER_SHAPES, TARGETS, in_pandas, light
+
+import shufflewise as sw
+
+PEERS = {
+    "lightgbm-takt": "scikit-learn on lightgbm-takt",
+    "ydf": "YDF `analyze`, on its own model of that size",
+}
+
+
+def beside_sklearn(workload):
+    model, X, y = workload.fitted()
+    options = {"n_repeats": 5, "random_state": 0} | workload.options
+    is_exact = options["n_repeats"] == "exact"
+    with cores(1):
+        ours, found = warm(lambda: sw.permutation_importance(model, X, y, **options))
+
+        def rival():
+            return permutation_importance(
+                model, X, y, **options | ({"n_repeats": 5} if is_exact else {})
+            )
+
+        theirs, expected = once(rival)
+        theirs = warm(rival)[0] if theirs < 5 else theirs
+    if is_exact:
+        assert_allclose(found.importances_mean, expected.importances_mean, rtol=0.05, atol=2e-3)
+    else:
+        assert_allclose(found.importances, expected.importances, atol=1e-6)
+    return Row(
+        f"{workload.name} ({len(y):,} × {workload.shape[1]:,})",
+        versus(ours, theirs),
+        theirs / ours,
+        at_least=workload.target,
+    )
+
+
+def sklearn():
+    """Times faster than scikit-learn"""
+    yield from map(beside_sklearn, TARGETS)
+
+
+def shapes():
+    """The same, on other shapes"""
+    yield from map(beside_sklearn, OTHER_SHAPES)
+
+
+def peers():
+    """Times faster than other tools"""
+    model, X, y = HEADLINE.fitted()
+    with cores(1):
+        ours, found = warm(lambda: sw.permutation_importance(model, X, y, random_state=0))
+        for package, name in PEERS.items():
+            script = [f".venv-{package}/bin/python", Path(__file__).with_name("peer.py"), package]
+            peer = json.loads(subprocess.check_output(script).splitlines()[-1])
+            if peer["importances"]:
+                assert_allclose(found.importances, peer["importances"], atol=1e-9)
+            yield Row(
+                f"The first job, against {name}",
+                versus(ours, peer["seconds"]),
+                peer["seconds"] / ours,
+                at_least=40,
+            )
+
+        X, y = load_diabetes(return_X_y=True, as_frame=True)
+        (ours, kept), (theirs, rival) = (
+            warm(
+                lambda kind=kind: kind(LinearRegression(), scoring="r2", cv=3, random_state=0).fit(
+                    X, y
+                ),
+                21,
+            )
+            for kind in (sw.SelectByShuffling, SelectByShuffling)
+        )
+        assert abs(kept.initial_model_performance_ - rival.initial_model_performance_) < 1e-9
+        yield Row(
+            "Selector on diabetes, 10 repeats against feature-engine's 1",
+            versus(ours, theirs),
+            theirs / ours,
+            at_least=1,
+        )
+        for model in (Ridge(), light(100)):
+            yield beside_the_pandas_loop(model)
+
+
+def beside_the_pandas_loop(model, n_months=240, n_stocks=500, n_repeats=5):
+    X, y = make_rows(n_months * n_stocks, 20)
+    X, month, rng = in_pandas(X), np.arange(n_months).repeat(n_stocks), np.random.default_rng(0)
+    model.fit(X[::5], y[::5])
+
+    def mean_ic(X):
+        pairs = pd.DataFrame({"predicted": model.predict(X), "y": y}).groupby(month)
+        return pairs.apply(lambda rows: rows["predicted"].corr(rows["y"], method="spearman")).mean()
+
+    def shuffled(name):
+        return X.assign(**{name: X[name].groupby(month).transform(rng.permutation)})
+
+    def loop():
+        baseline = mean_ic(X)
+        return baseline, [
+            baseline - np.mean([mean_ic(shuffled(name)) for _ in range(n_repeats)]) for name in X
+        ]
+
+    ours, found = warm(
+        lambda: sw.permutation_importance(
+            model, X, y, period=month, n_repeats=n_repeats, random_state=0
+        )
+    )
+    theirs, (baseline, drops) = once(loop)
+    assert_allclose(found.baseline_score, baseline, atol=1e-9)
+    assert_allclose(found.importances_mean, drops, atol=5e-3)
+    name = f"Panel of 240 × 500 × 20, {type(model).__name__}, against a pandas loop"
+    return Row(name, versus(ours, theirs), theirs / ours, at_least=60)
+
+
+def overheads():
+    """Time as a multiple of the unavoidable part"""
+    X, y = make_rows(30_000, 100)
+    X, model = in_pandas(X), light(100)
+    with cores(1):
+        ours, _ = warm(lambda: sw.SelectByShuffling(model, random_state=0).fit(X, y))
+        fits, _ = warm(
+            lambda: [clone(model).fit(X.iloc[train], y[train]) for train, _ in KFold(3).split(X)]
+        )
+        theirs, _ = once(lambda: SelectByShuffling(model, scoring="r2", random_state=0).fit(X, y))
+    yield Row(
+        "Selector, LightGBM on 30,000 × 100, against its fits alone",
+        versus(ours, fits),
+        ours / fits,
+        at_most=1.25,
+    )
+    yield Row("feature-engine's selector, the same", versus(theirs, fits), theirs / fits)
+    with TemporaryDirectory() as folder, cores(2):
+        yield from reading(Path(folder))
+
+
+def reading(folder):
+    import duckdb
+
+    from shufflewise._cli.columns import Columns, Habits
+    from shufflewise._cli.sheets import open_sheet
+
+    numbers = ", ".join(f"round(random() * 100, 5) AS x{j}" for j in range(40))
+    labels = "(random() * 99)::INT AS size, 'town' || (random() * 30)::INT AS town, random() AS y"
+    duckdb.sql(f"SELECT {numbers}, {labels} FROM range(2700000)").write_csv(
+        path := str(folder / "large.csv")
+    )
+
+    def read():
+        sheet = open_sheet(Path(path), "y", folder)
+        return Columns(sheet, Habits()).read(range(len(sheet.names))).shape
+
+    (theirs, shape), (ours, found) = (
+        warm(lambda: duckdb.connect().read_csv(path).df().shape, patience=30),
+        warm(read, patience=30),
+    )
+    assert found == shape
+    yield Row(
+        "Reading a 1 GB CSV, against DuckDB alone (two cores)",
+        versus(ours, theirs),
+        ours / theirs,
+        at_most=2,
+    )

@@ -1,0 +1,175 @@
+"""Threads, start-up, memory, growth and clusters."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask.dataframe as dd
+import polars as pl
+import psutil
+from distributed import Client, LocalCluster
+from made_up import make_rows
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from timing import Row, cores, once, versus, warm
+from workloads import HEADLINE, in_pandas, light
+
+import shufflewise as sw
+
+FIRST_CALL = """
+import time, shufflewise as sw, workloads
+model, X, y = workloads.HEADLINE.fitted()
+start = time.perf_counter()
+sw.permutation_importance(model, X, y)
+print(time.perf_counter() - start)
+"""
+WORKER_BYTES, PARTITION_ROWS = 10**9, 100_000
+
+
+def threads():
+    """Two threads against one"""
+    model, X, y = HEADLINE.fitted()
+    for n_repeats, target in ((5, 1.7), (30, None)):
+        with cores(2):
+            (one, a), (two, b) = (
+                warm(
+                    lambda n=n, r=n_repeats: sw.permutation_importance(
+                        model, X, y, n_repeats=r, n_jobs=n, random_state=0
+                    ),
+                    15,
+                )
+                for n in (1, 2)
+            )
+        assert_array_equal(a.importances, b.importances)
+        yield Row(
+            f"The first job, {n_repeats} repeats", versus(two, one), one / two, at_least=target
+        )
+
+
+def start_up():
+    """Starting up"""
+    with TemporaryDirectory() as cache:
+        options = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "cwd": Path(__file__).parent}
+        for job, most in (
+            ("The first job on a fresh install", 15),
+            ("The same in a later process", 1),
+        ):
+            yield Row(
+                job,
+                "",
+                float(subprocess.check_output([sys.executable, "-c", FIRST_CALL], **options)),
+                " s",
+                at_most=most,
+            )
+    command = [sys.executable, "-m", "shufflewise"]
+    yield Row(
+        "`shufflewise --help`",
+        "",
+        warm(lambda: subprocess.check_output([*command, "--help"]))[0],
+        " s",
+        at_most=0.3,
+    )
+    yield Row(
+        "`shufflewise demo`",
+        "",
+        warm(lambda: subprocess.run([*command, "demo"], capture_output=True, check=True))[0],
+        " s",
+    )
+
+
+def extra_memory(model, container):
+    X, y = make_rows(1_000_000, 100)
+    size, X = (
+        X.nbytes,
+        {"NumPy": lambda X: X, "pandas": in_pandas, "polars": pl.DataFrame}[container](X),
+    )
+    sw.permutation_importance(model.fit(X[:10_000], y[:10_000]), X[:100_000], y[:100_000])
+    process, is_done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch():
+        while not is_done.wait(0.002):
+            seen.append(process.memory_info().rss)
+
+    threading.Thread(target=watch).start()
+    sw.permutation_importance(model, X, y)
+    is_done.set()
+    return max(seen) - seen[0], size
+
+
+def memory():
+    """Extra memory on 1,000,000 × 100, as a multiple of the table"""
+    models = {
+        "LightGBM": light(),
+        "Ridge": Ridge(),
+        "Scaler and ridge": make_pipeline(StandardScaler(), Ridge()),
+    }
+    for name, container in (
+        ("LightGBM", "NumPy"),
+        ("LightGBM", "polars"),
+        ("Ridge", "pandas"),
+        ("Scaler and ridge", "pandas"),
+    ):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            extra, size = fresh.submit(extra_memory, models[name], container).result()
+        yield Row(
+            f"{name}, {container}",
+            f"{extra / 1e6:.0f} MB against {size / 1e6:.0f} MB",
+            extra / size,
+            at_most=1,
+        )
+
+
+def growth():
+    """Time for ten times the work, from LightGBM on 100,000 × 100"""
+
+    def seconds(n_rows=100_000, n_columns=100, n_repeats=5):
+        X, y = make_rows(n_rows, n_columns)
+        model = light().fit(X[:10_000], y[:10_000])
+        with cores(1):
+            return warm(lambda: sw.permutation_importance(model, X, y, n_repeats=n_repeats), 3)[0]
+
+    usual = seconds()
+    for name, more in {
+        "Rows": {"n_rows": 10**6},
+        "Features": {"n_columns": 1000},
+        "Repeats": {"n_repeats": 50},
+    }.items():
+        taken = seconds(**more)
+        yield Row(name, versus(taken, usual), taken / usual, at_most=12)
+
+
+def cluster():
+    """Dask: rows per second per core, as a multiple of the rate in memory"""
+    n_partitions = -(-4 * 2 * WORKER_BYTES // (PARTITION_ROWS * 100 * 8))
+    X, y = make_rows(1_000_000, 100, seed=n_partitions)
+    model = light().fit(in_pandas(X[:10_240]), y[:10_240])
+    with cores(1):
+        seconds, expected = warm(lambda: sw.permutation_importance(model, in_pandas(X), y))
+    in_memory = len(y) / seconds
+    with TemporaryDirectory() as folder:
+        for seed in range(n_partitions):
+            X, y = make_rows(PARTITION_ROWS, 100, seed)
+            in_pandas(X).assign(y=y).to_parquet(
+                Path(folder, f"{seed:03}.parquet"), use_dictionary=False
+            )
+        size = sum(path.stat().st_size for path in Path(folder).iterdir())
+        workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": WORKER_BYTES}
+        with (
+            LocalCluster(host="127.0.0.1", dashboard_address=None, **workers) as local,
+            Client(local),
+        ):
+            frame = dd.read_parquet(folder, split_row_groups=False)
+            sw.permutation_importance(model, frame.partitions[:2], "y")
+            seconds, found = once(lambda: sw.permutation_importance(model, frame, "y"))
+    assert_allclose(found.importances_mean, expected.importances_mean, rtol=0.05, atol=1e-3)
+    rate = found.n_rows / seconds / 2
+    job = f"LightGBM on {found.n_rows:,} × 100: {size / 1e9:.1f} GB of Parquet, two workers of 1 GB, {seconds:.0f} s"
+    yield Row(job, f"{rate:,.0f} against {in_memory:,.0f}", rate / in_memory, at_least=0.5)

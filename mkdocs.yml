@@ -1,0 +1,39 @@
+site_name: shufflewise
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions: [md_in_html]
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - index.md
+  - tutorial.md
+  - measuring.md
+  - intervals.md
+  - twins.md
+  - selection.md
+  - panels.md
+  - command.md
+  - files.md
+  - reports.md
+  - dask.md
+  - switching.md
+  - engines.md
+  - speed.md
+  - limits.md
+  - api.md
+  - contributing.md

@@ -1,0 +1,36 @@
+"""Every example in the README and the manual runs, and prints what it shows."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from cli import command
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if EXAMPLE.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner, names = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE), {}
+    for language, text in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "pycon":
+            example = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
+            assert not runner.run(example, clear_globs=False).failed
+            names = example.globs
+            continue
+        assert language == "sh"
+        for program, *arguments in (shlex.split(line, comments=True) for line in text.splitlines()):
+            if program == "make":
+                assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+            else:
+                assert (program, command(*arguments).code) == ("shufflewise", 0)
