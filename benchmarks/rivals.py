@@ -154,7 +154,8 @@ def overheads():
 def reading(folder):
     import duckdb
 
-    from shufflewise._cli.columns import Columns, Habits
+    from shufflewise._cli.cells import Cells
+    from shufflewise._cli.columns import Habits, read_columns
     from shufflewise._cli.sheets import open_sheet
 
     numbers = ", ".join(f"round(random() * 100, 5) AS x{j}" for j in range(40))
@@ -165,7 +166,7 @@ def reading(folder):
 
     def read():
         sheet = open_sheet(Path(path), "y", folder)
-        return Columns(sheet, Habits()).read(range(len(sheet.names))).shape
+        return read_columns(Cells(sheet), range(len(sheet.names)), Habits()).shape
 
     (theirs, shape), (ours, found) = (
         warm(lambda: duckdb.connect().read_csv(path).df().shape, patience=30),

@@ -1,4 +1,4 @@
-"""Run the benchmarks, or those named, and write their figures to docs/speed.md. Use `make bench`."""
+"""Run the benchmarks, or those named, and write the figures to the manual. Use `make bench`."""
 
 import os
 import platform
@@ -24,7 +24,10 @@ def machine():
     names = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
     versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     processor = (names or [platform.processor()])[0]
-    return f"Measured on {os.cpu_count()} cores of {processor}, with {platform.system()}, Python {platform.python_version()}, {versions}."
+    return (
+        f"Measured on {os.cpu_count()} cores of {processor}, with {platform.system()}, Python "
+        f"{platform.python_version()}, {versions}."
+    )
 
 
 def main(names):

@@ -29,7 +29,10 @@ class Row:
             else ""
         )
         value = f"{self.value:,.0f}" if self.value >= 10 else f"{self.value:.2f}"
-        return f"| {self.job} | {self.figures} | {value}{self.unit} | {target}{'' if self.is_met else ', missed'} |"
+        return (
+            f"| {self.job} | {self.figures} | {value}{self.unit} | "
+            f"{target}{'' if self.is_met else ', missed'} |"
+        )
 
 
 def once(work):

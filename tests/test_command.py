@@ -16,7 +16,7 @@ from distributed import LocalCluster
 from helpers import run_python
 from python_calamine import CalamineWorkbook
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -222,7 +222,7 @@ def test_a_folder_streams_through_dask(frame, tmp_path, monkeypatch):
         assert run_json(*options, "--scheduler", cluster.scheduler_address) == result
         assert cluster.scheduler.n_tasks
     frame.drop(columns="c").to_parquet(folder / "9.parquet")
-    assert "columns differ: ['c']" in error_of("run", *options)
+    assert '9.parquet differ in "c"' in error_of("run", *options)
     monkeypatch.setitem(sys.modules, "dask.dataframe", None)
     assert "shufflewise[dask]" in error_of("run", *options)
 
@@ -305,9 +305,12 @@ def test_names_stay_text(frame, file, tmp_path):
         ("--target a --task classification", "too many for classes"),
         ("--groups d", 'line 2, "d" is empty'),
         ("--out data.csv", "would overwrite"),
-        ("--report link.csv", "would overwrite"),
+        ("--out link.csv", "would overwrite"),
+        ("--report data.xlsx", "must end in .html"),
+        ("--together g=a,c --drop c", "not among the features"),
+        ("--scoring accuracy --model linear", '"accuracy" is undefined here'),
         ("--out missing/out.csv", "cannot be written"),
-        ("--report .", "not an ordinary file"),
+        ("--report folder.html", "not an ordinary file"),
         ("--out out.doc", "--out must end in"),
     ],
 )
@@ -318,11 +321,12 @@ def test_bad_options_get_one_line_and_write_nothing(
     frame.assign(d=frame.d.mask(frame.index == 0)).to_csv(file, index=False)
     (tmp_path / "link.csv").symlink_to(file)
     (tmp_path / "old.html").write_text("kept")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    (tmp_path / "folder.html").mkdir()
+    before = {path: path.is_dir() or path.read_bytes() for path in tmp_path.iterdir()}
     assert message in error_of(
         "run", file, "--target", "y", "--report", "old.html", *options.split()
     )
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.is_dir() or path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_help_and_version_load_nothing_slow():
@@ -362,3 +366,82 @@ def test_ctrl_c_leaves_nothing_behind(file, tmp_path):
         assert "Traceback" not in process.stderr.read()
         assert process.wait(60) == 130
     assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    "levels", [[" Gov", " Private"], ["01", "02"], ["2023-01", "2023-02"], [1, 2], [np.nan, "x"]]
+)
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "pipeline", "boosting"])
+def test_a_fitted_model_gets_its_categories_as_it_knew_them(
+    data, tmp_path, monkeypatch, levels, kind
+):
+    monkeypatch.setattr("shufflewise._cli.actions.load_model", lambda *_: model)
+    X, y = data[0].assign(a=[levels[int(a > 0)] for a in data[0].a]), data[1]
+    given = X if kind == "pipeline" else X.astype({"a": "category"})
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["a"]), remainder="passthrough"
+    )
+    model = {
+        "lightgbm": lgb.LGBMRegressor(n_estimators=9, verbose=-1),
+        "xgboost": xgb.XGBRegressor(n_estimators=9, enable_categorical=True),
+        "pipeline": make_pipeline(encoder, Ridge()),
+        "boosting": HistGradientBoostingRegressor(max_iter=9),
+    }[kind].fit(given, y)
+    X.assign(y=y).to_csv(path := tmp_path / "t.csv", index=False, na_rep="NA")
+    assert run_json(path, "--target", "y", "--model", "file")["baseline_score"] == pytest.approx(
+        model.score(given, y)
+    )
+    X.assign(y=y, a="other").to_csv(path, index=False)
+    assert "but the model knows" in error_of("run", path, "--target", "y", "--model", "file")
+
+
+def test_a_model_without_names_takes_the_features_in_the_order_given(data, tmp_path, monkeypatch):
+    model = Ridge().fit(data[0][["c", "a"]].to_numpy(), data[1])
+    monkeypatch.setattr("shufflewise._cli.actions.load_model", lambda *_: model)
+    data[0].assign(y=data[1]).to_csv(path := tmp_path / "t.csv", index=False)
+    assert (
+        run_json(path, "--target", "y", "--model", "file", "--features", "c,a")["baseline_score"]
+        > 0.6
+    )
+
+
+def test_a_feature_that_starts_late(frame, file):
+    frame = frame.sample(frac=1, random_state=0).assign(day=range(240))
+    frame.assign(c=frame.c.where(frame.day > 150), b=frame.b.where(frame.day > 150)).to_csv(
+        file, index=False
+    )
+    assert run_json(file, "--target", "y", "--order-by", "day", "--cv", 2)["baseline_score"] > 0.3
+
+
+def test_ranking_leaves_a_macro_feature_alone(tmp_path):
+    X, y = make_panel()
+    X.assign(y=y - 2 * X.macro + X.value * X.macro).to_csv(path := tmp_path / "t.csv", index=False)
+    assert (
+        run_json(
+            path, "--target", "y", "--period", "month", "--asset", "ticker", "--rank", "--cv", 2
+        )["baseline_score"]
+        > 0.3
+    )
+
+
+def test_select_keeps_the_types_of_a_parquet_file(frame, tmp_path):
+    days = pd.date_range("2020", periods=240, tz="America/New_York")
+    frame = frame.assign(
+        when=days, month=days.tz_localize(None).to_period("M"), wait=days - days[0]
+    ).set_axis(frame.index * 3)
+    frame.astype({"b": "category"}).to_parquet(source := tmp_path / "in.parquet")
+    command(
+        "select",
+        source,
+        "--target",
+        "y",
+        "--model",
+        "linear",
+        "--features",
+        "a,same",
+        "--out",
+        tmp_path / "out.parquet",
+    )
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "out.parquet"), pd.read_parquet(source).drop(columns="same")
+    )

@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from helpers import CONTAINERS
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, inspection
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
     GridSearchCV,
@@ -15,7 +18,8 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
     cross_val_score,
 )
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -141,3 +145,23 @@ def test_a_fold_with_one_class_is_named(data):
 def test_bad_folds(data, options, message):
     with pytest.raises(ValueError, match=message):
         cross(Ridge(), *data, **options)
+
+
+def test_wrappers_that_take_no_weights_still_work(data):
+    voters = VotingClassifier([("near", KNeighborsClassifier()), ("line", LogisticRegression())])
+    for model in (OneVsRestClassifier(LogisticRegression()), voters):
+        notes = cross(model, data[0], data[1] > 0, sample_weight=data[1].abs(), cv=2).notes
+        assert "in the score only" in notes[0]
+
+
+def test_what_would_leak_or_mismatch_is_refused(data):
+    with pytest.raises(ValueError, match="frozen"):
+        cross(FrozenEstimator(Ridge().fit(*data)), *data)
+    with pytest.raises(ValueError, match="in another order"):
+        cross(Ridge(), *data, params={"sample_weight": data[1].abs().sort_values()})
+
+
+def test_catboost_with_categories(data):
+    model = CatBoostRegressor(9, cat_features=["a"], verbose=0, allow_writing_files=False)
+    result = cross(model, data[0].assign(a=(data[0].a > 0).astype(str)), data[1], cv=2)
+    assert result.to_frame().verdict["a"] == "signal"

@@ -1,4 +1,4 @@
-"""Files as people save them give the same table as a clean one, or a message that names the cause."""
+"""Files as people save them give the same table as a clean one, or a clear message."""
 
 import gzip
 
@@ -10,7 +10,8 @@ from cli import error_of, run_json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shufflewise._cli.columns import Columns, Habits, why_not_a_feature
+from shufflewise._cli.cells import Cells
+from shufflewise._cli.columns import Habits, read_columns, why_not_a_feature
 from shufflewise._cli.sheets import open_sheet
 
 
@@ -32,7 +33,7 @@ def clean():
 
 def read(path, target="Sales", **habits):
     sheet = open_sheet(path, target, path.parent)
-    return Columns(sheet, Habits(**habits)).read(range(len(sheet.names)))
+    return read_columns(Cells(sheet), range(len(sheet.names)), Habits(**habits))
 
 
 def assert_reads_as(path, clean, **options):
@@ -154,6 +155,9 @@ def test_a_number_that_could_be_read_two_ways(tmp_path, sep, cell):
     "layout",
     [
         "%Y%m",
+        "%m%Y",
+        "%m.%Y",
+        "%d%m%Y",
         "%Y-%m",
         "{m.month}/{m.day}/%Y",
         "%d.%m.%Y",
@@ -204,7 +208,7 @@ def test_a_date_that_could_be_read_two_ways(tmp_path):
         ValueError, match=r'"2/1/2023" could have the day or the month first.*--dates'
     ):
         read(path)
-    assert [read(path, day_first=flag).day[1].month for flag in (True, False)] == [1, 2]
+    assert [read(path, date_order=order).day[1].month for order in ("dmy", "mdy")] == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -300,3 +304,29 @@ def test_any_cells_are_typed_or_refused_and_no_row_is_lost(tmp_path_factory, cel
         assert "cell" in str(error) or "is not text" in str(error)  # noqa: PT017
     else:
         assert frame.Sales.tolist() == list(range(len(cells)))
+
+
+def test_totals_are_found_by_their_sums_too(tmp_path, clean):
+    sums = ",".join(f"{value:.2f}" for value in clean.sum(numeric_only=True))
+    (path := tmp_path / "t.csv").write_text(
+        f"{written(clean)}All of 2023,{sums}\nSource: ERP,,,,\n", "utf-8"
+    )
+    assert "line 42 holds totals" in error_of("run", path, "--target", "Sales")
+
+
+def test_measurements_with_many_placeholders_do_not_become_categories(tmp_path):
+    frame = pd.DataFrame(
+        {"dose": [i / 8 if i % 3 == 0 else "-" for i in range(90)], "Sales": range(90)}
+    )
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    assert '"-" is not a number' in error_of("run", path, "--target", "Sales")
+
+
+def test_row_numbers_with_gaps_and_labels_in_either_case(tmp_path, clean):
+    labels = np.where(clean.Sales > 0, ["Yes", "yes"] * 20, ["no", "NO"] * 20)
+    clean.assign(Sales=labels, line=range(40)).drop(index=[5, 20]).to_csv(
+        path := tmp_path / "t.csv"
+    )
+    result = run_json(path, "--target", "Sales")
+    assert result["scoring"] == "roc_auc"
+    assert 'row numbers: "column 1", "line"' in result["notes"][0]

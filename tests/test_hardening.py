@@ -41,14 +41,17 @@ from sklearn.ensemble import GradientBoostingRegressor
 X = np.random.default_rng(0).normal(size=(3000, 3))
 model = GradientBoostingRegressor(n_estimators=12, random_state=0).fit(X, X[:, 0])
 def job():
-    return sw.permutation_importance(model, X, X[:, 0], engine="trees", random_state=0).importances.sum()
+    result = sw.permutation_importance(model, X, X[:, 0], engine="trees", random_state=0)
+    return result.importances.sum()
 """
 
 
 @given(st.data())
 def test_a_garbled_tree_is_read_safely_or_refused(data):
     text = LIGHT.model_to_string()
-    fields = "left_child|right_child|split_feature|threshold|decision_type|num_leaves|num_cat|cat_boundaries|leaf_value"
+    fields = (
+        r"\w+_child|split_feature|threshold|decision_type|num_(?:leaves|cat)|cat_\w+|leaf_value"
+    )
     lines = list(re.finditer(rf"(?m)^({fields})=(.*)$", text))
     line = data.draw(st.sampled_from(lines))
     values = line[2].split()
@@ -130,13 +133,13 @@ from shufflewise._cli.sheets import open_sheet
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 y, here = np.arange(4.0), pathlib.Path()
-def measure(X, **options):
+def measure(X, y=y, **options):
     return sw.permutation_importance(DummyRegressor().fit(X, y), X, y, **options)
 for attempt in (
     lambda: measure(np.eye(4), n_repeats=10**9),
     lambda: measure(sparse.csr_array((4, 2_000_000))),
     lambda: sw.cluster_features(sparse.csr_array((4, 30_000))),
-    lambda: sw.permutation_importance(DummyRegressor().fit(y, y), np.eye(10**5, 1), np.arange(10**5), n_repeats=10**5),
+    lambda: measure(np.eye(10**5, 1), np.arange(10**5), n_repeats=10**5),
     *(lambda path=path: open_sheet(path, "y", here) for path in sorted(here.iterdir())),
 ):
     try:

@@ -119,6 +119,15 @@ WRITINGS = {
     "Period": lambda months: months.dt.to_period("M"),
     "date": lambda months: months.dt.date,
     "202301": lambda months: months.dt.year * 100 + months.dt.month,
+    "20231": lambda months: (months.dt.year.astype(str) + months.dt.month.astype(str)).astype(int),
+    "12023": lambda months: months.dt.month * 10_000 + months.dt.year,
+    "t-1": lambda months: (
+        "t-" + months.rank(method="dense", ascending=False).astype(int).astype(str)
+    ),
+    "declared": lambda months: pd.Categorical(
+        months.dt.strftime("%B of %y"), months.dt.strftime("%B of %y").unique(), ordered=True
+    ),
+    "%m%d%Y": lambda months: months.dt.strftime("%m%d%Y"),
     "zoned": lambda months: months.dt.tz_localize("Asia/Tokyo"),
     "category": lambda months: months.dt.strftime("%b %Y").astype("category"),
     "numbered": lambda months: "t" + months.rank(method="dense").astype(int).astype(str),
@@ -303,3 +312,28 @@ def test_bad_panels(change, options, message):
     X, y = make_panel()
     with pytest.raises(ValueError, match=message):
         sw.cross_importance(Ridge(), change(X), y, **LABELS | options)
+
+
+@pytest.mark.parametrize("layout", ["%y-%m-%d", "%d%m%y", "FY%y"])
+def test_a_period_whose_year_is_unclear(layout):
+    periods = pd.date_range(
+        "1995" if layout == "FY%y" else "2019", periods=24, freq="YE" if layout == "FY%y" else "ME"
+    )
+    with pytest.raises(ValueError, match="year"):
+        list(sw.WalkForward().split(groups=periods.strftime(layout)))
+
+
+def test_overlap_is_found_in_a_target_of_two_classes():
+    X, y = make_panel(90, 200, horizon=6)
+    is_top = y.groupby(X.month).rank(pct=True) > 0.9
+    with pytest.raises(ValueError, match=r"suggest horizon=[56]"):
+        sw.cross_importance(LogisticRegression(), X, is_top, **LABELS)
+
+
+def test_rows_without_a_target_need_no_weight_and_swapped_levels_are_caught():
+    X, y = make_panel()
+    y = y.mask(y.index % 9 == 0)
+    assert sw.cross_importance(Ridge(), X, y, sample_weight=y.abs(), **LABELS).baseline_score > 0.1
+    X = X.set_index(["month", "ticker"])
+    with pytest.raises(ValueError, match="in another order"):
+        sw.cross_importance(Ridge(), X, y.set_axis(X.index).swaplevel().sort_index(), **LABELS)

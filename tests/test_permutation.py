@@ -4,6 +4,7 @@ import tracemalloc
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xgboost as xgb
 from helpers import CONTAINERS, Formula
@@ -320,3 +321,41 @@ def test_a_nan_prediction_is_an_error(data, scoring):
     model = Formula(lambda X: np.where(X.a.index == X.a.idxmax(), np.nan, 0.5))
     with pytest.raises(ValueError, match="NaN"):
         drops(model, data[0], data[1] > 0, scoring=scoring)
+
+
+@pytest.mark.parametrize("offset", ["all", "some"])
+def test_small_effects_on_large_float32_predictions_are_not_lost(data, offset):
+    X = data[0].assign(large=1.0 * (data[0].index < 10))
+    y = data[1] * 300 + 1.7e9 if offset == "all" else data[1] / 10 + 1e6 * X.large
+    model = xgb.XGBRegressor(n_estimators=80).fit(X, y)
+    assert_allclose(
+        drops(model, X, y, scoring="ic", engine="plain"),
+        drops(model, X, y, scoring="ic", engine="trees"),
+        atol=1e-4,
+    )
+
+
+def test_lightgbm_never_gets_one_column_for_another(data):
+    X, y = data
+    model = lgb.LGBMRegressor(n_estimators=5, verbose=-1).fit(X, y)
+    with pytest.raises(ValueError, match='X lacks "a"'):
+        drops(model, X.assign(a=y).rename(columns={"a": "target"}), "target")
+    X = X.set_axis(range(4), axis=1)
+    assert_allclose(drops(model.fit(X, y), X.iloc[:, ::-1], y), drops(model, X, y)[::-1])
+
+
+def test_within_may_name_a_column_that_the_model_never_saw(data):
+    X, y = data
+    model, sector = Ridge().fit(X, y), X.index % 3
+    assert_array_equal(
+        drops(model, X.assign(sector=sector), y, within="sector"), drops(model, X, y, within=sector)
+    )
+
+
+def test_columns_of_lists_that_the_model_ignores(data):
+    frame = data[0].assign(tags=[None, *([i] for i in range(239))])
+    for X in (frame, pl.from_pandas(data[0]).with_columns(tags=pl.struct("c", "d"))):
+        model = make_pipeline(make_column_transformer(("passthrough", ["a"])), Ridge()).fit(
+            X, data[1]
+        )
+        assert drops(model, X, data[1]).any(axis=1).tolist() == [True] + [False] * 4

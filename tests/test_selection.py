@@ -227,7 +227,9 @@ WEIGHTS = "A repeated row is also a further donor, which a weight is not."
 EXCUSED = {
     "check_sample_weight_equivalence_on_dense_data": WEIGHTS,
     "check_sample_weight_equivalence_on_sparse_data": WEIGHTS,
-    "check_dtype_object": "A column that is not numeric passes through, where the check wants an error.",
+    "check_dtype_object": (
+        "A column that is not numeric passes through, where the check wants an error."
+    ),
     "check_estimators_nan_inf": "transform only picks columns, and so lets any value through.",
 }
 

@@ -8,7 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import shufflewise as sw
 
@@ -140,3 +140,9 @@ def test_thousands_of_columns():
     assert sw.cluster_features(X) == {"x5 + x2999": ["x5", "x2999"]}
     with pytest.raises(ValueError, match="threshold must be"):
         sw.cluster_features(X, threshold=1.5)
+
+
+def test_a_refit_does_not_shift_the_columns_of_a_step_that_goes_by_position(data):
+    model = make_pipeline(FunctionTransformer(lambda X: X.iloc[:, 1:]), Ridge())
+    frame = sw.cross_importance(model, data[0][list("dabc")], data[1], method="refit").to_frame()
+    assert (frame.index[0], frame.importance["d"]) == ("a", 0)

@@ -1,5 +1,6 @@
 """How closely each two columns are related, on one scale from 0 to 1."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,9 @@ def _split(table: Table) -> tuple[tuple[list[int], Array], dict[int, Array]]:
         if values.dtype.kind in "bMm":
             at.append(j)
             ordered.append(np.where(pd.isna(values), np.nan, values.astype(np.int64))[None])
-        elif pd.api.types.is_hashable(values[0]):
-            categories[j] = pd.factorize(values, use_na_sentinel=False)[0]
+        else:
+            with suppress(TypeError):  # Lists and the like have no levels.
+                categories[j] = pd.factorize(values, use_na_sentinel=False)[0]
     return (at, np.concatenate(ordered)), categories
 
 

@@ -82,7 +82,7 @@ def find_twins(
 
 
 def _some_rows(sample: Sample, most: int) -> Array:
-    """Return a fixed random choice of rows. From a panel it takes runs of them, which share periods."""
+    """Return a fixed random choice of rows. In a panel, runs of them share their periods."""
     n_rows, stream = sample.table.n_rows, np.random.default_rng(0)
     if n_rows <= most:
         return np.arange(n_rows)

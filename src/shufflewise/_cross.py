@@ -12,11 +12,12 @@ from shufflewise._common import quoted
 from shufflewise._finding import Measurement
 from shufflewise._fitting import Fitter
 from shufflewise._groups import Features, read_features
+from shufflewise._job import unheard
 from shufflewise._models.provenance import is_library_made
 from shufflewise._options import Options
 from shufflewise._permutation import measure
 from shufflewise._refit import RefitEngine
-from shufflewise._sample import Labels, Sample, read_sample
+from shufflewise._sample import Labels, Sample, read_sample, require_aligned
 from shufflewise._shuffles import draw_seeds
 from shufflewise._splits import Fold, draw_folds
 from shufflewise._summary import summarise
@@ -73,6 +74,8 @@ def cross_importance(
     labels = Labels(within, groups, period, asset, horizon)
     plan = Plan(Fitter(estimator, params or {}), cv, method, options, labels, random_state)
     sample = read_sample(X, y, sample_weight, labels)
+    for name, value in plan.fitter.params.items():
+        require_aligned(X, value, f"params[{quoted(name)}]")
     return plan.run(sample.without_labels(), [read_features(sample, features, feature_groups)])[0]
 
 
@@ -105,8 +108,8 @@ class Plan:
             if joblib.effective_n_jobs(options.n_jobs) == 1:
                 work = partial(self._fold, sample, layers, options, bar.update)
                 measured = [work(number, *job) for number, job in jobs]
-            else:
-                work = partial(self._fold, sample, layers, replace(options, n_jobs=1), _unheard)
+            else:  # A worker may be in another process, so only whole folds are reported.
+                work = partial(self._fold, sample, layers, replace(options, n_jobs=1), unheard)
                 prefer = (
                     "threads" if is_library_made((self.fitter.estimator, options.scoring)) else None
                 )
@@ -143,7 +146,3 @@ class Plan:
             return measure(self.fitter.fit(train), test, layers, options, seed, advance, refit)
         except ValueError as error:
             raise ValueError(f"In fold {number}: {error}") from error
-
-
-def _unheard(share: float) -> None:
-    """A worker may be in another process, so it reports only whole folds."""

@@ -1,20 +1,22 @@
-"""Dates and periods as people write them, and their order in time."""
+"""Dates as people write them."""
 
 import re
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, quoted
+from shufflewise._common import quoted
 
 _TIME = r"[ T]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
 _YEARS = ("%Y", "%y")
-DAY_FIRST = [f"%d{mark}%m{mark}{year}" for mark in "/-" for year in _YEARS]
-MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS]
+ORDERS = {
+    "dmy": [f"%d{mark}%m{mark}{year}" for mark in "/-." for year in _YEARS],
+    "mdy": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS],
+    "ymd": [f"%y{mark}%m{mark}%d" for mark in "/-."],
+}
 UNAMBIGUOUS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y.%m", "%YM%m"),
-    *("%m/%Y", "%m-%Y", "%m.%Y", "%d.%m.%Y", "%d.%m.%y", "%Y %b", "%Y-%b", "%Y %B", "%G-W%V-%u"),
+    *("%m/%Y", "%m-%Y", "%m.%Y", "%d.%m.%Y", "%Y %b", "%Y-%b", "%Y %B", "%G-W%V-%u"),
     *(
         layout.format(month=month, year=year)
         for layout in (
@@ -32,7 +34,7 @@ class AmbiguousDate(ValueError):
     pass
 
 
-def parse_dates(texts: Any, day_first: bool | None = None) -> pd.Series:
+def parse_dates(texts: Any, order: str | None = None) -> pd.Series:
     """Read distinct texts in the one format that fits most of them. The others become NaT."""
     texts = pd.Series(texts, dtype=object).str.strip()
     some = texts.iloc[:: 1 + len(texts) // TRIED_ON]
@@ -48,44 +50,26 @@ def parse_dates(texts: Any, day_first: bool | None = None) -> pd.Series:
         fitting = max(formats, key=lambda each: _parse(some, each).count())
         return _parse(days, fitting)
 
-    readings = [best(UNAMBIGUOUS)]
-    readings += [best(DAY_FIRST)] if day_first is not False else []
-    readings += [best(MONTH_FIRST)] if day_first is not True else []
-    dates, *rivals = sorted(readings, key=pd.Series.count, reverse=True)
-    if dates.count() == rivals[0].count() > len(texts) / 2 and not dates.equals(rivals[0]):
-        doubtful = texts[dates.notna() & (dates != rivals[0])].iloc[0]
+    orders = [order] if order else ["dmy", "mdy"]
+    readings = [best(UNAMBIGUOUS), *(best(ORDERS[each]) for each in orders)]
+    dates, rival, *_ = sorted(readings, key=pd.Series.count, reverse=True)
+    if dates.count() == rival.count() > len(texts) / 2 and not dates.equals(rival):
+        doubtful = texts[dates.notna() & (dates != rival)].iloc[0]
         raise AmbiguousDate(f"{quoted(doubtful)} could have the day or the month first")
+    # Nearly any 31.01.23 could also be in 2031, so doubt it only if that is much more regular.
+    rival = best(ORDERS["ymd"])
+    if (
+        not order
+        and rival.count() >= max(dates.count(), len(texts) / 2)
+        and (rival.count() > dates.count() or 2 * _unevenness(rival) < _unevenness(dates))
+    ):
+        raise AmbiguousDate(f"{quoted(texts[rival.notna()].iloc[0])} could have the year first")
     return dates + _time_of_day(texts)
 
 
-def order_periods(labels: Array, argument: str) -> tuple[Array, pd.Index]:
-    """Return each label's position in time, and the distinct labels in time order."""
-    codes, distinct = pd.factorize(labels)
-    times = pd.Index(distinct.tolist() if distinct.dtype.kind in "OU" else distinct)
-    if times.inferred_type == "string":
-        times = _times_of_texts(times.str.strip(), argument)
-    elif times.inferred_type.startswith("mixed"):
-        raise ValueError(f"{argument} mixes kinds of label, such as text and numbers.")
-    place, _ = pd.factorize(times, sort=True)
-    first = np.unique(place, return_index=True)[1]
-    return place[codes], pd.Index(
-        distinct[first].tolist() if distinct.dtype.kind in "OU" else distinct[first]
-    )
-
-
-def _times_of_texts(texts: pd.Index, argument: str) -> pd.Index:
-    numbered = pd.Series(texts).str.extract(r"^(\D*)(\d+)$")  # Such as "202301" or "week 12".
-    if numbered[0].nunique(dropna=False) == 1 and numbered[1].notna().all():
-        return pd.Index(numbered[1].map(int))
-    fix = "Convert it with pandas.to_datetime and a format."
-    try:
-        dates = parse_dates(texts)
-    except AmbiguousDate as error:
-        raise ValueError(f"In {argument}, {error}. {fix}") from None
-    if dates.isna().any():
-        stray = quoted(texts[dates.isna().argmax()])
-        raise ValueError(f"In {argument}, {stray} has no known place in time. {fix}")
-    return pd.Index(dates)
+def _unevenness(dates: pd.Series) -> float:
+    steps = dates.dropna().drop_duplicates().sort_values().diff()
+    return float(steps.max() / steps.median()) if steps.count() else 1.0
 
 
 def _as_days(texts: pd.Series) -> pd.Series:

@@ -8,9 +8,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from shufflewise._common import Array, Columns
 from shufflewise._engines.base import Engine
+from shufflewise._job import Job
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._metrics.scorers import Foreign
-from shufflewise._sample import Sample
 from shufflewise._scoring import naming
 from shufflewise._tallies import Drops, LossTally, Tally
 from shufflewise._threads import count_threads, on_threads
@@ -19,47 +19,23 @@ from shufflewise._tiles import lay_tiles
 WORTH_COMPILING = 4 * 10**7
 
 
-def sampled_drops(
-    engine: Engine,
-    tallies: dict[str, Tally],
-    groups: Sequence[Columns],
-    sample: Sample,
-    n_jobs: int | None,
-    advance: Callable[[float], object] | None,
-    *,
-    donors: Array,
-) -> list[Drops]:
-    """Return each tally's drops. `advance` hears what share of the work is newly done."""
-    added, drops = add_up(engine, tallies, groups, sample, n_jobs, advance, donors), []
-    for (name, tally), sums in zip(tallies.items(), added, strict=True):
+def sampled_drops(job: Job, groups: Sequence[Columns], donors: Array) -> list[Drops]:
+    drops = []
+    for (name, tally), sums in zip(job.tallies.items(), add_up(job, groups, donors), strict=True):
         with naming(name):
             drops.append(tally.finish(*sums))
     return drops
 
 
-def add_up(
-    engine: Engine,
-    tallies: dict[str, Tally],
-    groups: Sequence[Columns],
-    sample: Sample,
-    n_jobs: int | None,
-    advance: Callable[[float], object] | None,
-    donors: Array,
-) -> list[tuple[Array, Array]]:
+def add_up(job: Job, groups: Sequence[Columns], donors: Array) -> list[tuple[Array, Array]]:
     """Return the totals of each tally's parts."""
+    engine, tallies = job.engine, job.tallies
     # Once it has freed a block this large, glibc keeps the tiles' memory instead of returning it
     # to the system after each, which would add a third to the time.
     np.empty(30 * 2**20, np.uint8)
     score_tile = _scorer(engine, tallies, len(groups) * donors.size)
-    tiles = lay_tiles(
-        engine,
-        list(tallies.values()),
-        len(groups),
-        len(donors),
-        sample,
-        score_tile is not _score_tile,
-    )
-    jobs = (
+    tiles = lay_tiles(job, len(groups), len(donors), is_fused=score_tile is not _score_tile)
+    tasks = (
         (engine, tallies, tuple(groups[tile.groups]), donors[tile.repeats, tile.rows], tile.rows)
         for tile in tiles
     )
@@ -67,10 +43,10 @@ def add_up(
     if engine.name == "plain":
         # A library's models release the GIL and can share memory. Other code gets processes.
         prefer = "threads" if is_ours and getattr(engine, "is_row_wise", False) else None
-        workers = Parallel(n_jobs, return_as="generator", prefer=prefer)
-        results = workers(delayed(_score_tile)(*job) for job in jobs)
+        workers = Parallel(job.n_jobs, return_as="generator", prefer=prefer)
+        results = workers(delayed(_score_tile)(*task) for task in tasks)
     else:
-        results = on_threads(score_tile, jobs, count_threads(n_jobs) if is_ours else 1)
+        results = on_threads(score_tile, tasks, count_threads(job.n_jobs) if is_ours else 1)
 
     totals = [np.zeros((len(tally.splits), len(groups), len(donors))) for tally in tallies.values()]
     sums: list[Any] = [None] * len(tallies)
@@ -80,8 +56,7 @@ def add_up(
             if sums[t] is None:
                 sums[t] = np.zeros((len(groups), *np.shape(more)[1:]))
             sums[t][tile.groups] += more
-        if advance:
-            advance(1 / len(tiles))
+        job.advance(1 / len(tiles))
     return list(zip(totals, sums, strict=True))
 
 

@@ -4,7 +4,7 @@ Over all shuffles, a row's donor is equally likely to be any row of its stratum.
 model cannot tell apart are of one kind, so each row is predicted once for each kind.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,9 @@ from scipy import sparse
 
 from shufflewise._common import Array, Columns, Unsupported
 from shufflewise._engines.base import Engine
+from shufflewise._job import Job
 from shufflewise._metrics.base import MeanLoss
 from shufflewise._metrics.losses import SquaredError
-from shufflewise._sample import Sample
 from shufflewise._tallies import Drops, Tally
 from shufflewise._threads import count_threads, on_threads
 from shufflewise._tiles import lay_tiles
@@ -24,41 +24,30 @@ MOST_CELLS = 5 * 10**7  # Strata times kinds of donor.
 ADVICE = "Use a number of repeats instead."
 
 
-def exact_drops(
-    engine: Engine,
-    tallies: dict[str, Tally],
-    groups: Sequence[Columns],
-    sample: Sample,
-    n_jobs: int | None,
-    advance: Callable[[float], object],
-) -> list[Drops]:
-    for name, tally in tallies.items():
+def exact_drops(job: Job, groups: Sequence[Columns]) -> list[Drops]:
+    for name, tally in job.tallies.items():
         if not (isinstance(tally.metric, MeanLoss) and tally.metric.is_linear):
             raise ValueError(
-                f'n_repeats="exact" needs R² or a score that is a mean over rows, not {name}. {ADVICE}'
+                'n_repeats="exact" needs a target of one column, and R² or a built-in score that '
+                f"is a mean over rows, not {name}. {ADVICE}"
             )
-    strata = (
-        np.zeros(len(sample.origin), np.intp)
-        if sample.strata is None
-        else pd.factorize(sample.strata)[0]
-    )
-    job = _Job(engine, list(tallies.values()), sample, strata)
-    if engine.is_additive and all(isinstance(each.metric, SquaredError) for each in job.tallies):
-        results = on_threads(job.by_formula, [(group,) for group in groups], count_threads(n_jobs))
+    engine, donors = job.engine, _EveryDonor(job)
+    n_threads = 1 if engine.name == "plain" else count_threads(job.n_jobs)
+    if engine.is_additive and all(isinstance(each.metric, SquaredError) for each in donors.tallies):
+        results = on_threads(donors.by_formula, zip(groups), n_threads)
     else:
-        kinds = _affordable_kinds(engine, groups, len(job.sizes))
-        n_threads = 1 if engine.name == "plain" else count_threads(n_jobs)
-        results = on_threads(job.by_kind, zip(groups, kinds, strict=True), n_threads)
+        kinds = _affordable_kinds(engine, groups, len(donors.sizes))
+        results = on_threads(donors.by_kind, zip(groups, kinds, strict=True), n_threads)
     parts = []
     for result in results:
         parts.append(result)
-        advance(1 / len(groups))
+        job.advance(1 / len(groups))
     return [
         tally.finish(
             np.concatenate([part[t][0] for part in parts], axis=1),
             np.concatenate([part[t][1] for part in parts]),
         )
-        for t, tally in enumerate(job.tallies)
+        for t, tally in enumerate(donors.tallies)
     ]
 
 
@@ -80,11 +69,14 @@ def _affordable_kinds(engine: Engine, groups: Sequence[Columns], n_strata: int) 
     return every
 
 
-class _Job:
-    def __init__(self, engine: Engine, tallies: list[Tally], sample: Sample, strata: Array) -> None:
-        self.engine, self.tallies, self.sample = engine, tallies, sample
-        self.strata, self.sizes, self.weights = strata, np.bincount(strata), sample.shares
-        self.rows = np.arange(len(strata))
+class _EveryDonor:
+    def __init__(self, job: Job) -> None:
+        self.job, self.engine, self.tallies = job, job.engine, list(job.tallies.values())
+        self.rows, self.weights = np.arange(job.sample.table.n_rows), job.sample.shares
+        self.strata = (
+            0 * self.rows if job.sample.strata is None else pd.factorize(job.sample.strata)[0]
+        )
+        self.sizes = np.bincount(self.strata)
 
     def _mean(self, values: Array) -> Array:
         """Return, for each row, the mean of its stratum."""
@@ -107,7 +99,7 @@ class _Job:
             - self.engine.shuffled((group,), np.zeros((1, 1), np.intp), self.rows)["predict"][0, 0]
         )
         term -= self._mean(term)
-        error, weights = self.sample.target.astype(np.float64) - baseline, self.weights
+        error, weights = self.job.sample.target.astype(np.float64) - baseline, self.weights
         taken = term * (2 * error + term) + self._mean(term**2)
         given = term * (term * self._mean(weights) - 2 * self._mean(weights * (error + term)))
         return [self._part(tally, taken, given) for tally in self.tallies]
@@ -123,7 +115,7 @@ class _Job:
             np.zeros((len(self.tallies), len(kinds))),
             np.zeros((len(self.tallies), *shape)),
         )
-        for tile in lay_tiles(self.engine, self.tallies, 1, len(examples), self.sample):
+        for tile in lay_tiles(self.job, 1, len(examples)):
             rows, some = tile.rows, tile.repeats
             predictions = self.engine.shuffled((group,), examples[some, None], self.rows[rows])
             strata, weights = self.strata[rows], self.weights[rows]

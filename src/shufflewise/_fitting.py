@@ -7,8 +7,12 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from shufflewise._models import catboost
+from shufflewise._models.forms import is_exactly
+from shufflewise._models.pipelines import is_search
 from shufflewise._sample import Sample, take_rows
 
 
@@ -23,6 +27,12 @@ class Fitter:
                 f"estimator must be a model with a fit method, not {self.estimator!r}. For a model "
                 "that is already trained, use permutation_importance."
             )
+        last = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+        if isinstance(last, FrozenEstimator):
+            raise ValueError(
+                "estimator is frozen, so no fold would refit it, and it may have seen the test "
+                "rows. Use permutation_importance on held-out rows."
+            )
 
     @property
     def takes_weights(self) -> bool:
@@ -35,7 +45,13 @@ class Fitter:
         }
         if train.weights is not None and (keyword := _weight_keyword(self.estimator)):
             params.setdefault(keyword, train.weights)
-        model = clone(self.estimator, safe=False)
+        # CatBoost copies its list parameters, which `clone` takes for a fault.
+        given = self.estimator
+        model = (
+            type(given)(**given.get_params())
+            if catboost.is_model(given)
+            else clone(given, safe=False)
+        )
         model.fit(train.table.native, train.y, **params)
         return model
 
@@ -53,10 +69,18 @@ def _weight_keyword(estimator: Any) -> str | None:
         is_routed = get_config()["enable_metadata_routing"]
         return keyword if is_routed or not keyword else f"{step}__{keyword}"
     parameters = signature(estimator.fit).parameters
-    if "sample_weight" in parameters:
+    is_open = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
+    if is_open and get_config()["enable_metadata_routing"]:
         return "sample_weight"
-    if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
-        # A wrapper, such as a grid search, hands on what it is given.
-        inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    if is_search(estimator) or is_exactly(
+        estimator, "sklearn.compose", "TransformedTargetRegressor"
+    ):
+        inner = estimator.estimator if is_search(estimator) else estimator.regressor
         return "sample_weight" if inner is None else _weight_keyword(inner)
-    return None
+    if members := [
+        member for _, member in getattr(estimator, "estimators", []) if member != "drop"
+    ]:
+        return "sample_weight" if {*map(_weight_keyword, members)} == {"sample_weight"} else None
+    # Without routing, scikit-learn's other wrappers refuse what they are given to hand on.
+    is_passed_on = is_open and not type(estimator).__module__.startswith("sklearn")
+    return "sample_weight" if "sample_weight" in parameters or is_passed_on else None

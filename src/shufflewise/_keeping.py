@@ -31,7 +31,8 @@ def check_threshold(threshold: Any) -> None:
         or (isinstance(threshold, str) and threshold in ("mean", "significant"))
     ):
         raise ValueError(
-            f'threshold must be a number, None (the mean) or "significant", not {quoted(threshold)}.'
+            'threshold must be a number, None (the mean) or "significant", not '
+            f"{quoted(threshold)}."
         )
 
 

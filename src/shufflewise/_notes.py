@@ -70,7 +70,9 @@ def on_features(result: Importance, twins: Twins) -> list[str]:
         is_slight = importance <= share * importance.clip(0).sum() / 4
         if (fooled := (share >= LARGE_SHARE) & is_idle & is_slight).any():
             notes.append(
-                f"A large impurity share but no held-out importance: {listed(frame.index[fooled])}. "
-                "Impurity is measured on training data, and favours columns with many distinct values."
+                "A large impurity share but no held-out importance: "
+                f"{listed(frame.index[fooled])}. "
+                "Impurity is measured on training data, and favours columns with many distinct "
+                "values."
             )
     return notes

@@ -32,7 +32,8 @@ class Options:
             is_whole(self.n_repeats) and 1 <= self.n_repeats <= MOST_REPEATS
         ):
             raise ValueError(
-                f'n_repeats must be from 1 to {MOST_REPEATS:,}, or "exact", not {quoted(self.n_repeats)}.'
+                f'n_repeats must be from 1 to {MOST_REPEATS:,}, or "exact", not '
+                f"{quoted(self.n_repeats)}."
             )
         if self.n_jobs is not None and not (is_whole(self.n_jobs) and self.n_jobs):
             raise ValueError(
@@ -46,10 +47,10 @@ class Options:
             if (value := getattr(self, name)) not in ("auto", True, False):
                 raise ValueError(f'{name} must be "auto", True or False, not {quoted(value)}.')
 
-    @property
-    def calls_per_feature(self) -> int:
-        """How often the plain engine would predict a table, roughly."""
-        return self.n_folds * int(CALLS_FOR_EXACT if self.n_repeats == "exact" else self.n_repeats)
+    def n_calls(self, n_features: int) -> int:
+        """Return how often the plain engine would predict a table, roughly."""
+        each = CALLS_FOR_EXACT if self.n_repeats == "exact" else int(self.n_repeats)
+        return self.n_folds * n_features * each
 
     def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
         inner = unwrap(estimator)

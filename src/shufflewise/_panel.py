@@ -1,12 +1,13 @@
-"""Panels: periods by assets, in any row order, with a target that may reach several periods ahead."""
+"""Panels: periods by assets, in any row order, with a target that may overlap."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, counted, quoted
-from shufflewise._dates import order_periods
+from shufflewise._periods import order_periods
 
 FEWEST_ASSETS, ENOUGH_ASSETS = 3, 5
 OVERLAPPING = 0.25  # An autocorrelation that one-period returns never come near.
@@ -22,14 +23,11 @@ class Panel:
     autocorrelation: float | None
     """Of the target's rank with the same asset's a period earlier. None without assets."""
     apparent_horizon: int
-
-    @property
-    def overlaps(self) -> bool:
-        return self.autocorrelation is not None and self.autocorrelation > OVERLAPPING
+    """1 unless the target overlaps."""
 
     @property
     def horizon(self) -> int:
-        return self.stated_horizon or (self.apparent_horizon if self.overlaps else 1)
+        return self.stated_horizon or self.apparent_horizon
 
     def require_known_horizon(self) -> None:
         """A horizon that is too short lets training rows see the test periods' outcomes."""
@@ -37,10 +35,11 @@ class Panel:
             return
         if self.autocorrelation is None:
             raise ValueError(
-                "Pass horizon (how many periods ahead the target reaches), or asset so that the "
-                "target can be checked for overlap. Without one, training could see the future."
+                "Pass horizon (how many periods ahead the target reaches), or asset labels that "
+                "recur from one period to the next, so that the target can be checked for overlap. "
+                "Otherwise training could see the future."
             )
-        if self.overlaps:
+        if self.apparent_horizon > 1:
             raise ValueError(
                 f"The target overlaps from one period to the next (autocorrelation "
                 f"{self.autocorrelation:.2f}), so training could see the future. Pass horizon: how "
@@ -49,7 +48,7 @@ class Panel:
 
 
 def read_panel(
-    labels: Array, assets: Array | None, target: Array | None, horizon: int | None
+    labels: Any, assets: Array | None, target: Array | None, horizon: int | None
 ) -> tuple[Panel, Array, Array, list[str]]:
     """Return the panel, each row's period, the usable rows in time order, and notes."""
     periods, calendar = order_periods(labels, "period")
@@ -70,7 +69,7 @@ def read_panel(
     if codes is not None and target is not None:
         autocorrelation, apparent = _overlap(periods[rows], codes[rows], target[rows])
     panel = Panel(calendar, horizon, autocorrelation, apparent)
-    if panel.overlaps and apparent > (horizon or 1):
+    if apparent > (horizon or 1):
         used = (
             f"horizon={horizon} was used as given, and may leak"
             if horizon
@@ -120,7 +119,7 @@ def _overlap(periods: Array, assets: Array, target: Array) -> tuple[float | None
     grid, present = np.zeros((2, periods.max() + 1, assets.max() // step + 1))
     cells = periods[chosen], assets[chosen] // step
     grid[cells], present[cells] = ranks[chosen], 1
-    lags = range(min(LONGEST_LAG, max(1, len(grid) // 3)) + 2)
+    lags = range(min(LONGEST_LAG, max(2, len(grid) // 3)) + 2)
     sums, counts = (
         np.array([np.vdot(each[lag:], each[: max(0, len(each) - lag)]) for lag in lags])
         for each in (grid, present)
@@ -128,6 +127,10 @@ def _overlap(periods: Array, assets: Array, target: Array) -> tuple[float | None
     if not (counts[1] and sums[0]):
         return None, 1
     correlations = sums / np.maximum(counts, 1) / (sums[0] / counts[0])
+    first, is_coarse = float(correlations[1]), len(by_period.obj.unique()) <= 3
     # In a small panel, chance alone can give a large autocorrelation.
-    first = correlations[1] if correlations[1] * np.sqrt(counts[1]) > 2.5 else 0.0
-    return float(first), int(np.diff(correlations, 2).argmax()) + 1
+    if first <= max(OVERLAPPING / (2 if is_coarse else 1), 2.5 / np.sqrt(counts[1])):
+        return first, 1
+    bend = 2 + int(np.diff(correlations, 2)[1:].argmax())
+    # A coarse target, such as up or down, fades in a curve that has no bend.
+    return first, max(bend, int((correlations < first / 12).argmax())) if is_coarse else bend

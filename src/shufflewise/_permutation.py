@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import compress, zip_longest
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,8 @@ from shufflewise._exact import exact_drops
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, positions, read_features, varying
 from shufflewise._impurity import shares_of
-from shufflewise._models.predictor import Predictor, as_trained, require_fitted
+from shufflewise._job import Job, unheard
+from shufflewise._models.predictor import Predictor, as_trained, require_fitted, was_trained_without
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
@@ -83,18 +84,18 @@ def permutation_importance(
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
-    labels, setup = (
-        Labels(within, groups, period, asset, horizon),
-        options.described(estimator, random_state),
-    )
+    labels = Labels(within, groups, period, asset, horizon)
+    setup = options.described(estimator, random_state)
     [seed] = draw_seeds(random_state, 1)
     if is_dask(X):
         return measure_frame(
             estimator, X, y, sample_weight, labels, (features, feature_groups), options, seed, setup
         )
     sample = read_sample(X, y, sample_weight, labels)
-    measured = read_features(sample, features, feature_groups)
     require_fitted(estimator, sample.table.without(sample.label_columns))
+    if within in sample.table and was_trained_without(estimator, within):
+        sample = sample.with_label(sample.table.position(within, "within"))
+    measured = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar:
         folds = measure(estimator, sample, [measured], options, seed, bar.update)
     return summarise(folds, sample, measured, setup)
@@ -109,64 +110,49 @@ def measure(
     advance: Callable[[float], object],
     refit: Callable[..., Engine] | None = None,
 ) -> list[Measurement]:
-    """Score, shuffle and score again, on one held-out set and for each layer of features."""
+    """Measure each layer of features on one held-out set. `summarise` then averages."""
     stream = np.random.RandomState(seed)
     sample = subsample(sample, options.max_samples, stream)
-    sample = replace(sample, table=as_trained(estimator, sample.table, sample.label_columns))
-    table, predictor = sample.table, Predictor(estimator)
+    table = as_trained(estimator, sample.table, sample.label_columns)
+    sample, predictor = replace(sample, table=table), Predictor(estimator)
+
+    # Score the rows as they are.
     scoring = read_scoring(options.scoring, predictor, sample)
-    n_features = sum(map(len, layers))
     if refit:
-        engine, reason = refit(predictor, sample, scoring.responses), "each refit is a new model"
+        engine = refit(predictor, sample, scoring.responses)
     else:
-        n_calls = n_features * options.calls_per_feature
-        engine, reason = choose_engine(
-            options.engine,
-            predictor,
-            table,
-            scoring.responses,
-            n_calls,
-            count_threads(options.n_jobs),
+        n_calls, n_threads = options.n_calls(sum(map(len, layers))), count_threads(options.n_jobs)
+        engine = choose_engine(
+            options.engine, predictor, table, scoring.responses, n_calls, n_threads
         )
-
     tallies = scoring.start_tallies(engine.baseline, sample, options.intervals)
-    if options.n_repeats == "exact":
-        find_drops, n_columns = exact_drops, 1
-    else:
-        donors = (
-            np.arange(table.n_rows)[None]
-            if refit
-            else draw_donors(sample, options.n_repeats, stream)
-        )
-        find_drops, n_columns = partial(sampled_drops, donors=donors), len(donors)
 
-    measurements = []
-    for features in layers:
+    # Shuffle. In a refit each row stays its own donor, and exact mode takes them all.
+    donors = sample.rows[None]
+    if not refit and options.n_repeats != "exact":
+        donors = draw_donors(sample, options.n_repeats, stream)
+
+    # Score again, for each feature that the shuffle can move.
+    def score_again(features: Features, heard: Callable[[float], object]) -> Measurement:
+        job = Job(engine, tallies, sample, options.n_jobs, heard)
         groups, moved = positions(table, features), varying(table, features, sample.strata)
-        moving = [groups[j] for j in np.flatnonzero(moved)]
-        heard = partial(_in_proportion, advance, len(features) / n_features)
-        drops = (
-            find_drops(engine, tallies, moving, sample, options.n_jobs, heard) if moving else None
-        )
+        drops = []
+        if moving := list(compress(groups, moved)):
+            is_exact = options.n_repeats == "exact"
+            drops = exact_drops(job, moving) if is_exact else sampled_drops(job, moving, donors)
         findings = {
-            name: Finding.of(tally, drops[t] if drops else None, moved, n_columns)
-            for t, (name, tally) in enumerate(tallies.items())
+            name: Finding.of(tallies[name], each, moved, len(donors))
+            for name, each in zip_longest(tallies, drops)
         }
-        impurity = shares_of(estimator, len(table.names), groups)
-        measurements.append(
-            Measurement(
-                findings,
-                scoring.is_several,
-                bool(options.intervals),
-                moved,
-                impurity,
-                engine.name,
-                reason,
-                sample.origin,
-            )
+        return Measurement(
+            findings,
+            is_several=scoring.is_several,
+            wants_intervals=bool(options.intervals),
+            moved=moved,
+            impurity=shares_of(estimator, len(table.names), groups),
+            engine=engine.name,
+            engine_reason=engine.reason,
+            rows=sample.origin,
         )
-    return measurements
 
-
-def _in_proportion(advance: Callable[[float], object], part: float, share: float) -> None:
-    advance(part * share)
+    return [score_again(layers[0], advance), *(score_again(more, unheard) for more in layers[1:])]

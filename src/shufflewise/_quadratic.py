@@ -74,7 +74,7 @@ def _add_rises(
     values: Array, coef: Array, errors: Array, weights: Array, first_row: int, donors: Array,
     own: Array, theirs: Array, totals: Array, sums: Array, ones: Array,
 ) -> None:  # fmt: skip
-    """Add each pair's rise in loss to its repeat's `totals`, and to `sums` as `Blocks.sums` does."""
+    """Add each pair's rise in loss to `totals` by repeat, and to `sums` as `Blocks.sums` does."""
     n_groups, n_blocks = len(coef), len(sums) // 2 - 1
     for i in range(len(errors)):
         row, weight, twice_error = uintp(first_row + i), weights[i], 2 * errors[i]

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import FunctionTransformer
 
 from shufflewise._common import Array, Columns, Unsupported
 from shufflewise._engines.base import Predictions
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._fitting import Fitter
 from shufflewise._models.predictor import Predictor
+from shufflewise._models.provenance import is_library_made
 from shufflewise._sample import Sample
 from shufflewise._table import Table
 
@@ -22,7 +21,7 @@ BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables
 
 
 class RefitEngine:
-    name = "plain"
+    name, reason = "plain", "each refit is a new model"
     is_additive = False
     seconds_per_value = np.inf
 
@@ -47,7 +46,7 @@ class RefitEngine:
 
     def _without(self, group: Columns) -> Predictions:
         table, fitter = self._sample.table, self._fitter
-        if len(group) == len(table.names) or fitter.params or _names_columns(fitter.estimator):
+        if len(group) == len(table.names) or fitter.params or _may_name_columns(fitter.estimator):
             table = _blanked(table, group, self._train)
         else:
             table = table.without(group)
@@ -58,21 +57,22 @@ class RefitEngine:
         raise Unsupported("a refit has no donors")
 
 
-def _names_columns(estimator: Any) -> bool:
-    """Return whether the model's settings may refer to columns, by name or by position."""
-    settings = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
-    return any(
-        isinstance(value, ColumnTransformer | FunctionTransformer)
-        or (
-            BY_COLUMN.search(name.rpartition("__")[2])
-            and (pd.api.types.is_list_like(value) or (isinstance(value, str) and "," in value))
-        )
-        for name, value in settings.items()
+def _may_name_columns(estimator: Any) -> bool:
+    """A pipeline, a user's code or a setting may refer to columns by name or by position."""
+    return not is_library_made(estimator) or any(
+        hasattr(value, "fit")
+        or name in ("steps", "n_components")
+        or (BY_COLUMN.search(name) and _is_several(value))
+        for name, value in estimator.get_params().items()
     )
 
 
+def _is_several(value: Any) -> bool:
+    return bool(pd.api.types.is_list_like(value) or (isinstance(value, str) and "," in value))
+
+
 def _blanked(table: Table, group: Columns, train: Array) -> Table:
-    """Keep the columns in place, but give every row one training row's values, which teach nothing."""
+    """Keep the columns in place, but give every row the values of one training row."""
     n_filled = np.sum([~pd.isna(table.column(j)[train]) for j in group], axis=0)
     donors = np.full(table.n_rows, train[n_filled.argmax()])
     return type(table)(table.shuffled(group, donors, np.arange(table.n_rows)), table.names)

@@ -83,7 +83,7 @@ class Importance(Mapping[str, Array]):
             importances=drops,
             feature_names=list(rows),
             scoring=scoring,
-            engine="no",
+            engine="none",
             by_split=pd.DataFrame([drops.mean(axis=1)], splits, feature_index(list(rows))),
             baseline_by_split=pd.Series([float(baseline)], splits, name=scoring),
             notes=["There are no intervals: they need the predictions behind the scores."],

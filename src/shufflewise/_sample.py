@@ -66,8 +66,15 @@ class Sample:
     def with_columns(self, columns: Sequence[int]) -> Self:
         return replace(self, table=self.table.select(columns), label_columns=())
 
+    def with_label(self, column: int) -> Self:
+        return replace(self, label_columns=(*self.label_columns, column))
+
     def without_labels(self) -> Self:
         return replace(self, table=self.table.without(self.label_columns), label_columns=())
+
+    @property
+    def rows(self) -> Array:
+        return np.arange(self.table.n_rows)
 
     @property
     def target(self) -> Array:
@@ -106,33 +113,41 @@ def read_sample(X: Any, y: Any, sample_weight: Any, labels: Labels) -> Sample:
     if isinstance(y, str):
         label_columns.add(table.position(y, "y"))
         y = table.column(table.position(y, "y"))
+    y = None if y is None else _read_target(table, y, allow_missing=labels.period is not None)
+    within, groups, periods, assets = (
+        _read_labels(table, getattr(labels, name), name)
+        for name in ("within", "groups", "period", "asset")
+    )
     sample = Sample(
         table,
-        y=None if y is None else _read_target(table, y, allow_missing=labels.period is not None),
+        y,
         origin=np.arange(table.n_rows),
         n_given=table.n_rows,
-        weights=None if sample_weight is None else _read_weights(table, sample_weight),
-        strata=None
-        if labels.within is None
-        else _codes(_read_labels(table, labels.within, "within")),
-        groups=_read_known(table, labels.groups, "groups"),
+        weights=None if sample_weight is None else _flat(table, sample_weight, "sample_weight"),
+        strata=None if within is None else pd.factorize(within, use_na_sentinel=False)[0],
+        groups=None if groups is None else np.asarray(groups),
         label_columns=tuple(sorted(label_columns)),
     )
-    if (periods := _read_known(table, labels.period, "period")) is None:
-        return sample
-    if y is not None and sample.target.ndim != 1:
+    if periods is not None:
+        sample = _in_time_order(sample, periods, assets, labels.horizon)
+    # Checked last, since a row that a panel leaves out needs no weight.
+    return (
+        sample
+        if sample.weights is None
+        else replace(sample, weights=checked_weights(sample.weights))
+    )
+
+
+def _in_time_order(sample: Sample, periods: Any, assets: Any, horizon: int | None) -> Sample:
+    target = None if sample.y is None else sample.target
+    if target is not None and target.ndim != 1:
         raise ValueError("y must be one column when there is a period.")
-    target = None if y is None else sample.target
     panel, codes, rows, notes = read_panel(
-        periods, _read_known(table, labels.asset, "asset"), target, labels.horizon
+        periods, None if assets is None else np.asarray(assets), target, horizon
     )
     strata = codes if sample.strata is None else codes * (sample.strata.max() + 1) + sample.strata
     sample = replace(sample, strata=strata, periods=codes, panel=panel, notes=tuple(notes))
     return sample if np.array_equal(rows, sample.origin) else sample._take(rows)
-
-
-def _codes(labels: Array) -> Array:
-    return np.asarray(pd.factorize(labels, use_na_sentinel=False)[0])
 
 
 def _read_target(table: Table, y: Any, allow_missing: bool) -> Any:
@@ -142,38 +157,41 @@ def _read_target(table: Table, y: Any, allow_missing: bool) -> Any:
     return y if hasattr(y, "shape") else values
 
 
-def _read_weights(table: Table, sample_weight: Any) -> Array:
-    weights: Array = _flat(table, sample_weight, "sample_weight")
-    _refuse_missing(weights, "sample_weight")
+def checked_weights(weights: Array, may_be_zero: bool = False) -> Array:
     weights = np.asarray(pd.to_numeric(weights, errors="coerce"), np.float64)
-    if not (np.isfinite(weights).all() and weights.min() >= 0):
-        raise ValueError("sample_weight must be finite numbers, none negative.")
-    if not weights.any():
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite numbers, none negative or missing.")
+    if not (may_be_zero or weights.any()):
         raise ValueError("sample_weight is zero in every row.")
     return weights
-
-
-def _read_known(table: Table, source: Any, argument: str) -> Array | None:
-    if source is None:
-        return None
-    labels = _read_labels(table, source, argument)
-    _refuse_missing(labels, argument)
-    return labels
 
 
 def _is_column(table: Table, source: Any) -> bool:
     return is_whole(source) or source in table
 
 
-def _read_labels(table: Table, source: Any, argument: str) -> Array:
+def _read_labels(table: Table, source: Any, argument: str) -> Any:
     """Read one label per row from a column, an index level or an array."""
+    if source is None:
+        return None
+    labels = _find_labels(table, source, argument)
+    values = _flat(table, labels, argument)
+    if argument != "within":
+        _refuse_missing(values, argument)
+    is_ordered = getattr(getattr(labels, "dtype", None), "ordered", False)
+    return pd.Categorical(labels) if is_ordered else values
+
+
+def _find_labels(table: Table, source: Any, argument: str) -> Any:
+    is_pandas = isinstance(table.native, pd.DataFrame)
     if _is_column(table, source):
-        return table.column(table.position(source, argument))
+        position = table.position(source, argument)
+        return table.native.iloc[:, position] if is_pandas else table.column(position)
     if not isinstance(source, str):
-        return _flat(table, source, argument)
-    levels = table.native.index.names if isinstance(table.native, pd.DataFrame) else []
+        return source
+    levels = table.native.index.names if is_pandas else []
     if source in levels:
-        return np.asarray(table.native.index.get_level_values(source))
+        return table.native.index.get_level_values(source)
     raise ValueError(
         f"{argument}={quoted(source)} is not a column or index level of X. "
         + suggestion(source, [*table.names, *filter(None, levels)])
@@ -193,15 +211,22 @@ def _per_row(table: Table, values: Any, argument: str) -> Any:
         raise TypeError(f"{argument} must have one value per row of X, but is {quoted(values)}.")
     if array.shape[0] != table.n_rows:
         raise ValueError(f"{argument} has {array.shape[0]} rows, but X has {table.n_rows}.")
-    if isinstance(values, pd.Series | pd.DataFrame) and isinstance(table.native, pd.DataFrame):
-        ours, theirs = table.native.index, values.index
-        if not ours.equals(theirs) and set(ours) == set(theirs):
-            raise ValueError(
-                f"{argument} has the index labels of X in another order, and rows match by "
-                f"position. Pass {argument}.loc[X.index] to match them by label, or "
-                f"{argument}.to_numpy() if the order is already right."
-            )
+    require_aligned(table.native, values, argument)
     return array
+
+
+def require_aligned(X: Any, values: Any, argument: str) -> None:
+    if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame)):
+        return
+    ours, theirs = X.index, values.index
+    if ours.nlevels == len(set(ours.names)) > 1 and set(ours.names) == set(theirs.names):
+        theirs = theirs.reorder_levels(ours.names)
+    if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
+        raise ValueError(
+            f"{argument} has the index labels of X in another order, and rows match by "
+            f"position. Pass {argument}.loc[X.index] to match them by label, or "
+            f"{argument}.to_numpy() if the order is already right."
+        )
 
 
 def _refuse_missing(values: Array, argument: str) -> None:

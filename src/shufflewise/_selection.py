@@ -19,7 +19,7 @@ from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import usual_score
 from shufflewise._splits import classifies
-from shufflewise._table import ArrayTable, as_table
+from shufflewise._table import as_table
 
 
 class Names(list[Hashable]):
@@ -106,6 +106,16 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         labels = Labels(self.within, groups, self.period, self.asset, self.horizon)
         given = read_sample(X, y, sample_weight, labels)
         sample = given.with_columns(self._variables(given))
+        if isinstance(self.feature_groups, Mapping):
+            named = (
+                read_features(given, [], self.feature_groups).values()
+                if self.feature_groups
+                else []
+            )
+            if outside := [name for names in named for name in names if name not in sample.table]:
+                raise ValueError(
+                    f"feature_groups names {listed(outside)}, which is not among the variables."
+                )
         features = read_features(sample, None, self.feature_groups)
         n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
         scoring = (
@@ -134,7 +144,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             [max(0.0, self.performance_drifts_.get(name, 0)) for name in names]
         )
         self._labels = [names[j] for j in given.label_columns]
-        self._has_names = not isinstance(given.table, ArrayTable)
+        self._has_names = given.table.has_names
         if not kept:
             warnings.warn(
                 "No features were selected: none has a drop above the threshold.", stacklevel=2
@@ -166,11 +176,12 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         """Return X without the dropped columns and the labels, in the fitted column order."""
         check_is_fitted(self)
         table, names = as_table(X, fewest_rows=0), self.get_feature_names_out()
-        if self._has_names and not isinstance(table, ArrayTable):
+        if self._has_names and table.has_names:
             needed = [name for name in self.feature_names_in_ if name not in self._labels]
             if lacking := [name for name in needed if name not in table]:
                 raise ValueError(
-                    f"X lacks {listed(lacking)}, which it had in fit. {suggestion(lacking[0], table.names)}"
+                    f"X lacks {listed(lacking)}, which it had in fit. "
+                    f"{suggestion(lacking[0], table.names)}"
                 )
             return table.select([table.position(name, "X") for name in names]).copy()
         if len(table.names) != self.n_features_in_:

@@ -48,7 +48,8 @@ def draw_donors(sample: Sample, n_repeats: int, stream: np.random.RandomState) -
     """Return donors by repeat and row. Every feature gets the same ones."""
     if n_repeats * sample.table.n_rows > MOST_DONORS:
         raise ValueError(
-            f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or max_samples."
+            f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or "
+            "max_samples."
         )
     donors = np.empty((n_repeats, sample.table.n_rows), np.intp)
     # scikit-learn reshuffles one index and applies it to the column as the last repeat left it.

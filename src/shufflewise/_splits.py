@@ -90,8 +90,10 @@ def _purged(number: int, fold: Fold, sample: Sample) -> Fold:
     kept = train[near[0] == near[1]]
     if len(train) and not len(kept):
         raise ValueError(
-            f"Fold {number} has nothing left to train on once rows within {counted(horizon, 'period')} "
-            "of its test periods are purged. Use WalkForward with a larger min_train, or more periods."
+            f"Fold {number} has nothing left to train on once rows within "
+            f"{counted(horizon, 'period')} "
+            "of its test periods are purged. Use WalkForward with a larger min_train, or more "
+            "periods."
         )
     return kept, test
 
@@ -108,5 +110,9 @@ def _check_fold(number: int, train: Array, test: Array, sample: Sample) -> None:
     if groups is not None and (shared := pd.Index(groups[test]).isin(groups[train])).any():
         raise ValueError(
             f"cv puts group {quoted(groups[test][shared][0])} on both sides of fold {number}. "
-            "Use a splitter that keeps groups whole, such as GroupKFold."
+            + (
+                "Leave groups out: a panel's folds go by period."
+                if sample.panel
+                else "Use a splitter that keeps groups whole, such as GroupKFold."
+            )
         )

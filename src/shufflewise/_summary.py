@@ -140,14 +140,16 @@ class _Splits:
         notes = []
         if self._n_unscored > 0:
             notes.append(
-                f"Left out because the score is undefined there: {counted(self._n_unscored, 'period')}."
+                "Left out because the score is undefined there: "
+                f"{counted(self._n_unscored, 'period')}."
             )
         if not self._is_wanted:
             return notes
         if self._panel and not errors:
             periods = counted(len(self.index), "period")
             notes.append(
-                f"There are no intervals: too few periods ({periods} at horizon {self._panel.horizon})."
+                f"There are no intervals: too few periods ({periods} at horizon "
+                f"{self._panel.horizon})."
             )
         elif self._panel and errors and errors.degrees < 3:
             notes.append(
@@ -159,6 +161,7 @@ class _Splits:
             notes.append(f"There are no intervals: {self._doubt}.")
         elif np.isnan(errors.values).any():
             notes.append(
-                "Some intervals are missing: the score is undefined when a tenth of the rows is left out."
+                "Some intervals are missing: the score is undefined when a tenth of the rows is "
+                "left out."
             )
         return notes

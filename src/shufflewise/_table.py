@@ -19,6 +19,8 @@ GLANCE = 32  # Rows that are enough to show that most columns vary.
 class Table(ABC):
     """Named columns over a container that is read and never written."""
 
+    has_names = True
+
     def __init__(self, native: Any, names: Sequence[Hashable]) -> None:
         self.native = native
         self.names = list(names)
@@ -66,7 +68,7 @@ class Table(ABC):
         return len(self.names)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, Hashable) and name in self._positions
+        return bool(pd.api.types.is_hashable(name)) and name in self._positions
 
     def position(self, name: Any, argument: str) -> int:
         """Find a column by name or, unless the names are numbers themselves, by position."""
@@ -140,6 +142,8 @@ def _unequal(a: Array, b: Array) -> Array:
 
 
 class ArrayTable(Table):
+    has_names = False
+
     def _rows(self, rows: Array) -> Any:
         return self.native[rows]
 
@@ -231,7 +235,11 @@ class FrameTable(Table):
         return self._frame[:, columns].to_native()
 
     def column(self, position: int) -> Array:
-        return self._frame[:, position].to_numpy()
+        values = self._frame[:, position]
+        # A nested value, such as an embedding, stays one cell.
+        return (
+            np.fromiter(values.to_list(), object) if values.dtype.is_nested() else values.to_numpy()
+        )
 
     def numeric(self) -> list[bool]:
         return [dtype.is_numeric() for dtype in self._frame.schema.dtypes()]

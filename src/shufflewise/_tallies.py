@@ -28,7 +28,7 @@ SCORED_AT_ONCE = 2**14
 @dataclass(frozen=True)
 class Drops:
     values: Array
-    """By split, feature and repeat. A panel has a split for each period, and otherwise there is one."""
+    """By split, feature and repeat. There is one split, or one for each period of a panel."""
     variances: Array | None = None
     """Of each feature's mean."""
 
@@ -153,7 +153,12 @@ class ForeignTally(Tally):
     metric: Foreign
 
     def _start(self) -> Array:
-        return np.array([self.metric.score_on(self.baseline, None)])
+        try:
+            return np.array([self.metric.score_on(self.baseline, None)])
+        except ValueError as error:
+            if isinstance(self.metric, Called):  # Then it may be the model that failed.
+                raise
+            raise Undefined(str(error).rstrip(".")) from error
 
     def part(self, predictions: Array, donors: Array, rows: slice) -> tuple[Array, Array | float]:
         drops = np.zeros(predictions.shape[:2])

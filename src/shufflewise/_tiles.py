@@ -1,15 +1,14 @@
 """Work in tiles, so that rows × features × repeats is never held at once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 import numpy as np
 
 from shufflewise._common import cut
-from shufflewise._engines.base import Engine
+from shufflewise._job import Job
 from shufflewise._sample import Sample
-from shufflewise._tallies import LossTally, Tally
+from shufflewise._tallies import LossTally
 
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
@@ -24,18 +23,12 @@ class Tile:
     rows: slice
 
 
-def lay_tiles(
-    engine: Engine,
-    tallies: Sequence[Tally],
-    n_groups: int,
-    n_repeats: int,
-    sample: Sample,
-    is_fused: bool = False,
-) -> list[Tile]:
+def lay_tiles(job: Job, n_groups: int, n_repeats: int, is_fused: bool = False) -> list[Tile]:
     """Cover a job. Threads play no part in this, so they cannot change how sums are rounded.
 
     A fused pass holds no predictions, so its tiles need not fit the cache.
     """
+    engine, tallies, sample = job.engine, list(job.tallies.values()), job.sample
     n_rows, classes = sample.table.n_rows, tallies[0].metric.target.classes
     width = 1 if classes is None or len(classes) == 2 else len(classes)
     width = max(width, *(int(np.prod(np.shape(each)[1:])) for each in engine.baseline.values()))

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from shufflewise._common import Array, counted, require_whole
-from shufflewise._dates import order_periods
+from shufflewise._periods import order_periods
 
 REFITS = 10
 
@@ -95,7 +95,7 @@ class EvenWalkForward(WalkForward):
 def _periods(groups: Any) -> Array:
     if groups is None:
         raise ValueError("WalkForward needs each row's period: pass period, or groups to split.")
-    labels = np.ravel(np.asarray(groups))
+    labels = groups if np.ndim(groups) == 1 else np.ravel(groups)
     if pd.isna(labels).any():
         raise ValueError("groups has a missing period.")
     return order_periods(labels, "groups")[0]

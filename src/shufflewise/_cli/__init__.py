@@ -11,6 +11,7 @@ def main() -> None:
     from shufflewise._cli.commands import app
 
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_first_line(message)}")
+    warnings.filterwarnings("default", "Text that a spreadsheet")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

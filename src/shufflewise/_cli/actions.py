@@ -78,7 +78,12 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
             _described(result, request, study.notes),
             _score_without(request, study, dead),
         )
-        write_kept(sheet, [j for j, name in enumerate(sheet.names) if name not in dead], table)
+        write_kept(
+            request.file,
+            sheet,
+            [j for j, name in enumerate(sheet.names) if name not in dead],
+            table,
+        )
         if page:
             result.to_html(page)
     if request.json:
@@ -93,7 +98,8 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
     )
     if after is None:
         print(
-            f"{result.scoring} before: {result.baseline_score:.4g}. No feature is left to score after."
+            f"{result.scoring} before: {result.baseline_score:.4g}. No feature is left to score "
+            "after."
         )
     else:
         print(f"{result.scoring} before: {result.baseline_score:.4g}, after: {after:.4g}.", end=" ")
@@ -109,7 +115,7 @@ def _find_dead(request: Request, study: Study, threshold: Any) -> tuple[Importan
         given["n_repeats"],
         None,
         engine=request.engine,
-        intervals=threshold == "significant" or "auto",
+        intervals=True,
     )
     model = build_model(request.model, study.X, bool(study.n_classes), request.seed)
     plan = Plan(
@@ -132,6 +138,7 @@ def _score_without(request: Request, study: Study, dead: list[Any]) -> float | N
         "feature_groups": {"all": list(X)},
         "within": None,
         "engine": "auto",
+        "intervals": False,
     }
     model = build_model(request.model, X, bool(study.n_classes), request.seed)
     return float(
@@ -147,7 +154,7 @@ def _open(request: Request, scratch: Path) -> Sheet:
 def _session(
     request: Request, out: Path | None, more_formats: tuple[str, ...]
 ) -> Iterator[tuple[Path, Path | None, Path | None]]:
-    """Refuse bad options and paths before any work. Yield a scratch folder, and drafts of the outputs."""
+    """Refuse bad options and paths before any work. Yield a scratch folder and output drafts."""
     Options(request.scoring, request.n_repeats, None)
     if not request.file.exists():
         raise ValueError(f"There is no file {request.file}.")
@@ -159,6 +166,8 @@ def _session(
             source.resolve() in path.resolve().parents or (path.exists() and path.samefile(source))
         ):
             raise ValueError(f"{path} would overwrite or join the input. Choose another name.")
+    if request.report and request.report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("--report must end in .html.")
     if out:
         check_format(out, more_formats)
     with ExitStack() as stack:

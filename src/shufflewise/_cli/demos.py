@@ -18,7 +18,8 @@ def run_demo(name: str, json: bool, report: Path | None) -> None:
     if name == "stocks":
         frame = stock_panel()
         say(
-            "Twenty large US stocks since 1990, from skfolio. Which features rank next month's returns?"
+            "Twenty large US stocks since 1990, from skfolio. Which features rank next month's "
+            "returns?"
         )
         options |= {
             "target": "next_return",

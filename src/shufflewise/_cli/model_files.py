@@ -2,17 +2,16 @@
 
 import subprocess
 import sys
-from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 
+from shufflewise._cli.model_inputs import n_inputs
 from shufflewise._common import Corrupt, Unsupported, listed
-from shufflewise._models import catboost, lightgbm, read_model, xgboost
+from shufflewise._models import lightgbm, read_model, xgboost
 from shufflewise._models.forms import Trees
 from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor
@@ -59,7 +58,8 @@ def load_model(path: Path, allow_pickle: bool) -> Any:
         raise ValueError(trial.stdout.splitlines()[-1])
     if trial.returncode:
         raise ValueError(
-            f"{path.name} is damaged or cut off, or from another version of its library. Save it again."
+            f"{path.name} is damaged or cut off, or from another version of its library. Save it "
+            "again."
         )
     return _load(path, allow_pickle)
 
@@ -69,7 +69,7 @@ def _load(path: Path, allow_pickle: bool) -> Any:
         start = file.read(4)
     if start == b"tree":
         text = path.read_text(encoding="utf-8")
-        if "end of trees" not in text:
+        if "end of parameters" not in text:
             raise Corrupt
         return _library("lightgbm").Booster(model_str=text)
     if start.startswith(b"{"):
@@ -86,7 +86,8 @@ def _load(path: Path, allow_pickle: bool) -> Any:
         unknown = skops.get_untrusted_types(file=path)
         if not allow_pickle and (risky := sorted(set(unknown) - TREE_TYPES)):
             raise Refusal(
-                f"{path.name} would run {listed(risky, 3)}. If you trust the file, pass --allow-pickle."
+                f"{path.name} would run {listed(risky, 3)}. If you trust the file, pass "
+                "--allow-pickle."
             )
         return skops.load(path, trusted=unknown)
     if not allow_pickle:
@@ -122,48 +123,12 @@ def _check(model: Any) -> None:
         Predictor(inner).respond("predict", np.zeros((2, n_inputs(inner))))
 
 
-def n_inputs(model: Any) -> int:
-    if lightgbm.is_booster(model):
-        return int(model.num_feature())
-    if catboost.is_model(model):
-        return len(model.feature_names_)
-    return int(
-        model.num_features() if xgboost.is_booster(model) else getattr(model, "n_features_in_", 0)
-    )
-
-
-def categorical_inputs(model: Any) -> Collection[int]:
-    """Return the inputs that the model takes as categories, even if they hold numbers."""
-    if lightgbm.is_booster(model) and model.pandas_categorical:
-        return list(model.params.get("categorical_feature") or [])
-    if xgboost.is_booster(model):
-        return [j for j, kind in enumerate(model.feature_types or []) if kind == "c"]
-    return list(model.get_cat_feature_indices()) if catboost.is_model(model) else []
-
-
-def as_input(model: Any, X: pd.DataFrame) -> pd.DataFrame:
-    """Give each column the type that pandas would have given it when the model was trained."""
-    categorical, columns = categorical_inputs(model), {}
-    is_booster = lightgbm.is_booster(model) or xgboost.is_booster(model)
-    for j, (name, values) in enumerate(X.items()):
-        if values.dtype == "category" and set(values.cat.categories.str.lower()) <= {
-            "true",
-            "false",
-        }:
-            values = values.map(lambda text: text.lower() == "true", na_action="ignore").astype(
-                float
-            )
-        elif j in categorical and values.dtype.kind == "f" and not (values % 1 > 0).any():
-            values = values.astype("Int64" if values.hasnans else np.int64)
-        if j in categorical or values.dtype == "category":
-            values = values.astype("category" if is_booster else object)
-        columns[name] = values
-    return pd.DataFrame(columns)
-
-
 if __name__ == "__main__":
     try:
         _check(_load(Path(sys.argv[1]), sys.argv[2] == "allow"))
     except Refusal as refusal:
         print(f"\n{refusal}")
+        sys.exit(REFUSED)
+    except (ModuleNotFoundError, AttributeError) as error:
+        print(f"\n{Path(sys.argv[1]).name} needs code that is not installed here: {error}.")
         sys.exit(REFUSED)

@@ -44,6 +44,11 @@ def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> P
                 ),  # Or a small file gets no split.
                 random_state=seed,
             )
-    return make_pipeline(
-        ColumnTransformer([("categories", encode, categories)], remainder=numbers), model
-    )
+    parts = [("categories", encode, categories), ("numbers", numbers, _filled_numbers)]
+    return make_pipeline(ColumnTransformer(parts), model)
+
+
+def _filled_numbers(X: pd.DataFrame) -> list[Any]:
+    """Boosting fails on a column that is empty once it has set its validation rows aside."""
+    counts = X.select_dtypes("number").count()
+    return list(counts.index[counts > min(10, len(X) // 1000)])

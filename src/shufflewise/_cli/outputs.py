@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from itertools import chain, islice
@@ -13,13 +14,14 @@ from typing import Any
 import duckdb
 import numpy as np
 import xlsxwriter
+from pyarrow import parquet
 
 from shufflewise._cli.sheets import PARQUET, Sheet
 from shufflewise._common import listed
 from shufflewise._result import Importance
 
 FORMATS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET)
-PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"  # Unlike a code, such as 007.
+PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"  # Unlike a code, such as 007 or 12E3.
 
 
 def check_format(path: Path, more: tuple[str, ...]) -> None:
@@ -58,9 +60,13 @@ def write_table(result: Importance, path: Path) -> None:
         )
 
 
-def write_kept(sheet: Sheet, columns: Sequence[int], path: Path) -> None:
+def write_kept(source: Path, sheet: Sheet, columns: Sequence[int], path: Path) -> None:
     """Write some columns of a sheet, with every value as it was read."""
     suffix = path.suffix.lower()
+    if suffix in PARQUET and source.suffix.lower() in PARQUET:
+        with parquet.ParquetFile(source) as file:  # DuckDB would lose the types that pandas stores.
+            parquet.write_table(file.read().select(columns), path)
+        return
     if suffix in PARQUET:
         kept = [duckdb.SQLExpression(_typed(sheet, j)).alias(sheet.names[j]) for j in columns]
         sheet.db.table("cells").select(*kept).write_parquet(str(path))
@@ -83,12 +89,10 @@ def write_kept(sheet: Sheet, columns: Sequence[int], path: Path) -> None:
 
 
 def _typed(sheet: Sheet, j: int) -> str:
-    if sheet.form != "Parquet":
-        for kind, pattern in (("BIGINT", r"-?(0|[1-9]\d{0,17})"), ("DOUBLE", PLAIN_NUMBER)):
-            if sheet.db.execute(
-                f"SELECT bool_and(regexp_full_match(c{j}, ?)) FROM cells", [pattern]
-            ).fetchall()[0][0]:
-                return f"c{j}::{kind}"
+    for kind, pattern in (("BIGINT", r"-?(0|[1-9]\d{0,17})"), ("DOUBLE", PLAIN_NUMBER)):
+        query = f"SELECT bool_and(regexp_full_match(c{j}, ?)) FROM cells"
+        if sheet.db.execute(query, [pattern]).fetchall()[0][0]:
+            return f"c{j}::{kind}"
     return f"c{j}"
 
 
@@ -117,12 +121,16 @@ def _write_rows(
 def _as_cell(value: Any) -> Any:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    is_formula = (
+    if (
         isinstance(value, str)
-        and re.match(r"\s*[-=+@]", value)
+        and re.match(r"\s*[-=+@].", value)
         and not re.fullmatch(PLAIN_NUMBER, value)
-    )
-    return f"'{value}" if is_formula else value
+    ):
+        warnings.warn(
+            "Text that a spreadsheet would run was given a leading apostrophe.", stacklevel=1
+        )
+        return f"'{value}"
+    return value
 
 
 def _write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:

@@ -27,7 +27,8 @@ class Request:
     model: Annotated[
         str,
         _option(
-            "boosting (default), forest, linear, or a fitted LightGBM, XGBoost, CatBoost or skops model.",
+            "boosting (default), forest, linear, or a fitted LightGBM, XGBoost, CatBoost or "
+            "skops model.",
             "NAME|FILE",
         ),
     ] = "boosting"
@@ -82,7 +83,8 @@ class Request:
         Literal[".", ","] | None, _option("The file's decimal mark, if it is unclear.")
     ] = None
     dates: Annotated[
-        Literal["dmy", "mdy"] | None, _option("The order of day and month, if it is unclear.")
+        Literal["dmy", "mdy", "ymd"] | None,
+        _option("The order of day, month and year, if it is unclear."),
     ] = None
     categorical: Annotated[
         str | None, _option("Columns to read as categories, whatever they hold.", "A,B")
@@ -124,6 +126,8 @@ class Request:
                 raise ValueError(f"{flag} needs {needed}.")
         if self.period and self.order_by:
             raise ValueError("Give --period for a panel or --order-by for a time series, not both.")
+        if self.groups and (self.period or self.order_by):
+            raise ValueError("--groups does not go with folds in time order. Leave it out.")
         if self.cv and (self.min_train or self.refit_every):
             raise ValueError("Give --cv or --min-train and --refit-every, not both.")
         folding = {

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from shufflewise._cli.header import find_column
@@ -43,7 +44,13 @@ def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
             f"{listed(clash)} is the target or a label, so it cannot play another part."
         )
     inputs = [name for name in names if name in (asked or names) and name not in {*taken, *dropped}]
+    if model is not None and asked:  # A model without names goes by their order.
+        inputs.sort(key=asked.index)
     together = _together(request.together or [], names)
+    if isinstance(together, dict) and (outside := {*chain(*together.values())} - {*inputs}):
+        raise ValueError(
+            f"--together names {listed(sorted(outside))}, which is not among the features."
+        )
     if model is None or not (trained := trained_names(model)):
         return Roles(target, labels, inputs, bool(asked), None, together)
     by_key = {name_key(name): name for name in names}

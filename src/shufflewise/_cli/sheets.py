@@ -104,7 +104,8 @@ def _decode(path: Path, decoded: Path) -> str:
     is_packed = path.suffix.lower() == ".gz"
     if is_packed:
         with gzip.open(path) as packed:  # Measured before it is kept.
-            _refuse_large(packed.seek(MOST_BYTES + 1), MOST_BYTES)
+            while packed.read(2**20):
+                _refuse_large(packed.tell(), MOST_BYTES)
     raw = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
     text = charset_normalizer.from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
@@ -143,7 +144,8 @@ def _open_text(db: duckdb.DuckDBPyConnection, path: Path, encoding: str, target:
         },
     )
     if broken := db.execute(
-        "SELECT line_byte_position, error_type FROM reject_errors WHERE trim(csv_line, ?) <> '' ORDER BY line LIMIT 1",
+        "SELECT line_byte_position, error_type FROM reject_errors WHERE trim(csv_line, ?) <> '' "
+        "ORDER BY line LIMIT 1",
         [f' \t\n"{delimiter}'],
     ).fetchone():
         line = path.read_bytes().count(b"\n", 0, broken[0]) + 1

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import counted, quoted, suggestion
-from shufflewise._dates import order_periods
 from shufflewise._distributed.census import (
     Census,
     Columns,
@@ -18,7 +17,7 @@ from shufflewise._distributed.census import (
     reduce_in_order,
     take_census,
 )
-from shufflewise._distributed.partition import Job, Share, join_shares, measure_partition
+from shufflewise._distributed.partition import Brief, Share, join_shares, measure_partition
 from shufflewise._distributed.scores import findings_of, summed_scores
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import positions, read_features
@@ -27,6 +26,7 @@ from shufflewise._metrics.base import Target
 from shufflewise._models.predictor import Predictor, as_trained, require_fitted
 from shufflewise._options import Options
 from shufflewise._panel import Panel, thin_periods
+from shufflewise._periods import order_periods
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
 from shufflewise._summary import summarise
@@ -73,8 +73,8 @@ def measure_frame(
     # The pool stands in for the table wherever a sample of it will do.
     pool = _pool_sample(census, columns, label_names)
     features = read_features(pool, *asked)
+    require_fitted(estimator, pool.table.without(pool.label_columns))
     table = as_trained(estimator, pool.table, pool.label_columns)
-    require_fitted(estimator, table)
     pool, predictor = replace(pool, table=table), Predictor(estimator)
     scoring = read_scoring(options.scoring, predictor, pool)
     values = census.targets.index.to_numpy()
@@ -85,10 +85,10 @@ def measure_frame(
     else:
         pool, periods, n_rows = _as_panel(pool, census, columns, labels.horizon)
 
-    job = Job(
+    brief = Brief(
         estimator, table.names, features, columns, options, census, seed, whole, summed, periods
     )
-    shared = dask.delayed(job, traverse=False)
+    shared = dask.delayed(brief, traverse=False)
     tasks = [
         dask.delayed(measure_partition)(part, i, shared)
         for i, part in enumerate(_whole_strata(X, columns, census))
@@ -121,7 +121,7 @@ def measure_frame(
 def _with_columns(
     X: Any, y: Any, sample_weight: Any, labels: Labels
 ) -> tuple[Any, Columns, list[Hashable]]:
-    """Return the frame with every role in a column, those columns, and the ones that are no features."""
+    """Return the frame with each role in a column, the roles, and the columns that only label."""
     given = {"y": y, "sample_weight": sample_weight} | {
         role: getattr(labels, role) for role in ("within", "groups", "period", "asset")
     }

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, listed
+from shufflewise._sample import checked_weights
 
 T = TypeVar("T")
 FAN_IN = 4
@@ -33,10 +34,7 @@ class Columns:
     def weights(self, part: pd.DataFrame) -> Array:
         if self.sample_weight is None:
             return np.ones(len(part))
-        weights = part[self.sample_weight].to_numpy(float, na_value=np.nan)
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("sample_weight must be finite numbers, none negative.")
-        return np.asarray(weights)
+        return checked_weights(part[self.sample_weight].to_numpy(), may_be_zero=True)
 
 
 @dataclass(frozen=True)

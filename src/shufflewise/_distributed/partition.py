@@ -14,6 +14,7 @@ from shufflewise._drops import add_up, sampled_drops
 from shufflewise._engines import choose_engine
 from shufflewise._finding import Finding
 from shufflewise._groups import Features, positions, varying
+from shufflewise._job import Job
 from shufflewise._metrics.base import Target
 from shufflewise._models.predictor import Predictor
 from shufflewise._options import Options
@@ -26,7 +27,7 @@ ANY_SIZE = 10**12  # The choice of engine must not depend on what a worker has l
 
 
 @dataclass(frozen=True)
-class Job:
+class Brief:
     """All that a worker needs. It is sent to each of them once."""
 
     estimator: Any
@@ -54,55 +55,55 @@ class Share:
     """With the reason for each."""
 
 
-def measure_partition(part: pd.DataFrame, number: int, job: Job) -> Share | None:
-    columns = job.columns
+def measure_partition(part: pd.DataFrame, number: int, brief: Brief) -> Share | None:
+    columns = brief.columns
     if columns.period is not None:
-        part = part[part[columns.y].notna() & part[columns.period].isin(job.periods.index)]
+        part = part[part[columns.y].notna() & part[columns.period].isin(brief.periods.index)]
     if part.empty:
         return None
-    part = with_categories(part, job.census.categories)
-    stream = np.random.RandomState(np.random.SeedSequence([job.seed, number]).generate_state(1))
+    part = with_categories(part, brief.census.categories)
+    stream = np.random.RandomState(np.random.SeedSequence([brief.seed, number]).generate_state(1))
     return (
-        _by_sums(part, number, job, stream)
+        _by_sums(part, number, brief, stream)
         if columns.period is None
-        else _by_period(part, job, stream)
+        else _by_period(part, brief, stream)
     )
 
 
-def _by_sums(part: pd.DataFrame, number: int, job: Job, stream: np.random.RandomState) -> Share:
-    columns, n_rows, n_repeats = job.columns, len(part), job.options.n_repeats
+def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.RandomState) -> Share:
+    columns, n_rows, n_repeats = brief.columns, len(part), brief.options.n_repeats
     weights, y = columns.weights(part), part[columns.y].to_numpy()
-    labels = _random_labels(part, columns, draw_tickets(job.seed, number, n_rows))
-    sample = Sample(as_table(part[job.inputs], 1), y, np.arange(n_rows), n_rows, weights)
+    labels = _random_labels(part, columns, draw_tickets(brief.seed, number, n_rows))
+    sample = Sample(as_table(part[brief.inputs], 1), y, np.arange(n_rows), n_rows, weights)
     if columns.within is None:
         # The donors are rows from the whole table's pool, set after the partition's own.
-        drawn = job.census.donors(number, n_repeats, stream)
+        drawn = brief.census.donors(number, n_repeats, stream)
         is_guest = np.bincount(drawn.ravel()) > 0
         guests, donors = np.flatnonzero(is_guest), n_rows + (np.cumsum(is_guest) - 1)[drawn]
-        pool = job.census.pool.take(guests)
-        table = as_table(pd.concat([part[job.inputs], pool[job.inputs]], ignore_index=True))
-        labels = np.append(labels, _random_labels(pool, columns, job.census.tickets[guests]))
-        moved = np.ones(len(job.features), bool)
+        pool = brief.census.pool.take(guests)
+        table = as_table(pd.concat([part[brief.inputs], pool[brief.inputs]], ignore_index=True))
+        labels = np.append(labels, _random_labels(pool, columns, brief.census.tickets[guests]))
+        moved = np.ones(len(brief.features), bool)
     else:
         table, strata = sample.table, pd.factorize(part[columns.within], use_na_sentinel=False)[0]
         donors = draw_donors(replace(sample, strata=strata), n_repeats, stream)
-        moved = varying(table, job.features, strata)
+        moved = varying(table, brief.features, strata)
 
-    responses = {each.metric.response for each in job.summed.values()}
-    engine, reason = choose_engine(
-        job.options.engine, Predictor(job.estimator), table, responses, ANY_SIZE
+    responses = {each.metric.response for each in brief.summed.values()}
+    engine = choose_engine(
+        brief.options.engine, Predictor(brief.estimator), table, responses, ANY_SIZE
     )
-    target = PartTarget(y, y, weights, job.whole.classes, job.whole)
+    target = PartTarget(y, y, weights, brief.whole.classes, brief.whole)
     tallies = {
         name: each.tally(target, engine.baseline[each.metric.response][:n_rows], labels)
-        for name, each in job.summed.items()
+        for name, each in brief.summed.items()
     }
-    added = add_up(engine, tallies, positions(table, job.features), sample, 1, None, donors)
+    added = add_up(Job(engine, tallies, sample), positions(table, brief.features), donors)
     sums = [
-        job.summed[name].collect(tally, donors, *each)
+        brief.summed[name].collect(tally, donors, *each)
         for (name, tally), each in zip(tallies.items(), added, strict=True)
     ]
-    return Share(sums, [], moved, {engine.name: reason})
+    return Share(sums, [], moved, {engine.name: engine.reason})
 
 
 def _random_labels(rows: pd.DataFrame, columns: Columns, tickets: Array) -> Array:
@@ -113,26 +114,26 @@ def _random_labels(rows: pd.DataFrame, columns: Columns, tickets: Array) -> Arra
     )
 
 
-def _by_period(part: pd.DataFrame, job: Job, stream: np.random.RandomState) -> Share:
-    columns, predictor = job.columns, Predictor(job.estimator)
+def _by_period(part: pd.DataFrame, brief: Brief, stream: np.random.RandomState) -> Share:
+    columns, predictor = brief.columns, Predictor(brief.estimator)
     within, asset = (
         None if name is None else part[name] for name in (columns.within, columns.asset)
     )
     labels = Labels(
-        within, None, job.periods[part[columns.period].to_numpy()].to_numpy(), asset, horizon=1
+        within, None, brief.periods[part[columns.period].to_numpy()].to_numpy(), asset, horizon=1
     )
-    sample = read_sample(part[job.inputs], part[columns.y], columns.weights(part), labels)
+    sample = read_sample(part[brief.inputs], part[columns.y], columns.weights(part), labels)
     assert sample.panel
-    scoring = read_scoring(job.options.scoring, predictor, sample)
-    engine, reason = choose_engine(
-        job.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE
+    scoring = read_scoring(brief.options.scoring, predictor, sample)
+    engine = choose_engine(
+        brief.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE
     )
     tallies = scoring.start_tallies(engine.baseline, sample, False)
     donors, groups = (
-        draw_donors(sample, job.options.n_repeats, stream),
-        positions(sample.table, job.features),
+        draw_donors(sample, brief.options.n_repeats, stream),
+        positions(sample.table, brief.features),
     )
-    drops = sampled_drops(engine, tallies, groups, sample, 1, None, donors=donors)
+    drops = sampled_drops(Job(engine, tallies, sample), groups, donors)
     findings = {
         name: replace(
             Finding.of(tally, each, np.ones(len(groups), bool), len(donors)),
@@ -141,7 +142,10 @@ def _by_period(part: pd.DataFrame, job: Job, stream: np.random.RandomState) -> S
         for (name, tally), each in zip(tallies.items(), drops, strict=True)
     }
     return Share(
-        [], [findings], varying(sample.table, job.features, sample.strata), {engine.name: reason}
+        [],
+        [findings],
+        varying(sample.table, brief.features, sample.strata),
+        {engine.name: engine.reason},
     )
 
 

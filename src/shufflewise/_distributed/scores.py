@@ -35,7 +35,8 @@ def summed_scores(
                 continue
             if not isinstance(metric, AveragedF1 | OneVsRest | PearsonIC):
                 raise ValueError(
-                    f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the built-in scores only."
+                    f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the "
+                    "built-in scores only."
                 )
             examples = predictor.respond(score.response, pool.table.copy())
             some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
@@ -98,6 +99,7 @@ def findings_of(
         )
         if outcome.error:
             notes.append(
-                f"Each {name} was computed from binned predictions, and is off by at most {outcome.error:.2g}."
+                f"Each {name} was computed from binned predictions, and is off by at most "
+                f"{outcome.error:.2g}."
             )
     return findings, notes

@@ -62,7 +62,7 @@ class Summed(ABC):
 
     @abstractmethod
     def tally(self, target: PartTarget, baseline: Array, labels: Array) -> Tally:
-        """`labels` are large random numbers, for the rows and then for the donors from elsewhere."""
+        """`labels` are large random numbers, for the rows and then for their donors."""
 
     @abstractmethod
     def collect(self, tally: Any, donors: Array, totals: Array, sums: Array) -> list[Array]: ...

@@ -32,18 +32,18 @@ def choose_engine(
     responses: Collection[str],
     n_calls: int,
     n_threads: int = 1,
-) -> tuple[Engine, str]:
-    """Return the engine for a job of `n_calls` shuffles and, if it is the plain one, why."""
+) -> Engine:
+    """Return the engine for a job of `n_calls` shuffles."""
     reason = "it was asked for"
     if wanted != "plain":
         try:
-            return _fast_engine(wanted, predictor, table, responses, n_calls, n_threads), ""
+            return _fast_engine(wanted, predictor, table, responses, n_calls, n_threads)
         except Unsupported as error:
             reason = str(error)
     if wanted in ("trees", "linear"):
         name = type(predictor.estimator).__name__
         raise ValueError(f'engine="{wanted}" cannot run this {name}: {reason}. Use engine="auto".')
-    return PlainEngine(predictor, table, responses), reason
+    return PlainEngine(predictor, table, responses, reason)
 
 
 def _fast_engine(

@@ -16,6 +16,8 @@ Predictions: TypeAlias = dict[str, Any]
 
 class Engine(Protocol):
     name: str
+    reason: str
+    """Why it is not a fast one, if it is not."""
     baseline: Predictions
     """For the table as it is, by row."""
     is_additive: bool
@@ -46,6 +48,8 @@ class Sums(Protocol):
 
 class FastEngine:
     """`owners` gives the table's column behind each column of the sums, as a pipeline maps them."""
+
+    reason = ""
 
     def __init__(
         self, name: str, sums: Sums, head: Head, responses: Collection[str], owners: Array

@@ -57,16 +57,21 @@ def unusual_rows(matrix: Any) -> Array:
     return np.concatenate([rows[:: 1 + 4 * len(rows) // N_ROWS] for rows in kinds])
 
 
+def spread_of(predictions: Array) -> Array:
+    """Return how far each prediction is from the others, on a scale that outliers do not set."""
+    distinct = np.unique(predictions[:: 1 + len(predictions) // 1000]).astype(np.float64)
+    middle = np.median(distinct)
+    return np.asarray(np.maximum(abs(predictions - middle), np.median(abs(distinct - middle))))
+
+
 def _close(ours: Array, theirs: Array) -> bool:
     """Allow rounding that is small beside the differences between rows, which scores rest on."""
     if ours.shape != theirs.shape or theirs.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     if not np.isfinite(theirs).all():
         return False
-    precision, distinct = np.finfo(theirs.dtype).eps, np.unique(theirs).astype(np.float64)
-    middle = np.median(distinct)
-    spread = np.maximum(abs(theirs - middle), np.median(abs(distinct - middle)))
+    precision = np.finfo(theirs.dtype).eps
     # A probability near 1 has only its last bits to differ by.
     last_bits = 4 * precision * np.minimum(abs(theirs), 1) + 4e-15 * abs(theirs)
-    allowed = max(2000 * precision, 1e-9) * spread + last_bits
+    allowed = max(2000 * precision, 1e-9) * spread_of(theirs) + last_bits
     return bool((abs(ours - theirs) <= allowed).all())

@@ -1,4 +1,4 @@
-"""Reading a model's numeric input, be it a dense array, a CSR matrix or too large to make at once."""
+"""Reading a model's numeric input: dense, sparse, or too large to make at once."""
 
 from collections.abc import Callable
 from threading import Lock

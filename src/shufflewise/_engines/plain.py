@@ -7,6 +7,7 @@ import numpy as np
 
 from shufflewise._common import Array, Columns, Unsupported, cut
 from shufflewise._engines.base import Predictions, joint_codes
+from shufflewise._engines.checking import spread_of
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._table import Table
@@ -20,10 +21,13 @@ class PlainEngine:
     is_additive = False
     seconds_per_value = 2e-6
 
-    def __init__(self, predictor: Predictor, table: Table, responses: Collection[str]) -> None:
-        self._predictor, self._table = predictor, table
+    def __init__(
+        self, predictor: Predictor, table: Table, responses: Collection[str], reason: str = ""
+    ) -> None:
+        self._predictor, self._table, self.reason = predictor, table, reason
         self._rows = rows = np.arange(table.n_rows)
         self.baseline = {response: self._ask(response, (), rows, rows) for response in responses}
+        self._noise = {response: _noise(each) for response, each in self.baseline.items()}
         self.is_row_wise = (
             "table" not in responses and is_library_made(predictor.estimator) and self._can_stack()
         )
@@ -37,9 +41,13 @@ class PlainEngine:
         """Check that some rows are predicted alike when they come twice, and without the rest."""
         rows = np.tile(self._rows[:: 1 + len(self._rows) // 32], 2)
         return all(
-            _is_rounding(self._ask(response, (), rows, rows), baseline[rows])
-            for response, baseline in self.baseline.items()
+            _is_same(self._ask(response, (), rows, rows), *self._unmoved(response, rows))
+            for response in self.baseline
         )
+
+    def _unmoved(self, response: str, rows: Array) -> tuple[Array, Array | None]:
+        noise = self._noise[response]
+        return self.baseline[response][rows], None if noise is None else noise[rows]
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         donors = np.broadcast_to(donors, (len(donors), len(rows)))
@@ -60,8 +68,8 @@ class PlainEngine:
         if response == "table":
             return predictions
         # A column that the model ignores must change nothing, not even the last bit.
-        baseline = self.baseline[response][rows]
-        return [baseline if _is_rounding(each, baseline) else each for each in predictions]
+        baseline, noise = self._unmoved(response, rows)
+        return [baseline if _is_same(each, baseline, noise) else each for each in predictions]
 
     def donor_kinds(self, group: Columns) -> Array:
         if not self.is_row_wise:
@@ -69,9 +77,21 @@ class PlainEngine:
         return joint_codes([self._table.column(j) for j in group], self._table.n_rows)
 
 
-def _is_rounding(a: Array, b: Array) -> bool:
-    if a.shape != b.shape or a.dtype.kind != "f":
+def _noise(baseline: Any) -> Array | None:
+    """Return how far batching alone can move each prediction: its last bits, if they are slight."""
+    if (
+        not isinstance(baseline, np.ndarray)
+        or baseline.dtype.kind != "f"
+        or not np.isfinite(baseline).all()
+    ):
+        return None
+    precision, spread = np.finfo(baseline.dtype).eps, spread_of(baseline)
+    return np.asarray(
+        np.minimum(16 * precision * (abs(baseline) + spread), max(32 * precision, 1e-9) * spread)
+    )
+
+
+def _is_same(a: Array, b: Array, noise: Array | None) -> bool:
+    if noise is None or a.shape != b.shape:
         return np.array_equal(a, b)
-    allowed = 8 * np.finfo(a.dtype).eps * abs(b).max()
-    with np.errstate(invalid="ignore"):
-        return bool(abs(a[:64] - b[:64]).max() <= allowed and abs(a - b).max() <= allowed)
+    return all((abs(a[rows] - b[rows]) <= noise[rows]).all() for rows in (slice(64), slice(None)))

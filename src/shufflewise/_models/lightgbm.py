@@ -23,19 +23,19 @@ def is_booster(estimator: Any) -> bool:
     return is_exactly(estimator, "lightgbm", "Booster")
 
 
-def _booster(estimator: Any) -> Any:
+def booster_of(estimator: Any) -> Any:
     if is_exactly(estimator, "lightgbm", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"):
         return estimator.booster_
     return estimator if is_booster(estimator) else None
 
 
 def gains(estimator: Any) -> Array | None:
-    booster = _booster(estimator)
+    booster = booster_of(estimator)
     return None if booster is None else np.asarray(booster.feature_importance("gain"))
 
 
 def read(estimator: Any) -> Trees | None:
-    if (booster := _booster(estimator)) is None:
+    if (booster := booster_of(estimator)) is None:
         return None
     if getattr(estimator, "pred_early_stop", False):
         raise Unsupported("it stops predicting early (pred_early_stop)")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._common import Array, quoted
+from shufflewise._common import Array, listed, quoted
 from shufflewise._models import catboost, heads, lightgbm, xgboost
+from shufflewise._models.pipelines import unwrap
 from shufflewise._table import Table
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -29,7 +31,7 @@ class Predictor:
             self.classes = np.arange(n_classes) if n_classes else None
         else:
             classes = getattr(estimator, "classes_", None)
-            # A model of several targets has a list of classes for each, and a regressor may have none.
+            # With several targets there is a list for each, and a regressor's may be empty.
             if classes is not None and len(classes) and np.ndim(classes[0]) == 0:
                 self.classes = np.asarray(classes)
         if self.classes is not None:
@@ -84,37 +86,59 @@ def _task_of_booster(booster: Any) -> tuple[str, int]:
 def require_fitted(estimator: Any, table: Table) -> None:
     if isinstance(estimator, type):
         raise TypeError(f"estimator must be a fitted model, not the class {estimator.__name__}.")
-    if not (isinstance(estimator, BaseEstimator) and hasattr(estimator, "fit")):
-        return
-    try:
+    if not _is_fitted(estimator, table):
+        raise NotFittedError(
+            f"estimator is a {type(estimator).__name__} that has not been fitted. Fit it on "
+            "training rows first, or use cross_importance, which fits it for you."
+        )
+
+
+def _is_fitted(estimator: Any, table: Table) -> bool:
+    if catboost.is_model(estimator):
+        return bool(estimator.is_fitted())
+    if not (
+        isinstance(estimator, BaseEstimator)
+        and hasattr(estimator, "fit")
+        and hasattr(estimator, "predict")
+    ):
+        return True
+    with suppress(NotFittedError):
         check_is_fitted(estimator)
-    except NotFittedError:
-        try:  # A model may keep its state where scikit-learn does not look.
-            if hasattr(estimator, "predict"):
-                estimator.predict(table.copy())
-        except Exception as error:
-            raise NotFittedError(
-                f"estimator is a {type(estimator).__name__} that has not been fitted. Fit it on "
-                "training rows first, or use cross_importance, which fits it for you."
-            ) from error
+        return True
+    try:  # A model may keep its state where scikit-learn does not look.
+        estimator.predict(table.copy())
+    except Exception:
+        return False
+    return True
 
 
 def trained_names(estimator: Any) -> list[str]:
     """Return the names of the columns that the model was trained on, if it kept them."""
-    if xgboost.is_booster(estimator):
-        return list(estimator.feature_names or [])
-    if lightgbm.is_booster(estimator):
-        names = estimator.feature_name()
-    elif catboost.is_model(estimator):
-        names = estimator.feature_names_
+    inner = unwrap(estimator)
+    first = (*inner.steps, inner.model)[0]
+    if (booster := lightgbm.booster_of(first)) is not None:
+        names, made_up = booster.feature_name(), "Column_{}"
+    elif catboost.is_model(first):
+        names, made_up = first.feature_names_, "{}"
     else:
-        names = getattr(estimator, "feature_names_in_", [])
-    is_made_up = all(name in (f"Column_{j}", str(j)) for j, name in enumerate(names))
-    return [] if is_made_up else [str(name) for name in names]
+        names, made_up = (
+            getattr(
+                first, "feature_names" if xgboost.is_booster(first) else "feature_names_in_", None
+            ),
+            "",
+        )
+    if names is None or all(name == made_up.format(j) for j, name in enumerate(names)):
+        return []
+    return [str(name) for name in names]
 
 
 def name_key(name: Hashable) -> str:
     return str(name).replace(" ", "_")  # As LightGBM stores it.
+
+
+def was_trained_without(estimator: Any, column: Hashable) -> bool:
+    names = trained_names(estimator)
+    return bool(names) and name_key(column) not in map(name_key, names)
 
 
 def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
@@ -122,11 +146,21 @@ def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
 
     LightGBM goes by position, and would otherwise answer for swapped columns without a word.
     """
-
     wanted = [name_key(name) for name in trained_names(estimator)]
-    if getattr(estimator, "n_features_in_", None) != len(table.names):
+    if wanted and table.has_names:
         table = table.without([j for j in labels if name_key(table.names[j]) not in wanted])
+    elif getattr(estimator, "n_features_in_", None) != len(table.names):
+        table = table.without(labels)
     position = {name_key(name): j for j, name in enumerate(table.names)}
     if len(wanted) == len(table.names) and sorted(wanted) == sorted(position):
         return table.select([position[name] for name in wanted])
+    lacking = [name for name in wanted if name not in position]
+    is_named = table.has_names and all(isinstance(name, str) for name in table.names)
+    if (
+        lacking
+        and is_named
+        and lightgbm.booster_of(unwrap(estimator).model) is not None
+        and not unwrap(estimator).steps
+    ):
+        raise ValueError(f"X lacks {listed(lacking)}, which the model was trained on.")
     return table

@@ -27,7 +27,7 @@ def is_booster(estimator: Any) -> bool:
     return is_exactly(estimator, "xgboost", "Booster")
 
 
-def _booster(estimator: Any) -> Any:
+def booster_of(estimator: Any) -> Any:
     """Return the trees that `predict` uses. Only the estimators stop at the best iteration."""
     if not is_exactly(estimator, "xgboost", *TYPES):
         return estimator if is_booster(estimator) else None
@@ -40,7 +40,7 @@ def _booster(estimator: Any) -> Any:
 
 
 def gains(estimator: Any) -> Array | None:
-    if (booster := _booster(estimator)) is None:
+    if (booster := booster_of(estimator)) is None:
         return None
     try:
         found = booster.get_score(importance_type="total_gain")
@@ -51,7 +51,7 @@ def gains(estimator: Any) -> Array | None:
 
 
 def read(estimator: Any) -> Trees | None:
-    if (booster := _booster(estimator)) is None:
+    if (booster := booster_of(estimator)) is None:
         return None
     learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
     ensemble = learner["gradient_booster"]
@@ -81,7 +81,7 @@ def read(estimator: Any) -> Trees | None:
         ]
     objective, shape = learner["objective"]["name"], learner["learner_model_param"]
     n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
-    names = [_category_names(entry) for entry in model.get("cats", {}).get("enc", [])]
+    names = _all_category_names(model)
     return Trees(
         start=start,
         column=np.where(is_leaf, LEAF, joined("split_indices")),
@@ -124,6 +124,16 @@ def _category_sets(trees: list[dict[str, Any]], start: Array) -> CategorySets:
                 nodes.append(root + node)
                 sets.append(np.packbits(bits, bitorder="little").view("<u4"))
     return CategorySets.of(np.array(nodes, np.intp), sets)
+
+
+def category_names(booster: Any) -> list[list[Any]]:
+    """Return each column's categories in training. Before XGBoost 3.1 the list is empty."""
+    ensemble = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]["gradient_booster"]
+    return _all_category_names(ensemble.get("gbtree", ensemble)["model"])
+
+
+def _all_category_names(model: dict[str, Any]) -> list[list[Any]]:
+    return [_category_names(entry) for entry in model.get("cats", {}).get("enc", [])]
 
 
 def _category_names(entry: dict[str, Any]) -> list[Any]:

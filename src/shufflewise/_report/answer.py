@@ -24,10 +24,16 @@ def answer(result: Importance) -> list[str]:
     if "signal" in verdicts:
         signal = verdicts["signal"]
         lead = _leaders(signal, result, score)
-        rest = f"{len(signal)} of {counted(n_tested, 'feature')} {'stands' if len(signal) == 1 else 'stand'} out from noise."
+        rest = (
+            f"{len(signal)} of {counted(n_tested, 'feature')} "
+            f"{'stands' if len(signal) == 1 else 'stand'} out from noise."
+        )
     elif "within noise" in verdicts:
         lead = "No feature stands out from noise."
-        rest = f"The largest drop is {frame['importance'].iloc[0]:.2g}, for {_name(frame.index[0])}, and chance could explain it."
+        rest = (
+            f"The largest drop is {frame['importance'].iloc[0]:.2g}, for {_name(frame.index[0])}, "
+            "and chance could explain it."
+        )
     else:
         is_used = frame["importance"].iloc[0] > 0
         lead = (
@@ -44,7 +50,10 @@ def _leaders(frame: pd.DataFrame, result: Importance, score: str) -> str:
     first, *others = map(_name, frame.index[:3])
     then = f", then on {' and '.join(others)}" if others else ""
     action = "Fitting without" if result.setup.get("method") == "refit" else "Shuffling"
-    return f"The model relies most on {first}{then}. {action} {first} lowers its {score} by {frame['importance'].iloc[0]:.3g}."
+    return (
+        f"The model relies most on {first}{then}. {action} {first} lowers its {score} by "
+        f"{frame['importance'].iloc[0]:.3g}."
+    )
 
 
 def _name(feature: object) -> str:

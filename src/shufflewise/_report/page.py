@@ -36,7 +36,8 @@ CAPTIONS = {
     ),
     "impurity": (
         "What the trees spent their splits on",
-        "Impurity is measured on training rows. Where it is the longer bar, the model may be fitting noise.",
+        "Impurity is measured on training rows. Where it is the longer bar, the model may be "
+        "fitting noise.",
     ),
     "clusters": (
         "Twins",

@@ -7,7 +7,8 @@ import numpy as np
 
 from shufflewise._common import Unsupported
 from shufflewise._engines.base import Sums
-from shufflewise._engines.trees.blocks import MOST_LEAVES, BlockSums
+from shufflewise._engines.trees.block_kernel import MOST_LEAVES
+from shufflewise._engines.trees.blocks import BlockSums
 from shufflewise._engines.trees.paths import PathSums
 from shufflewise._models.forms import LEAF, Trees
 

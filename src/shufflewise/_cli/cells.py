@@ -1,0 +1,56 @@
+"""Questions about a sheet's cells, and errors that point at one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from shufflewise._cli.sheets import Sheet
+from shufflewise._common import Array, quoted
+
+NO_VALUE = ("na", "n/a", "#n/a", "null", "nan", "?")
+NO_NUMBER = ("", *NO_VALUE, "none", "<na>", "nat", "n.a.", "#div/0!", "#value!", "#num!")
+MACROS = f"""
+CREATE MACRO tidy(cell) AS nullif(trim(cell::VARCHAR, ' ' || chr(9) || chr(160)), '');
+CREATE MACRO is_gap(cell) AS lower(coalesce(tidy(cell), '')) IN {NO_NUMBER};
+"""
+
+
+class Cells:
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.db = sheet, sheet.db
+        self.db.execute(MACROS)
+        self.is_text = [kind == "VARCHAR" for kind in self.db.table("cells").types]
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.db.execute(query).fetchall()[0]
+
+    def any(self, condition: str) -> bool:
+        return bool(self.db.execute(f"SELECT 1 FROM cells WHERE {condition} LIMIT 1").fetchall())
+
+    def fetch(self, expressions: Sequence[str]) -> list[Any]:
+        """Return the value of each expression in every row."""
+        query = ", ".join(f"{expression} AS r{i}" for i, expression in enumerate(expressions))
+        return (
+            list(self.db.execute(f"SELECT {query} FROM cells").fetchnumpy().values())
+            if query
+            else []
+        )
+
+    def text(self, j: int, exactly: bool = False) -> pd.Series:
+        """Return any column as categories, trimmed unless it is wanted `exactly`."""
+        cell = f"c{j}::VARCHAR" if exactly else f"tidy(c{j})"
+        levels = f"SELECT DISTINCT {cell} FROM cells WHERE {cell} NOT NULL ORDER BY 1"
+        self.db.execute(f"CREATE OR REPLACE TYPE levels AS ENUM ({levels})")
+        values = self.db.execute(f"SELECT {cell}::levels AS v FROM cells").df()["v"]
+        return values.astype("category").cat.as_unordered().rename(self.sheet.names[j])
+
+    def stray(self, j: int, strays: Array, kind: str) -> ValueError:
+        fix = f"Mend it, or pass --categorical {quoted(self.sheet.names[j])}."
+        return self.fault(j, strays, f"is not a {kind}. {fix}")
+
+    def fault(self, j: int, is_wrong: Array, complaint: str) -> ValueError:
+        row = int(is_wrong.argmax())
+        [cell] = self.row(f"SELECT coalesce(tidy(c{j}), '') FROM cells LIMIT 1 OFFSET {row}")
+        place, name = self.sheet.place(row), self.sheet.names[j]
+        return ValueError(f"In {place}, column {quoted(name)}, {quoted(cell[:40])} {complaint}")

@@ -1,0 +1,130 @@
+"""A file's columns as a fitted model knew them in training."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._cli.cells import NO_NUMBER, Cells
+from shufflewise._common import listed, quoted
+from shufflewise._models import catboost, lightgbm, xgboost
+from shufflewise._models.pipelines import unwrap
+
+
+def n_inputs(model: Any) -> int:
+    """Return how many columns the model takes, or 0 if it does not say."""
+    if lightgbm.is_booster(model):
+        return int(model.num_feature())
+    if catboost.is_model(model):
+        return len(model.feature_names_)
+    return int(
+        model.num_features() if xgboost.is_booster(model) else getattr(model, "n_features_in_", 0)
+    )
+
+
+def known_levels(model: Any, text_columns: Sequence[int] = ()) -> dict[int, list[Any]]:
+    """Return the inputs that the model takes as categories, with any levels that it kept."""
+    inner = unwrap(model)
+    if inner.steps:
+        return _of_encoders(inner.steps[0], list(range(n_inputs(model))))
+    if (booster := lightgbm.booster_of(inner.model)) is not None:
+        levels = booster.pandas_categorical or []
+        stated = re.findall(r"\[categorical_feature: (.*)\]", booster.model_to_string(1))
+        # It splits ordered categories as numbers, so only their text gives them away.
+        columns = sorted({*map(int, re.findall(r"\d+", "".join(stated))), *text_columns})
+        return (
+            dict(
+                zip(
+                    columns,
+                    levels if len(levels) == len(columns) else [[]] * len(columns),
+                    strict=True,
+                )
+            )
+            if levels
+            else {}
+        )
+    if (booster := xgboost.booster_of(inner.model)) is not None:
+        levels = xgboost.category_names(booster)
+        return {
+            j: levels[j] if levels else []
+            for j, kind in enumerate(booster.feature_types or [])
+            if kind == "c"
+        }
+    if catboost.is_model(inner.model):
+        return {j: [] for j in inner.model.get_cat_feature_indices()}
+    return _of_encoders(getattr(inner.model, "_preprocessor", None), list(range(n_inputs(model))))
+
+
+def _of_encoders(step: Any, inputs: list[int]) -> dict[int, list[Any]]:
+    if len(levels := getattr(step, "categories_", ())) == len(inputs):
+        return {j: each.tolist() for j, each in zip(inputs, levels, strict=True)}
+    parts = [(part, inputs) for _, part in getattr(step, "steps", [])]
+    for name, part, _ in getattr(step, "transformers_", []):
+        parts.append((part, [inputs[j] for j in step._transformer_to_input_indices[name]]))
+    return {j: levels for part in parts for j, levels in _of_encoders(*part).items()}
+
+
+def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
+    """Read the categories again, untrimmed, and spell them as the model does."""
+    X, inner = X.copy(deep=False), unwrap(model)
+    for name in X.select_dtypes("category"):
+        if set(X[name].cat.categories.str.lower()) <= {"true", "false"} and X.columns.get_loc(
+            name
+        ) not in known_levels(model):
+            X[name] = (
+                X[name].map(lambda text: text.lower() == "true", na_action="ignore").astype(float)
+            )
+    text_columns = X.columns.get_indexer(X.select_dtypes("category").columns).tolist()
+    known = known_levels(model, text_columns)
+    for j in sorted({*known, *text_columns}):
+        column = cells.sheet.names.index(X.columns[j])
+        text = cells.text(column, exactly=True)
+        if catboost.is_model(inner.model) and text[X.index].hasnans:
+            raise cells.fault(
+                column, text.isna().to_numpy(), "is empty, and CatBoost takes no missing category."
+            )
+        values = _spelled(text[X.index], known[j]) if known.get(j) else text[X.index].astype(object)
+        is_native = not inner.steps and j in known and not catboost.is_model(inner.model)
+        X[X.columns[j]] = (
+            values.astype(pd.CategoricalDtype(pd.Index(known[j]).dropna() if known[j] else None))
+            if is_native
+            else values
+        )
+    return X
+
+
+def _spelled(text: pd.Series, levels: list[Any]) -> pd.Series:
+    exact, loose = (
+        {str(level): level for level in levels},
+        {_loosely(level): level for level in levels},
+    )
+    is_numeric = not any(isinstance(level, str) for level in levels)
+
+    def level_of(cell: str) -> Any:
+        key = _loosely(cell)
+        unknown = (
+            np.nan
+            if key in NO_NUMBER or (is_numeric and isinstance(key, str))
+            else key
+            if is_numeric
+            else cell
+        )
+        return exact.get(cell, loose.get(key, unknown))
+
+    values = text.astype(object).map({cell: level_of(cell) for cell in text.cat.categories})
+    if text.count() and not values.isin(levels).any():
+        raise ValueError(
+            f"Column {quoted(text.name)} has {listed(text.cat.categories, 3)}, but the model "
+            f"knows {listed(levels, 3)}."
+        )
+    return values if is_numeric else values.astype(object)
+
+
+def _loosely(level: Any) -> Any:
+    with suppress(ValueError):
+        if np.isfinite(number := float(str(level))):
+            return number
+    return str(level).strip().lower()
