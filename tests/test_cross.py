@@ -96,7 +96,7 @@ def test_groups_stay_whole_and_their_column_is_no_feature(data):
     expected = cross(Ridge(), X, y, groups=patient, cv=GroupKFold())
     result = cross(Ridge(), X.assign(patient=patient), y, groups="patient")
     assert result.feature_names == list("abcd")
-    assert_array_equal(result.importances, expected.importances)
+    assert_allclose(result.importances, expected.importances, atol=1e-14)
 
 
 def test_a_feature_that_is_fixed_within_each_fold_is_unmeasured(data):

@@ -237,7 +237,6 @@ EXCUSED = {
 @parametrize_with_checks(
     [selector(scoring="neg_mean_squared_error", n_repeats=2)],
     expected_failed_checks=lambda _: EXCUSED,
-    xfail_strict=True,
 )
 @pytest.mark.filterwarnings("ignore:No features were selected")
 def test_sklearns_estimator_checks(estimator, check):

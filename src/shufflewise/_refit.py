@@ -36,12 +36,16 @@ class RefitEngine:
     ) -> None:
         self._fitter, self._sample, self._train = fitter, sample, train
         self._test = pd.Index(sample.origin).get_indexer(test.origin)
-        self.baseline = PlainEngine(predictor, test.table, responses).baseline
+        self._full = PlainEngine(predictor, test.table, responses)
+        self.baseline = self._full.baseline
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         refits = [self._without(group) for group in groups]
         return {
-            response: np.array([[each[response]] for each in refits]) for response in self.baseline
+            response: np.array(
+                [self._full.settled(response, [each[response]], rows) for each in refits]
+            )
+            for response in self.baseline
         }
 
     def _without(self, group: Columns) -> Predictions:

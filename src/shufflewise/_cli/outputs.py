@@ -11,8 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
+import pyarrow
 import xlsxwriter
 from pyarrow import parquet
 
@@ -51,7 +51,7 @@ def write_table(result: Importance, path: Path) -> None:
     if path.suffix.lower() == ".json":
         path.write_text(json.dumps(summary, indent=2))
     elif path.suffix.lower() in PARQUET:
-        duckdb.connect().from_df(result.to_frame().reset_index()).write_parquet(str(path))
+        result.to_frame().reset_index().to_parquet(path)
     else:
         rows = [list(row.values()) for row in summary["features"]]
         is_ascii = all(str(row[0]).isascii() for row in rows)
@@ -68,8 +68,10 @@ def write_kept(source: Path, sheet: Sheet, columns: Sequence[int], path: Path) -
             parquet.write_table(file.read().select(columns), path)
         return
     if suffix in PARQUET:
-        kept = [duckdb.SQLExpression(_typed(sheet, j)).alias(sheet.names[j]) for j in columns]
-        sheet.db.table("cells").select(*kept).write_parquet(str(path))
+        cells = sheet.db.sql(f"SELECT {', '.join(_typed(sheet, j) for j in columns)} FROM cells")
+        parquet.write_table(
+            pyarrow.table(cells).rename_columns([sheet.names[j] for j in columns]), path
+        )
         return
     rows: Iterable[Sequence[Any]] = ([row[j] for j in columns] for row in sheet.stored_rows())
     header = [sheet.header[j] for j in columns]

@@ -1,6 +1,6 @@
 """The plain engine: shuffle the table and ask the model. It is the oracle for the others."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,9 +65,12 @@ class PlainEngine:
             predictions = np.split(np.concatenate(batches), len(donors))
         else:
             predictions = [self._ask(response, columns, drawn, rows) for drawn in donors]
+        return self.settled(response, predictions, rows)
+
+    def settled(self, response: str, predictions: Sequence[Any], rows: Array) -> Sequence[Any]:
+        """A column that the model ignores must change nothing, not even the last bit."""
         if response == "table":
             return predictions
-        # A column that the model ignores must change nothing, not even the last bit.
         baseline, noise = self._unmoved(response, rows)
         return [baseline if _is_same(each, baseline, noise) else each for each in predictions]
 
