@@ -22,7 +22,7 @@ if sys.argv[1] == "ydf":
         growing_strategy="BEST_FIRST_GLOBAL",
         max_num_nodes=31,
         max_depth=-1,
-        validation_ratio=0,
+        validation_ratio=0.0,
     ).train(train)
     off = dict.fromkeys(
         ("partial_dependence_plot", "conditional_expectation_plot", "shap_values"), False

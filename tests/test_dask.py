@@ -191,3 +191,14 @@ def test_bad_frames(table, tmp_path):
     ):
         with pytest.raises((TypeError, ValueError), match=message):
             sw.permutation_importance(model, partitions(table), y, **options)
+
+
+def test_the_fused_pass_takes_donors_from_the_pool(table, monkeypatch):
+    model = Ridge().fit(table.drop(columns="y"), table.y)
+    expected = sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame()
+    monkeypatch.setattr("shufflewise._drops.WORTH_COMPILING", 0)
+    pd.testing.assert_frame_equal(
+        sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame(),
+        expected,
+        rtol=1e-8,
+    )

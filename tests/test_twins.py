@@ -146,3 +146,12 @@ def test_a_refit_does_not_shift_the_columns_of_a_step_that_goes_by_position(data
     model = make_pipeline(FunctionTransformer(lambda X: X.iloc[:, 1:]), Ridge())
     frame = sw.cross_importance(model, data[0][list("dabc")], data[1], method="refit").to_frame()
     assert (frame.index[0], frame.importance["d"]) == ("a", 0)
+
+
+def test_twins_that_cannot_be_moved_are_kept(data):
+    sector = np.arange(240) % 5
+    X = data[0].assign(level=sector, level_again=2 * sector)
+    assert sw.SelectByShuffling(Ridge(), within=sector).fit(X, data[1]).get_support()[-2:] == [
+        True,
+        True,
+    ]

@@ -20,7 +20,7 @@ from shufflewise._refit import RefitEngine
 from shufflewise._sample import Labels, Sample, read_sample, require_aligned
 from shufflewise._shuffles import draw_seeds
 from shufflewise._splits import Fold, draw_folds
-from shufflewise._summary import summarise
+from shufflewise._summary import require_measurable, summarise
 
 
 def cross_importance(
@@ -118,6 +118,7 @@ class Plan:
                     measured.append(result)
                     bar.update(1)
 
+        require_measurable([fold[0] for fold in measured], sample, layers[0])
         setup = options.described(self.fitter.estimator, self.random_state) | {"folds": how}
         setup |= {"method": "refit"} if self.method == "refit" else {}
         if sample.weights is not None and not self.fitter.takes_weights:

@@ -5,6 +5,7 @@ They describe the fitted models on new rows of the same kind, not another traini
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,10 @@ class Blocks:
 
     def __init__(self, labels: Array, shares: Array) -> None:
         self.labels, self.shares, self.count = labels, shares, len(shares)
+        self._latest: tuple[Any, tuple[Any, Array, Array], Array] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Blocks, (self.labels, self.shares)
 
     @classmethod
     def of(cls, numbers: Array, weights: Array, count: int) -> "Blocks":
@@ -53,6 +58,20 @@ class Blocks:
 
         The result adds up over tiles. It holds the sums of the values, then the same sums of 1.
         """
+        credit, squared, ones = self._credit(weights, donors, rows)
+        pairs = values.transpose(1, 2, 0).reshape(donors.size, -1)
+        sums = np.empty((len(values), 2, 2 * self.count + 2))
+        sums[:, 0, :-2], sums[:, 1] = (credit @ pairs).T, ones
+        sums[:, 0, -2] = squared @ pairs
+        sums[:, 0, -1] = squared @ np.square(pairs, out=pairs)
+        return sums
+
+    def _credit(self, weights: Array, donors: Array, rows: slice) -> tuple[Any, Array, Array]:
+        """Return how much each pair counts in each block, its squared weight, and the sums of 1."""
+        # Tiles of whole rows come one after another with the same donors.
+        key, latest = (donors.ctypes.data, donors.shape, rows), self._latest
+        if latest and latest[0] == key:
+            return latest[1]
         own, donor = self.labels[rows], self.labels[donors]
         apart = weights * (own != donor)
         blocks, factors = np.empty((donor.size, 2), np.int32), np.empty((donor.size, 2))
@@ -62,12 +81,10 @@ class Blocks:
         credit = sparse.csc_array(
             (factors.ravel(), blocks.ravel(), starts), (2 * self.count, donor.size)
         )
-        pairs, squared = values.transpose(1, 2, 0).reshape(donor.size, -1), apart.ravel() ** 2
-        sums = np.empty((len(values), 2, 2 * self.count + 2))
-        sums[:, 0, :-2], sums[:, 1, :-2] = (credit @ pairs).T, credit @ np.ones(donor.size)
-        sums[:, 0, -2], sums[:, 1, -2:] = squared @ pairs, squared.sum()
-        sums[:, 0, -1] = squared @ np.square(pairs, out=pairs)
-        return sums
+        squared = apart.ravel() ** 2
+        found = credit, squared, np.append(credit @ np.ones(donor.size), [squared.sum()] * 2)
+        self._latest = key, found, donors  # Holding the donors keeps their address theirs.
+        return found
 
     def exact_sums(self, taken: Array, given: Array) -> Array:
         """Return the same for one group, from each row's total as recipient and as donor."""

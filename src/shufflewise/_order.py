@@ -1,6 +1,6 @@
 """Sorting many vectors of scores at once, with their ties."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Ranking:
         # `sort` is three times as fast as `argsort`, so carry the row in each score's last bits.
         row_bits = (1 << n_rows.bit_length()) - 1
         keys = scores.view(np.int64) & ~row_bits
-        keys |= np.arange(n_rows)
+        keys |= _counting(n_rows)
         keys.view(np.float64).sort()
         self.order = keys & row_bits
         keys -= self.order
@@ -63,8 +63,9 @@ class Ranking:
 
     def _around(self, weights: Array) -> tuple[Array, Array, Array]:
         """Return the weight strictly below each place, at or below it, and in all."""
-        running = np.zeros((len(weights), weights.shape[1] + 1))
-        np.cumsum(weights, axis=-1, out=running[:, 1:])
+        kind = np.float64 if weights.dtype.kind == "f" else np.int32  # Counts add up far faster.
+        running = np.zeros((len(weights), weights.shape[1] + 1), kind)
+        np.cumsum(weights, axis=-1, dtype=kind, out=running[:, 1:])
         if not self.has_ties:
             return running[:, :-1], running[:, 1:], running[:, -1:]
         shift = running.shape[1] * np.arange(len(running))[:, None]
@@ -85,13 +86,26 @@ class Ranking:
         lead -= total
         return np.asarray(lead)
 
-    def centred_ranks(self, weights: Array) -> Array:
-        """Return `lead` for weights by row that add up to 1, which is from -1 to 1."""
-        n_rows = len(weights)
-        if weights.min() < weights.max():
+    def centred_ranks(self, weights: Array | None) -> Array:
+        """Return `lead`, from -1 to 1, for weights by row that add up to 1 or are all equal."""
+        n_rows = self.order.shape[1]
+        if weights is not None:
             return self.lead(self.by_place(weights))
-        doubled = sum(self._bounds) if self.has_ties else np.arange(1, 2 * n_rows, 2)[None]
-        return np.asarray((doubled - n_rows) / n_rows)
+        return (
+            np.asarray(sum(self._bounds) - n_rows) / n_rows
+            if self.has_ties
+            else _even_ranks(n_rows)
+        )
+
+
+@lru_cache(2)
+def _counting(n_rows: int) -> Array:
+    return np.arange(n_rows)
+
+
+@lru_cache(2)
+def _even_ranks(n_rows: int) -> Array:
+    return np.arange(1 - n_rows, n_rows, 2)[None] / n_rows
 
 
 def dot(a: Array, b: Array) -> Array:

@@ -21,7 +21,7 @@ from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
 from shufflewise._shuffles import draw_donors, draw_seeds, subsample
-from shufflewise._summary import summarise
+from shufflewise._summary import require_measurable, summarise
 from shufflewise._threads import count_threads
 
 
@@ -98,6 +98,7 @@ def permutation_importance(
     measured = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar:
         folds = measure(estimator, sample, [measured], options, seed, bar.update)
+    require_measurable(folds, sample, measured)
     return summarise(folds, sample, measured, setup)
 
 

@@ -152,7 +152,10 @@ class Importance(Mapping[str, Array]):
 
     def to_text(self, most: int | None = None) -> str:
         """Return the table that `print` shows, with at most so many features."""
-        return as_text([self.heading, *panel_summary(self)], self.to_frame(), self.notes, most)
+        why = [f"Plain engine, because {self.engine_reason}."] if self.engine_reason else []
+        return as_text(
+            [self.heading, *why, *panel_summary(self)], self.to_frame(), self.notes, most
+        )
 
     @property
     def heading(self) -> str:

@@ -16,6 +16,19 @@ from shufflewise._sample import Sample
 from shufflewise._tallies import Drops
 
 
+def require_measurable(folds: Sequence[Measurement], sample: Sample, features: Features) -> None:
+    if not any(fold.moved.any() for fold in folds) and _unmeasured(folds, sample, features).any():
+        raise ValueError(
+            "No feature can be measured: the rows that may swap values all have the same ones. "
+            "Use wider strata (within, period) or larger folds."
+        )
+
+
+def _unmeasured(folds: Sequence[Measurement], sample: Sample, features: Features) -> Array:
+    stuck = ~np.any([fold.moved for fold in folds], axis=0)
+    return np.asarray(stuck & varying(sample.table, features) if stuck.any() else stuck)
+
+
 def summarise(
     folds: Sequence[Measurement],
     sample: Sample,
@@ -24,13 +37,7 @@ def summarise(
     n_rows: int = 0,
 ) -> Importance | dict[str, Importance]:
     """`n_rows` is the size of the table, where `sample` is only a part of it."""
-    moved = np.any([fold.moved for fold in folds], axis=0)
-    unmeasured = ~moved if moved.all() else ~moved & varying(sample.table, features)
-    if unmeasured.any() and not moved.any():
-        raise ValueError(
-            "No feature can be measured: the rows that may swap values all have the same ones. "
-            "Use wider strata (within, period) or larger folds."
-        )
+    unmeasured = _unmeasured(folds, sample, features)
     results = {
         score: _combine(score, folds, sample, features, unmeasured) for score in folds[0].findings
     }

@@ -29,7 +29,7 @@ from shufflewise._panel import Panel, thin_periods
 from shufflewise._periods import order_periods
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
-from shufflewise._summary import summarise
+from shufflewise._summary import require_measurable, summarise
 
 POOL_CELLS, FEWEST_DONORS, MOST_DONORS = 2**22, 5_000, 100_000
 ROW = "__shufflewise_row__"
@@ -112,6 +112,7 @@ def measure_frame(
         max(share.engines.values()),
         pool.origin,
     )
+    require_measurable([measurement], pool, features)
     pool = replace(pool, notes=(*pool.notes, *notes))
     return summarise(
         [measurement], pool, features, setup | {"partitions": str(X.npartitions)}, n_rows

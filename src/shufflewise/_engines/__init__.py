@@ -21,8 +21,8 @@ from shufflewise._table import Table
 ENGINES = ("auto", "trees", "linear", "plain")
 
 # What the plain engine would take, roughly, against the cost of loading the tree kernels.
-SECONDS_PER_CALL, SECONDS_PER_TREE, SECONDS_PER_STEP = 3e-4, 5e-6, 4e-9
-SECONDS_TO_LOAD = 2.0
+SECONDS_PER_CALL, SECONDS_PER_TREE, SECONDS_PER_STEP = 1e-4, 1e-6, 4e-9
+SECONDS_TO_LOAD = 1.5
 
 
 def choose_engine(
@@ -64,7 +64,7 @@ def _fast_engine(
     if lacking := set(responses) - set(model.head):
         raise Unsupported(f"the score needs its {lacking.pop()}")
     if wanted == "auto" and isinstance(model, Trees) and _is_small(model, table, n_calls):
-        raise Unsupported("the job is too small to repay loading the tree kernels")
+        raise Unsupported("the job is too small to repay loading the kernels")
     # Labels can agree where the numbers behind them do not, so check those too.
     checked = set(responses)
     if predictor.classes is not None and checked <= {"class", "predict"}:

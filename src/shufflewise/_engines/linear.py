@@ -81,7 +81,9 @@ class LinearSums:
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         own = rows
-        if donors.size == len(rows) < len(self.baseline) and len(groups) == 1:
+        if len(rows) == len(self.baseline):
+            return self._whole_vectors(groups, donors)
+        if donors.size == len(rows) and len(groups) == 1:
             # One short vector needs only its own rows.
             terms = self._terms(groups, np.append(rows, donors))
             own, donors = (
@@ -89,11 +91,18 @@ class LinearSums:
                 len(rows) + np.arange(len(rows)).reshape(donors.shape),
             )
         else:
-            terms = (self._terms if len(rows) == len(self.baseline) else self._shared_terms)(groups)
+            terms = self._shared_terms(groups)
         rest = self._sums[:, None, rows, None] - terms.take(own[None], axis=1)
         sums = terms.take(donors, axis=1)
         sums = np.add(sums, rest, out=sums if donors.shape[1] == len(rows) else None)
         return np.asarray(sums.astype(self._dtype, copy=False).transpose(3, 1, 2, 0))
+
+    def _whole_vectors(self, groups: tuple[Columns, ...], donors: Array) -> Array:
+        """Lay each vector out in one piece, as the metrics that sort it will want."""
+        terms = np.ascontiguousarray(self._terms(groups).transpose(0, 2, 1))
+        sums, rest = terms.take(donors, axis=2), (self._sums[:, None] - terms)[:, :, None]
+        sums = np.add(sums, rest, out=sums if donors.shape[1] > 1 else None)
+        return np.moveaxis(sums.astype(self._dtype, copy=False), 0, -1)
 
     def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
         matrix = self._matrix

@@ -39,8 +39,8 @@ class Target:
         return np.asarray(weights / weights.sum())
 
     @cached_property
-    def is_even(self) -> bool:
-        return bool(self.weights.min() == self.weights.max())
+    def uneven_weights(self) -> Array | None:
+        return self.weights if self.weights.min() < self.weights.max() else None
 
     @cached_property
     def commonest(self) -> int:
@@ -157,8 +157,8 @@ class Whole(Metric, ABC):
         """
 
     def weights_by_place(self, ranking: Ranking) -> Array:
-        weights = self.target.weights
-        return weights if self.target.is_even else ranking.by_place(weights)
+        uneven = self.target.uneven_weights
+        return self.target.weights if uneven is None else ranking.by_place(uneven)
 
 
 class MeanLoss(Metric, ABC):

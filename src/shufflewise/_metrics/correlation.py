@@ -61,12 +61,12 @@ class PearsonIC(Whole):
 class SpearmanIC(PearsonIC):
     def _centred_target(self) -> Array:
         self._y_ranking = ranking = Ranking(self.y[None])
-        return np.asarray(ranking.by_row(ranking.centred_ranks(self.target.weights))[0])
+        return np.asarray(ranking.by_row(ranking.centred_ranks(self.target.uneven_weights))[0])
 
     def evaluate(self, predictions: Array, influence: Array | None) -> Array:
         ranking = Ranking(self.as_numbers(predictions))
         weights, y = self.weights_by_place(ranking), ranking.by_place(self._y)
-        x, x_scale = _standard(ranking.centred_ranks(self.target.weights), weights)
+        x, x_scale = _standard(ranking.centred_ranks(self.target.uneven_weights), weights)
         correlation = dot(x * weights, y)
         if influence is not None:
             # A row also lifts the ranks of the rows above it, in the predictions and in y.

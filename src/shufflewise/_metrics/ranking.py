@@ -21,7 +21,7 @@ class OneVsRest(Whole):
             raise Undefined("y has only one class")
         self.shares = np.eye(2)[self.positive] if target.n_classes == 2 else self.class_shares()
         target.require_present(np.flatnonzero(self.shares))
-        self._members = {k: 1.0 * (target.codes == k) for k in np.flatnonzero(self.shares).tolist()}
+        self._members = {k: target.codes == k for k in np.flatnonzero(self.shares).tolist()}
 
     @property
     def positive(self) -> int:
@@ -64,14 +64,17 @@ class OneVsRestAUC(OneVsRest):
         self, ranking: Ranking, is_member: Array, share: float, explain: bool
     ) -> tuple[Array, Array | None]:
         members = is_member * self.weights_by_place(ranking)
-        ranks, pairs = ranking.centred_ranks(self.target.weights), share * (1 - share)
+        ranks, pairs = ranking.centred_ranks(self.target.uneven_weights), share * (1 - share)
         gini = dot(members, ranks) / pairs
         if not explain:
             return (1 + gini) / 2, None
         # A member gains by the other rows below it, and any other row by the members above it.
         pull = ranks - (gini * (1 - 2 * share))[:, None]
         pull *= is_member
-        pull -= ranking.lead(members)
+        is_even = self.target.uneven_weights is None
+        pull -= (
+            ranking.lead(is_member) * self.target.weights[0] if is_even else ranking.lead(members)
+        )
         pull -= (gini * share)[:, None]
         pull /= 2 * pairs
         return (1 + gini) / 2, pull

@@ -17,9 +17,7 @@ def read_model(estimator: Any) -> Linear | Trees:
         linear.read,
         *(module.read for module in TREE_READERS),
     ]
-    return _first(
-        readers, estimator, "only the libraries' own linear and tree models are read, by exact type"
-    )
+    return _first(readers, estimator, "no fast engine reads a model of this exact type")
 
 
 def read_gains(estimator: Any) -> Array:

@@ -20,8 +20,7 @@ NODE = np.dtype(
     [
         ("threshold", np.float64),
         ("column", np.int32),
-        ("left", np.uint32),
-        ("right", np.uint32),
+        ("children", np.uint32, 2),  # Right, then left. Indexing, unlike choosing, never branches.
         ("first_word", np.uint32),
         ("n_words", np.uint32),
         ("missing_left", np.bool_),
@@ -35,8 +34,8 @@ def pack_nodes(trees: Trees, column: Array) -> Array:
     """Put each node's fields side by side, so that a step reads one cache line."""
     nodes = np.zeros(len(column), NODE)
     nodes["column"] = column
-    for field in ("threshold", "left", "right", "missing_left"):
-        nodes[field] = getattr(trees, field)
+    nodes["threshold"], nodes["missing_left"] = trees.threshold, trees.missing_left
+    nodes["children"][:, 0], nodes["children"][:, 1] = trees.right, trees.left
     nodes["first_word"][trees.categories.node] = trees.categories.start[:-1]
     nodes["n_words"][trees.categories.node] = np.diff(trees.categories.start)
     return nodes
@@ -71,7 +70,7 @@ class PathSums(TreeSums):
         for piece in chunks(len(rows), 8 * sums[0].size + n_used, at_least=ROWS_PER_VISIT):
             own = gather(self._matrix, rows[piece], self._used, trees.absent)
             donated = gather(self._matrix, donors[:, piece], columns[in_use], trees.absent)
-            values = np.empty((len(own), n_used + donated[:, 0].size))
+            values = np.empty((len(own), n_used + donated[:, 0].size), own.dtype)
             values[:, :n_used] = own
             values[:, n_used:] = donated.transpose(1, 2, 0).reshape(len(own), -1)
             _add_trees(
@@ -164,7 +163,9 @@ def _add_trees(
                 column, donated = node.column, donated_at[uintp(node.column)] + walkers[w, REPEAT]
                 column += (group_of[uintp(column)] == walkers[w, GROUP]) * (donated - column)
                 at = _child(node, _goes_left(node, words, values[walkers[w, ROW], uintp(column)]))
-                walkers[w, AT], flags[i] = at, nodes[at].column != LEAF
+                walkers[w, AT] = at
+            for i in range(n_active):
+                flags[i] = nodes[walkers[active[i], AT]].column != LEAF
             n_active = _sift(active, flags, n_active)
 
         # Every shuffle gets the row's own leaf, but for those with a walker.
@@ -185,7 +186,7 @@ def _add_trees(
 
 @helper
 def _child(node: Any, left: bool) -> Any:
-    return uint32(node.right ^ ((node.right ^ node.left) & -uintp(left)))
+    return node.children[uintp(left)]
 
 
 @helper
