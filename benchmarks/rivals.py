@@ -165,7 +165,7 @@ def reading(folder):
     )
 
     def read():
-        sheet = open_sheet(Path(path), "y", folder)
+        sheet = open_sheet(Path(path), "y", folder, as_text=())
         return read_columns(Cells(sheet), range(len(sheet.names)), Habits()).shape
 
     (theirs, shape), (ours, found) = (

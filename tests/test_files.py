@@ -32,7 +32,7 @@ def clean():
 
 
 def read(path, target="Sales", **habits):
-    sheet = open_sheet(path, target, path.parent)
+    sheet = open_sheet(path, target, path.parent, as_text=())
     return read_columns(Cells(sheet), range(len(sheet.names)), Habits(**habits))
 
 
@@ -330,3 +330,11 @@ def test_row_numbers_with_gaps_and_labels_in_either_case(tmp_path, clean):
     result = run_json(path, "--target", "Sales")
     assert result["scoring"] == "roc_auc"
     assert 'row numbers: "column 1", "line"' in result["notes"][0]
+
+
+@pytest.mark.parametrize(("cell", "value"), [("n/a", np.nan), ('"1,234.5"', 1234.5), (" 7 ", 7)])
+def test_a_late_cell_unlike_those_above_it(tmp_path, cell, value):
+    (path := tmp_path / "t.csv").write_text(
+        "size,Sales\n" + "0.5,-1.5\n" * 300 + f"{cell},2\n1,3\n"
+    )
+    np.testing.assert_array_equal(read(path)["size"], [0.5] * 300 + [value, 1])

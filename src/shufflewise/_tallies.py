@@ -22,7 +22,7 @@ from shufflewise._metrics.scorers import Called, Foreign
 from shufflewise._panel import FEWEST_ASSETS
 from shufflewise._sample import Sample
 
-SCORED_AT_ONCE = 2**14
+SCORED_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class Tally(ABC):
         """The drop to a model without features, which predicts the same for every row."""
         if isinstance(self.metric, Foreign):
             return None
+        if self.metric.chance is not None and not self.blocks:
+            return Drops(self.baselines[:, None, None] - self.metric.chance)
         rows = np.arange(len(self.baseline))
         totals, sums = self.part(self.metric.guess()[None, None], rows[None], slice(0, len(rows)))
         return self.finish(totals, np.asarray(sums))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, TypeVar
 
 import joblib
@@ -11,13 +10,8 @@ import joblib
 T = TypeVar("T")
 
 
-@cache
-def _cores(pid: int) -> int:
-    return int(joblib.cpu_count())
-
-
 def count_threads(n_jobs: int | None) -> int:
-    cores = _cores(os.getpid())
+    cores = int(joblib.cpu_count())
     if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdigit():
         cores = min(cores, int(limit))
     return max(1, cores + 1 + n_jobs if n_jobs and n_jobs < 0 else min(cores, n_jobs or cores))

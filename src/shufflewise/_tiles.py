@@ -12,7 +12,7 @@ from shufflewise._tallies import LossTally
 
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
-GROUP_VALUES = 2**24  # An engine may hold a value for each row of each group in a tile.
+GROUP_VALUES = 2**24  # The linear engine holds a term for each row of each group in a tile.
 ROW_STEP = 504  # Just under the block kernel's 512, a stride at which vectors collide in the cache.
 
 
@@ -32,7 +32,8 @@ def lay_tiles(job: Job, n_groups: int, n_repeats: int, is_fused: bool = False) -
     n_rows, classes = sample.table.n_rows, tallies[0].metric.target.classes
     width = 1 if classes is None or len(classes) == 2 else len(classes)
     width = max(width, *(int(np.prod(np.shape(each)[1:])) for each in engine.baseline.values()))
-    groups = 1 if engine.name == "plain" else max(1, GROUP_VALUES // (n_rows * width))
+    held = {"plain": 1, "linear": max(1, GROUP_VALUES // (n_rows * width))}
+    groups = held.get(engine.name, n_groups)
     groups = -(-n_groups // -(-n_groups // groups))  # As many in each run of groups.
     rows = [slice(0, n_rows)]
     if engine.name != "plain" and (

@@ -71,7 +71,7 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
     check_threshold(threshold)
     with _session(request, out, ()) as (scratch, table, page):
         assert table
-        sheet = _open(request, scratch)
+        sheet = open_sheet(request.file, request.target, scratch, request.sheet)
         study = prepare(request, sheet)
         result, dead = _find_dead(request, study, threshold)
         result, after = (
@@ -147,7 +147,9 @@ def _score_without(request: Request, study: Study, dead: list[Any]) -> float | N
 
 
 def _open(request: Request, scratch: Path) -> Sheet:
-    return open_sheet(request.file, request.target, scratch, request.sheet)
+    labels = [request.within, request.groups, request.period, request.asset, request.order_by]
+    as_text = [*filter(None, labels), *(request.categorical or "").split(",")]
+    return open_sheet(request.file, request.target, scratch, request.sheet, as_text)
 
 
 @contextmanager

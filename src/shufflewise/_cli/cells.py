@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from shufflewise._cli.sheets import Sheet
@@ -39,11 +40,17 @@ class Cells:
 
     def text(self, j: int, exactly: bool = False) -> pd.Series:
         """Return any column as categories, trimmed unless it is wanted `exactly`."""
-        cell = f"c{j}::VARCHAR" if exactly else f"tidy(c{j})"
-        levels = f"SELECT DISTINCT {cell} FROM cells WHERE {cell} NOT NULL ORDER BY 1"
+        levels = f"SELECT DISTINCT c{j}::VARCHAR FROM cells WHERE c{j} NOT NULL ORDER BY 1"
         self.db.execute(f"CREATE OR REPLACE TYPE levels AS ENUM ({levels})")
-        values = self.db.execute(f"SELECT {cell}::levels AS v FROM cells").df()["v"]
-        return values.astype("category").cat.as_unordered().rename(self.sheet.names[j])
+        values = self.db.execute(f"SELECT c{j}::VARCHAR::levels AS v FROM cells").df()["v"]
+        text = values.astype("category").cat
+        names = text.categories.astype(str)
+        names = names if exactly else names.str.strip(" \t\xa0")
+        codes, kept = pd.factorize(names.where(names != ""), sort=True)
+        return pd.Series(
+            pd.Categorical.from_codes(np.append(codes, -1)[text.codes], kept),
+            name=self.sheet.names[j],
+        )
 
     def stray(self, j: int, strays: Array, kind: str) -> ValueError:
         fix = f"Mend it, or pass --categorical {quoted(self.sheet.names[j])}."

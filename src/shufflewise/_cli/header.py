@@ -1,7 +1,8 @@
 """Finding a file's header row, and a column by the name that the user typed."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from shufflewise._common import listed, quoted, suggestion
 
@@ -44,6 +45,23 @@ def column_names(header: Sequence[str]) -> list[str]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"More than one column is named {listed(repeated)}. Rename them.")
     return names
+
+
+def decimal_columns(rows: Sequence[Sequence[str]], but: Collection[str]) -> list[int]:
+    """Return the columns whose first cells are plain numbers, with a surely decimal point."""
+    header, *body = rows
+    named = {j for name in but for j in _matches(header, name)}
+    cells = {
+        j: [row[j] for row in body if j < len(row) and row[j]]
+        for j in range(len(header))
+        if j not in named
+    }
+    return [
+        j
+        for j, each in cells.items()
+        if all(re.fullmatch(r"-?\d*\.?\d+([eE][-+]?\d+)?", cell) for cell in each)
+        and any(re.search(r"\.(\d\d?|\d{4,})$", cell) for cell in each)
+    ]
 
 
 def n_filled(cells: Iterable[str]) -> int:

@@ -6,7 +6,7 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -19,7 +19,7 @@ import duckdb
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from shufflewise._cli.header import column_names, find_header, n_filled
+from shufflewise._cli.header import column_names, decimal_columns, find_header, n_filled
 from shufflewise._common import listed, quoted, suggestion
 
 MOST_BYTES = 2**32  # After unpacking.
@@ -73,8 +73,17 @@ class Sheet:
             yield from rows
 
 
-def open_sheet(path: Path, target: str, scratch: Path, page: str | None = None) -> Sheet:
-    """The name of the target shows which row is the header."""
+def open_sheet(
+    path: Path,
+    target: str,
+    scratch: Path,
+    page: str | None = None,
+    as_text: Collection[str] | None = None,
+) -> Sheet:
+    """The name of the target shows which row is the header.
+
+    Given the columns that are needed `as_text`, others may be stored as numbers, which is faster.
+    """
     db = duckdb.connect(
         config={"temp_directory": str(scratch), "autoinstall_known_extensions": False}
     )
@@ -85,8 +94,7 @@ def open_sheet(path: Path, target: str, scratch: Path, page: str | None = None) 
             return _open_parquet(db, path)
         if path.suffix.lower() in WORKBOOKS:
             return _open_workbook(db, path, target, page)
-        decoded = scratch / "decoded.csv"
-        return _open_text(db, decoded, _decode(path, decoded), target)
+        return _open_text(db, *_decode(path, scratch / "decoded.csv"), target, as_text)
     except UNREADABLE as error:
         raise ValueError(f"{path.name} cannot be read: {error}") from error
 
@@ -99,8 +107,8 @@ def _refuse_large(n_bytes: int, most: int) -> None:
         )
 
 
-def _decode(path: Path, decoded: Path) -> str:
-    """Write a text file again as UTF-8, and return the encoding that it had."""
+def _decode(path: Path, decoded: Path) -> tuple[Path, str]:
+    """Return a text file as UTF-8, written again if need be, and the encoding that it had."""
     is_packed = path.suffix.lower() == ".gz"
     if is_packed:
         with gzip.open(path) as packed:  # Measured before it is kept.
@@ -114,12 +122,22 @@ def _decode(path: Path, decoded: Path) -> str:
         raise ValueError(
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
         )
+    if text.encoding == "utf_8" and not (is_packed or text.bom or b"\r" in raw):
+        return path.resolve(), "utf-8"
     # One kind of line end, since DuckDB takes no mixture.
     decoded.write_bytes(str(text).replace("\r\n", "\n").replace("\r", "\n").encode())
-    return "utf-8-sig" if text.bom and text.encoding == "utf_8" else text.encoding.replace("_", "-")
+    return decoded, "utf-8-sig" if text.bom and text.encoding == "utf_8" else text.encoding.replace(
+        "_", "-"
+    )
 
 
-def _open_text(db: duckdb.DuckDBPyConnection, path: Path, encoding: str, target: str) -> Sheet:
+def _open_text(
+    db: duckdb.DuckDBPyConnection,
+    path: Path,
+    encoding: str,
+    target: str,
+    as_text: Collection[str] | None,
+) -> Sheet:
     def records(delimiter: str) -> Iterator[tuple[int, list[str]]]:
         with path.open(encoding="utf-8") as lines:
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -131,23 +149,16 @@ def _open_text(db: duckdb.DuckDBPyConnection, path: Path, encoding: str, target:
     header = heads[delimiter][skip]
     while not header[-1].strip():
         header.pop()
-    db.execute(
-        """CREATE TABLE cells AS FROM read_csv(
-            $path, auto_detect = false, header = false, skip = $skip, delim = $delimiter,
-            quote = '"', escape = '"', columns = $columns, store_rejects = true
-        )""",
-        {
-            "path": glob.escape(str(path)),
-            "skip": skip + 1,
-            "delimiter": delimiter,
-            "columns": {f"c{j}": "VARCHAR" for j in range(len(column_names(header)))},
-        },
+    kinds = dict.fromkeys(range(len(column_names(header))), "VARCHAR")
+    numbers = (
+        {}
+        if as_text is None
+        else dict.fromkeys(decimal_columns(heads[delimiter][skip:], as_text), "DOUBLE")
     )
-    if broken := db.execute(
-        "SELECT line_byte_position, error_type FROM reject_errors WHERE trim(csv_line, ?) <> '' "
-        "ORDER BY line LIMIT 1",
-        [f' \t\n"{delimiter}'],
-    ).fetchone():
+    broken = _load(db, path, skip + 1, delimiter, kinds | numbers)
+    if broken and numbers:  # Further down, something was no plain number after all.
+        numbers, broken = {}, _load(db, path, skip + 1, delimiter, kinds)
+    if broken:
         line = path.read_bytes().count(b"\n", 0, broken[0]) + 1
         faults = {
             "MISSING COLUMNS": "has fewer cells than",
@@ -157,8 +168,10 @@ def _open_text(db: duckdb.DuckDBPyConnection, path: Path, encoding: str, target:
         raise ValueError(
             f"The row in line {line} {fault} the {len(header)} of the header. Mend or delete it."
         )
-    db.execute("""DELETE FROM cells WHERE rowid IN (
-        SELECT rowid FROM cells WHERE coalesce(trim(COLUMNS(*), ' \t'), '') = '')""")
+    blank = [f"c{j} IS NULL" for j in numbers] + [
+        f"coalesce(trim(c{j}, ' \t'), '') = ''" for j in kinds if j not in numbers
+    ]
+    db.execute(f"DELETE FROM cells WHERE {' AND '.join(blank)}")
 
     def place(row: int) -> str:
         lines = (
@@ -167,6 +180,29 @@ def _open_text(db: duckdb.DuckDBPyConnection, path: Path, encoding: str, target:
         return f"line {next(islice(lines, row, None))}"
 
     return Sheet(db, header, f"{encoding}, {DELIMITERS[delimiter]}", place, delimiter, encoding)
+
+
+def _load(
+    db: duckdb.DuckDBPyConnection, path: Path, skip: int, delimiter: str, kinds: dict[int, str]
+) -> Any:
+    """Fill the table, and return the position and fault of the first line that does not fit."""
+    db.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+    db.execute(
+        """CREATE OR REPLACE TABLE cells AS FROM read_csv(
+            $path, auto_detect = false, header = false, skip = $skip, delim = $delimiter,
+            quote = '"', escape = '"', columns = $columns, store_rejects = true,
+            hive_partitioning = false, compression = 'none'
+        )""",
+        {
+            "path": glob.escape(str(path)),
+            "skip": skip,
+            "delimiter": delimiter,
+            "columns": {f"c{j}": kind for j, kind in kinds.items()},
+        },
+    )
+    first = """SELECT line_byte_position, error_type FROM reject_errors
+        WHERE trim(csv_line, ?) <> '' ORDER BY line LIMIT 1"""
+    return db.execute(first, [f' \t\n"{delimiter}']).fetchone()
 
 
 def _open_workbook(

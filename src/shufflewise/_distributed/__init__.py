@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,12 +60,11 @@ def measure_frame(
     dask = sys.modules["dask"]
     X, columns, label_names = _with_columns(X, y, sample_weight, labels)
     size = int(np.clip(POOL_CELLS // len(X.columns), FEWEST_DONORS, MOST_DONORS))
-    tasks = [
-        dask.delayed(take_census)(part, i, list(X.columns), columns, seed, size)
-        for i, part in enumerate(X.to_delayed())
-    ]
     try:
-        census = reduce_in_order(dask, tasks, join_censuses, size)
+        chance = size / max(1, X[columns.y].count().compute())
+        look = partial(take_census, names=list(X.columns), columns=columns, seed=seed, share=chance)
+        tasks = [dask.delayed(look)(part, i) for i, part in enumerate(X.to_delayed())]
+        census = reduce_in_order(dask, tasks, join_censuses)
     except KeyError as error:  # How Dask's readers meet a file without one of the columns.
         raise ValueError(f"The partitions' columns differ: {error.args[0]}.") from error
     if census.n_rows < 2:

@@ -50,7 +50,7 @@ class Census:
     """For each stratum, its `rows` with a target and the `partitions` that it lies in."""
     pool: pd.DataFrame
     tickets: Array
-    """Each pool row's random number. The lowest of the whole table stay, so the pool is fair."""
+    """Each pool row's random number. Those below a common share are in the pool, in their order."""
 
     @property
     def n_rows(self) -> int:
@@ -68,7 +68,12 @@ class Census:
 
 
 def take_census(
-    part: pd.DataFrame, number: int, names: list[Hashable], columns: Columns, seed: int, size: int
+    part: pd.DataFrame,
+    number: int,
+    names: list[Hashable],
+    columns: Columns,
+    seed: int,
+    share: float,
 ) -> Census:
     if set(part.columns) != set(names):
         lacking, extra = [n for n in names if n not in part], [n for n in part if n not in names]
@@ -93,7 +98,7 @@ def take_census(
     part = part if has_target.all() else part[has_target]
     labels = [] if columns.stratum is None else part[columns.stratum].to_numpy()
     tickets = draw_tickets(seed, number, len(part))
-    drawn = np.argsort(tickets)[:size]
+    drawn = np.flatnonzero(tickets < share)
     targets = pd.Series(columns.weights(part), part[columns.y].to_numpy())
     return Census(
         (len(part),),
@@ -105,7 +110,7 @@ def take_census(
             if isinstance(kind, pd.CategoricalDtype)
         },
         pd.Series(labels).value_counts(dropna=False).to_frame("rows").assign(partitions=1),
-        part[names].take(drawn).reset_index(drop=True),
+        part.take(drawn)[names].reset_index(drop=True),
         tickets[drawn],
     )
 
@@ -114,7 +119,7 @@ def draw_tickets(seed: int, number: int, n_rows: int) -> Array:
     return np.random.default_rng([seed, number]).random(n_rows)
 
 
-def join_censuses(parts: Sequence[Census], size: int) -> Census:
+def join_censuses(parts: Sequence[Census]) -> Census:
     n_untargeted = sum(part.n_untargeted for part in parts)
     sizes = tuple(size for part in parts for size in part.sizes)
     parts = [part for part in parts if part.n_rows] or parts[:1]
@@ -125,7 +130,7 @@ def join_censuses(parts: Sequence[Census], size: int) -> Census:
                 own if own.equals(known := categories.get(name, own)) else known.union(own)
             )
     tickets = np.concatenate([part.tickets for part in parts])
-    drawn = np.argsort(tickets)[:size]
+    drawn = np.argsort(tickets)
     pools = [with_categories(part.pool, categories) for part in parts]
     return Census(
         sizes,
@@ -161,12 +166,10 @@ def with_categories(part: pd.DataFrame, categories: dict[Hashable, pd.Index]) ->
     return part
 
 
-def reduce_in_order(dask: Any, tasks: list[Any], join: Callable[..., T], *more: Any) -> T:
+def reduce_in_order(dask: Any, tasks: list[Any], join: Callable[..., T]) -> T:
     """Join results a few at a time, in an order that does not depend on who finishes first."""
     while True:
-        tasks = [
-            dask.delayed(join)(tasks[i : i + FAN_IN], *more) for i in range(0, len(tasks), FAN_IN)
-        ]
+        tasks = [dask.delayed(join)(tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
         if len(tasks) == 1:
             result: T = tasks[0].compute()
             return result

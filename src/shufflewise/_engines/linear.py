@@ -102,7 +102,7 @@ class LinearSums:
         terms = np.ascontiguousarray(self._terms(groups).transpose(0, 2, 1))
         sums, rest = terms.take(donors, axis=2), (self._sums[:, None] - terms)[:, :, None]
         sums = np.add(sums, rest, out=sums if donors.shape[1] > 1 else None)
-        return np.moveaxis(sums.astype(self._dtype, copy=False), 0, -1)
+        return np.moveaxis(np.asarray(sums, self._dtype), 0, -1)
 
     def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
         matrix = self._matrix

@@ -113,6 +113,8 @@ class Metric:
     """Greater is better. Predictions are by row, or by row and class, after any leading axes."""
 
     needs: ClassVar[tuple[str, ...]] = ("predict",)
+    chance: ClassVar[float | None] = None
+    """The score of `guess`, if it is always the same."""
 
     def __init__(self, target: Target, response: str) -> None:
         self.target, self.response = target, response

@@ -10,6 +10,8 @@ from shufflewise._order import Ranking, dot
 class PearsonIC(Whole):
     """Constant predictions rank nothing, and count as 0."""
 
+    chance = 0.0
+
     @classmethod
     def responses(cls, target: Target) -> tuple[str, ...]:
         if target.classes is None:
