@@ -30,7 +30,7 @@ start = time.perf_counter()
 sw.permutation_importance(model, X, y)
 print(time.perf_counter() - start)
 """
-WORKER_BYTES, PARTITION_ROWS = 10**9, 50_000
+WORKER_BYTES, PARTITION_ROWS = 1_500_000_000, 100_000
 
 
 def threads():
@@ -171,8 +171,6 @@ def cluster():
             seconds, found = once(lambda: sw.permutation_importance(model, frame, "y"))
     assert_allclose(found.importances_mean, expected.importances_mean, rtol=0.05, atol=1e-3)
     rate = found.n_rows / seconds / 2
-    job = (
-        f"LightGBM on {found.n_rows:,} × 100: {size / 1e9:.1f} GB of Parquet, two workers of 1 "
-        f"GB, {seconds:.0f} s"
-    )
+    stored = f"{size / 1e9:.1f} GB of Parquet, two workers of {WORKER_BYTES / 1e9:g} GB"
+    job = f"LightGBM on {found.n_rows:,} × 100: {stored}, {seconds:.0f} s"
     yield Row(job, f"{rate:,.0f} against {in_memory:,.0f}", rate / in_memory, at_least=0.5)

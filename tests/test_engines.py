@@ -1,5 +1,8 @@
 """Each fast engine against the plain one, prediction by prediction."""
 
+import gc
+import weakref
+
 import catboost
 import lightgbm as lgb
 import numpy as np
@@ -510,3 +513,16 @@ def test_the_fused_pass_is_the_plain_engines(data, intervals, monkeypatch):
         pd.testing.assert_frame_equal(
             fast[name].to_frame(), plain[name].to_frame(), rtol=1e-9, atol=0
         )
+
+
+@pytest.mark.parametrize(("model", "engine"), [(lm.Ridge(), "linear"), (light(), "trees")])
+def test_the_table_is_let_go_without_waiting_for_the_collector(model, engine):
+    X, y = make_rows(np.random.default_rng(0), 300, gaps=False)
+    sw.permutation_importance(model.fit(X.copy(), y), X.copy(), y, engine=engine)
+    gc.disable()
+    try:
+        sw.permutation_importance(model, X, y, engine=engine)
+        held, X = weakref.ref(X), None
+        assert held() is None
+    finally:
+        gc.enable()

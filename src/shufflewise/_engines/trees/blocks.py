@@ -1,6 +1,5 @@
 """Laying trees out as steps for the block kernel, and feeding it blocks of rows."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,8 @@ class BlockSums(TreeSums):
         self._slot = np.where(is_leaf, leaf_number, SETTLED + split_number)
         self._steps = self._steps_of(splits)
         self._lineage = _lineage(trees, splits)
-        self._plan = cache(self._make_plan)
+        # Not `functools.cache`, whose cycle would keep the table in memory after the job.
+        self._plans: dict[Any, tuple[Array, ...]] = {}
 
         leaves = trees.value[is_leaf].astype(np.float64)
         largest = np.maximum.reduceat(abs(leaves).max(axis=1), self._leaf_start[:-1])
@@ -121,7 +121,9 @@ class BlockSums(TreeSums):
         return work
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        moved, *plan = self._plan(groups, len(donors))
+        if (key := (groups, len(donors))) not in self._plans:
+            self._plans[key] = self._make_plan(*key)
+        moved, *plan = self._plans[key]
         # With one donor for all rows, a row's sums over the repeats are a step function.
         is_curve = donors.shape[1] < len(rows)
         sums = np.empty((len(self._sums), len(groups), len(donors), len(rows)))
