@@ -36,7 +36,7 @@ from shufflewise._writing import replacing
 
 
 def run_file(request: Request, out: Path | None) -> None:
-    with _session(request, out, (".json",)) as (scratch, table, page):
+    with _workspace(request, out, (".json",)) as (scratch, table, page):
         model = request.model_file and load_model(request.model_file, request.allow_pickle)
         if request.file.is_dir():
             result = _described(measure_folder(request, model), request, [])
@@ -69,7 +69,7 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
     with suppress(ValueError):
         threshold = float(threshold)
     check_threshold(threshold)
-    with _session(request, out, ()) as (scratch, table, page):
+    with _workspace(request, out, ()) as (scratch, table, page):
         assert table
         sheet = open_sheet(request.file, request.target, scratch, request.sheet)
         study = prepare(request, sheet)
@@ -153,7 +153,7 @@ def _open(request: Request, scratch: Path) -> Sheet:
 
 
 @contextmanager
-def _session(
+def _workspace(
     request: Request, out: Path | None, more_formats: tuple[str, ...]
 ) -> Iterator[tuple[Path, Path | None, Path | None]]:
     """Refuse bad options and paths before any work. Yield a scratch folder and output drafts."""
