@@ -30,7 +30,7 @@ start = time.perf_counter()
 sw.permutation_importance(model, X, y)
 print(time.perf_counter() - start)
 """
-WORKER_BYTES, PARTITION_ROWS = 1_500_000_000, 100_000
+WORKER_BYTES, PARTITION_ROWS = 1_500_000_000, 50_000
 
 
 def threads():
