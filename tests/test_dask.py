@@ -202,3 +202,82 @@ def test_the_fused_pass_takes_donors_from_the_pool(table, monkeypatch):
         expected,
         rtol=1e-8,
     )
+
+
+@pytest.fixture
+def small_pool(monkeypatch):
+    monkeypatch.setattr("shufflewise._distributed.pool.MOST_ROWS", 600)
+
+
+class Spotter:
+    """It adds 1,000 where the column "x" has one value."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def predict(self, X):
+        found = X.x.isna() if self.value is None else X.x == self.value
+        return X.a.to_numpy() + 1000 * found.to_numpy(float)
+
+
+@pytest.mark.usefixtures("small_pool")
+@pytest.mark.parametrize("rows", [[5, 9_000, 50_000], [700]], ids=["apart", "own partition"])
+@pytest.mark.parametrize(
+    ("usual", "rare"),
+    [([0], 1), ([1, 2, 4, 5], 3), (["p", "q"], "r"), ("normal", 400.0), ("normal", None)],
+)
+def test_a_value_too_rare_for_an_even_draw_is_still_donated(usual, rare, rows):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=60_000) if usual == "normal" else rng.choice(usual, 60_000)
+    frame, model = pd.DataFrame({"a": rng.normal(size=60_000), "x": x}), Spotter(rare)
+    frame.loc[rows, "x"] = rare
+    frame["y"] = model.predict(frame)
+    options = {"scoring": "neg_mean_squared_error", "random_state": 0}
+    parts = partitions(frame, (700, 701, 20_000, 40_000))
+    found = sw.permutation_importance(model, parts, "y", **options).importances_mean
+    # Each rare row loses its value, and one other row gains it.
+    assert_allclose(found, [2, 2 * len(rows) * 1000**2 / 60_000], rtol=0.1)
+
+
+@pytest.mark.usefixtures("small_pool")
+def test_intervals_allow_for_the_pool():
+    rng, model = np.random.default_rng(0), Spy()
+    hits = []
+    for seed in range(40):
+        frame = pd.DataFrame(rng.normal(size=(8000, 2)), columns=["a", "b"])
+        frame["y"] = model.predict(frame) + rng.normal(size=8000)
+        result = sw.permutation_importance(
+            model,
+            partitions(frame.sort_values("y"), (3000, 5000)),
+            "y",
+            scoring="neg_mean_squared_error",
+            n_repeats=2,
+            random_state=seed,
+        ).to_frame()
+        hits += result.ci_low.le([8, 2]).mul(result.ci_high.ge([8, 2])).tolist()
+    assert np.mean(hits) >= 0.9
+
+
+def test_within_may_be_a_column_that_the_model_never_had(table):
+    model = Ridge().fit(table.drop(columns="y"), table.y)
+    assert_as_in_memory(model, table.assign(side=table.c > 0), ["r2"], within="side")
+
+
+def test_an_overlapping_target_widens_the_intervals_as_in_memory():
+    rng = np.random.default_rng(0)
+    returns = pd.DataFrame(rng.normal(size=(120, 40)))
+    frame = returns.rolling(6).sum().dropna().stack().rename_axis(["month", "asset"])
+    frame = frame.reset_index(name="y").assign(a=lambda frame: rng.normal(size=len(frame)), b=0.0)
+    options = {"period": "month", "asset": "asset", "random_state": 0}
+    found = sw.permutation_importance(Spy(), partitions(frame), "y", **options)
+    expected = sw.permutation_importance(Spy(), frame, "y", **options)
+    assert "reach 6 periods" in found.notes[0]
+    assert found.baseline_std_error == pytest.approx(expected.baseline_std_error)
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_progress_is_shown(table, request, capsys, is_local):
+    if not is_local:
+        request.getfixturevalue("client")
+    sw.permutation_importance(Spy(), partitions(table), "y", scoring="r2", progress=True)
+    assert "Shuffling: 100%" in capsys.readouterr().err

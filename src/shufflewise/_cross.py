@@ -8,6 +8,7 @@ from typing import Any, Literal
 import joblib
 from sklearn.utils.parallel import Parallel, delayed
 
+from shufflewise._clusters import Twins
 from shufflewise._common import quoted
 from shufflewise._finding import Measurement
 from shufflewise._fitting import Fitter
@@ -96,7 +97,9 @@ class Plan:
         if self.method == "refit" and self.options.engine not in ("auto", "plain"):
             raise ValueError('method="refit" asks each new model itself, so engine must be "auto".')
 
-    def run(self, sample: Sample, layers: Sequence[Features]) -> list[Any]:
+    def run(
+        self, sample: Sample, layers: Sequence[Features], twins: Twins | None = None
+    ) -> list[Any]:
         """Return a result for each layer of features, all from the same folds and fits."""
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
         jobs = list(enumerate(zip(folds, draw_seeds(self.random_state, len(folds)), strict=True)))
@@ -125,7 +128,7 @@ class Plan:
             note = "The model's fit takes no sample_weight, so the weights count in the score only."
             sample = replace(sample, notes=(*sample.notes, note))
         return [
-            summarise(layer, sample, features, setup)
+            summarise(layer, sample, features, setup, twins)
             for layer, features in zip(zip(*measured, strict=True), layers, strict=True)
         ]
 

@@ -8,6 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from shufflewise._common import Array, Columns
 from shufflewise._engines.base import Engine
+from shufflewise._heap import keep_large_blocks
 from shufflewise._job import Job
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._metrics.scorers import Foreign
@@ -30,9 +31,7 @@ def sampled_drops(job: Job, groups: Sequence[Columns], donors: Array) -> list[Dr
 def add_up(job: Job, groups: Sequence[Columns], donors: Array) -> list[tuple[Array, Array]]:
     """Return the totals of each tally's parts."""
     engine, tallies = job.engine, job.tallies
-    # Once it has freed a block this large, glibc keeps the tiles' memory instead of returning it
-    # to the system after each, which would add a third to the time.
-    np.empty(30 * 2**20, np.uint8)
+    keep_large_blocks()
     score_tile = _scorer(engine, tallies, len(groups) * donors.size)
     tiles = lay_tiles(job, len(groups), len(donors), is_fused=score_tile is not _score_tile)
     tasks = (
@@ -42,7 +41,7 @@ def add_up(job: Job, groups: Sequence[Columns], donors: Array) -> list[tuple[Arr
     is_ours = not any(isinstance(tally.metric, Foreign) for tally in tallies.values())
     if engine.name == "plain":
         # A library's models release the GIL and can share memory. Other code gets processes.
-        prefer = "threads" if is_ours and getattr(engine, "is_row_wise", False) else None
+        prefer = "threads" if is_ours and engine.is_row_wise else None
         workers = Parallel(job.n_jobs, return_as="generator", prefer=prefer)
         results = workers(delayed(_score_tile)(*task) for task in tasks)
     else:

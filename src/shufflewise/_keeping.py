@@ -44,7 +44,7 @@ def select(
     twins = find_twins(sample, alone[:MOST_COLUMNS])
     owner = {columns[0]: name for name, columns in features.items()}
     clusters: Features = {name: tuple(columns) for name, columns in twins.groups.items()}
-    result, *joint = plan.run(sample, [features, clusters] if clusters else [features])
+    result, *joint = plan.run(sample, [features, clusters] if clusters else [features], twins)
     if not isinstance(result, Importance):
         raise ValueError("scoring must be one score: a selector can only go by one.")
     frame = result.to_frame()

@@ -20,14 +20,23 @@ class Panel:
     calendar: pd.Index
     """Every period's label, in time order."""
     stated_horizon: int | None
-    autocorrelation: float | None
+    autocorrelation: float | None = None
     """Of the target's rank with the same asset's a period earlier. None without assets."""
-    apparent_horizon: int
+    apparent_horizon: int = 1
     """1 unless the target overlaps."""
 
     @property
     def horizon(self) -> int:
         return self.stated_horizon or self.apparent_horizon
+
+    @property
+    def notes(self) -> list[str]:
+        if self.apparent_horizon <= (self.stated_horizon or 1):
+            return []
+        used = "the intervals assume so"
+        if self.stated_horizon:
+            used = f"horizon={self.stated_horizon} was used as given, and may leak"
+        return [f"The target seems to reach {self.apparent_horizon} periods ahead; {used}."]
 
     def require_known_horizon(self) -> None:
         """A horizon that is too short lets training rows see the test periods' outcomes."""
@@ -65,18 +74,10 @@ def read_panel(
                 f"{quoted(calendar[periods[row]])}. A panel has one row for each pair."
             )
     rows, notes = _usable(rows, periods, target)
-    autocorrelation, apparent = None, 1
+    panel = Panel(calendar, horizon)
     if codes is not None and target is not None:
-        autocorrelation, apparent = _overlap(periods[rows], codes[rows], target[rows])
-    panel = Panel(calendar, horizon, autocorrelation, apparent)
-    if apparent > (horizon or 1):
-        used = (
-            f"horizon={horizon} was used as given, and may leak"
-            if horizon
-            else "the intervals assume so"
-        )
-        notes.append(f"The target seems to reach {apparent} periods ahead; {used}.")
-    return panel, periods, rows, notes
+        panel = Panel(calendar, horizon, *find_overlap(periods[rows], codes[rows], target[rows]))
+    return panel, periods, rows, notes + panel.notes
 
 
 def _usable(rows: Array, periods: Array, target: Array | None) -> tuple[Array, list[str]]:
@@ -102,12 +103,11 @@ def thin_periods(sizes: Array) -> tuple[Array, list[str]]:
             f"No period has {least} assets with a target, the fewest that can be ranked."
         )
     count = int(np.count_nonzero(sizes[is_thin]))
-    return is_thin, [
-        f"Left out for having fewer than {least} assets: {counted(count, 'period')}."
-    ] * bool(count)
+    note = f"Left out for having fewer than {least} assets: {counted(count, 'period')}."
+    return is_thin, [note] if count else []
 
 
-def _overlap(periods: Array, assets: Array, target: Array) -> tuple[float | None, int]:
+def find_overlap(periods: Array, assets: Array, target: Array) -> tuple[float | None, int]:
     """Return the target's autocorrelation at lag 1, and the horizon that its lags suggest.
 
     Overlap makes the autocorrelation fall in a straight line, which bends at the horizon.

@@ -88,9 +88,11 @@ def permutation_importance(
     setup = options.described(estimator, random_state)
     [seed] = draw_seeds(random_state, 1)
     if is_dask(X):
-        return measure_frame(
-            estimator, X, y, sample_weight, labels, (features, feature_groups), options, seed, setup
-        )
+        with options.progress_bar(1) as bar:
+            asked = features, feature_groups
+            return measure_frame(
+                estimator, X, y, sample_weight, labels, asked, options, seed, setup, bar.update
+            )
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
     if within in sample.table and was_trained_without(estimator, within):

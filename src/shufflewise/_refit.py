@@ -22,7 +22,7 @@ BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables
 
 class RefitEngine:
     name, reason = "plain", "each refit is a new model"
-    is_additive = False
+    is_additive = is_row_wise = False
     seconds_per_value = np.inf
 
     def __init__(

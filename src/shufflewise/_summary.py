@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise import _notes
+from shufflewise._clusters import Twins
 from shufflewise._common import Array, counted
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying
@@ -34,6 +35,7 @@ def summarise(
     sample: Sample,
     features: Features,
     setup: dict[str, str],
+    twins: Twins | None = None,
     n_rows: int = 0,
 ) -> Importance | dict[str, Importance]:
     """`n_rows` is the size of the table, where `sample` is only a part of it."""
@@ -41,7 +43,8 @@ def summarise(
     results = {
         score: _combine(score, folds, sample, features, unmeasured) for score in folds[0].findings
     }
-    twins = _notes.twins_among(sample, features, next(iter(results.values())).importances_mean)
+    first = next(iter(results.values()))
+    twins = twins or _notes.twins_among(sample, features, first.importances_mean)
     for score, result in results.items():
         notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins)]
         results[score] = replace(

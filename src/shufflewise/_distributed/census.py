@@ -2,39 +2,17 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, listed
-from shufflewise._sample import checked_weights
+from shufflewise._distributed.passes import pass_over
+from shufflewise._distributed.pool import Odds, Pool, draw_tickets
+from shufflewise._distributed.roles import Roles
 
-T = TypeVar("T")
-FAN_IN = 4
 MOST_TARGET_VALUES = 1000
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns that are not features, by their part."""
-
-    y: Hashable
-    sample_weight: Hashable | None
-    within: Hashable | None
-    groups: Hashable | None
-    period: Hashable | None
-    asset: Hashable | None
-
-    @property
-    def stratum(self) -> Hashable | None:
-        """The rows that share this label must be in one partition."""
-        return self.within if self.period is None else self.period
-
-    def weights(self, part: pd.DataFrame) -> Array:
-        if self.sample_weight is None:
-            return np.ones(len(part))
-        return checked_weights(part[self.sample_weight].to_numpy(), may_be_zero=True)
 
 
 @dataclass(frozen=True)
@@ -48,9 +26,8 @@ class Census:
     categories: dict[Hashable, pd.Index]
     strata: pd.DataFrame
     """For each stratum, its `rows` with a target and the `partitions` that it lies in."""
-    pool: pd.DataFrame
-    tickets: Array
-    """Each pool row's random number. Those below a common share are in the pool, in their order."""
+    pool: Pool
+    odds: Odds
 
     @property
     def n_rows(self) -> int:
@@ -59,117 +36,87 @@ class Census:
     def donors(self, number: int, n_repeats: int, stream: np.random.RandomState) -> Array:
         """Return a partition's donors by repeat and row, as rows of the pool.
 
-        The partitions take the pool's rows in turn, so that each of them serves as often.
+        In each repeat the partitions share the whole pool out, each taking a run of it.
         """
-        starts = sum(self.sizes[:number]) + (len(self.pool) * np.arange(n_repeats)) // n_repeats
-        return np.array([start + stream.permutation(self.sizes[number]) for start in starts]) % len(
-            self.pool
-        )
+        starts = sum(self.sizes[:number]) + self.n_rows * np.arange(n_repeats) // n_repeats
+        seats = (starts[:, None] + np.arange(self.sizes[number])) % self.n_rows
+        return np.array([stream.permutation(run) for run in self.pool.seated(seats, self.n_rows)])
 
 
-def take_census(
-    part: pd.DataFrame,
-    number: int,
-    names: list[Hashable],
-    columns: Columns,
-    seed: int,
-    share: float,
+def take_census(X: Any, roles: Roles, seed: int, advance: Callable[[float], object]) -> Census:
+    try:
+        odds = Odds.of(X[roles.y].count().compute(), len(X.columns), X.npartitions)
+        census = pass_over(X, _count, _join, (list(X.columns), roles, seed, odds), advance)
+    except KeyError as error:  # How Dask's readers meet a file without one of the columns.
+        raise ValueError(f"The partitions' columns differ: {error.args[0]}.") from error
+    if census.n_rows < 2:
+        raise ValueError(f"X needs at least 2 rows with a target, but has {census.n_rows}.")
+    return census
+
+
+def _count(
+    part: pd.DataFrame, number: int, given: tuple[list[Hashable], Roles, int, Odds]
 ) -> Census:
-    if set(part.columns) != set(names):
-        lacking, extra = [n for n in names if n not in part], [n for n in part if n not in names]
-        faults = [
-            f"{verb} {listed(each)}"
-            for verb, each in (("lacks", lacking), ("also has", extra))
-            if each
-        ]
-        raise ValueError(
-            f"The partitions' columns differ: partition {number} {' and '.join(faults)}."
-        )
-    has_target = part[columns.y].notna()
-    if columns.period is None and not has_target.all():
-        raise ValueError(
-            f"y is missing in {(~has_target).sum()} rows of partition {number}. Drop those rows."
-        )
-    for role in ("groups", "period", "asset"):
-        if (name := getattr(columns, role)) is not None and part[name].hasnans:
-            raise ValueError(
-                f"{role} is missing in partition {number}. Drop those rows or fill them."
-            )
-    part = part if has_target.all() else part[has_target]
-    labels = [] if columns.stratum is None else part[columns.stratum].to_numpy()
-    tickets = draw_tickets(seed, number, len(part))
-    drawn = np.flatnonzero(tickets < share)
-    targets = pd.Series(columns.weights(part), part[columns.y].to_numpy())
+    names, roles, seed, odds = given
+    _check(part, number, names, roles)
+    n_given, part = len(part), part[names]
+    if part[roles.y].hasnans:
+        part = part.dropna(subset=[roles.y])
+    labels = [] if roles.stratum is None else part[roles.stratum].to_numpy()
     return Census(
         (len(part),),
-        int((~has_target).sum()),
-        *_condensed(targets, False),
-        {
-            name: kind.categories
-            for name, kind in part.dtypes.items()
-            if isinstance(kind, pd.CategoricalDtype)
-        },
+        n_given - len(part),
+        *_condensed(pd.Series(roles.weights(part), part[roles.y].to_numpy()), False),
+        {name: kind.categories for name, kind in part.dtypes.items() if kind == "category"},
         pd.Series(labels).value_counts(dropna=False).to_frame("rows").assign(partitions=1),
-        part.take(drawn)[names].reset_index(drop=True),
-        tickets[drawn],
+        Pool.draw(part, draw_tickets(seed, number, len(part)), odds),
+        odds,
     )
 
 
-def draw_tickets(seed: int, number: int, n_rows: int) -> Array:
-    return np.random.default_rng([seed, number]).random(n_rows)
-
-
-def join_censuses(parts: Sequence[Census]) -> Census:
-    n_untargeted = sum(part.n_untargeted for part in parts)
-    sizes = tuple(size for part in parts for size in part.sizes)
-    parts = [part for part in parts if part.n_rows] or parts[:1]
-    categories: dict[Hashable, pd.Index] = {}
-    for part in parts:
-        for name, own in part.categories.items():
-            categories[name] = (
-                own if own.equals(known := categories.get(name, own)) else known.union(own)
+def _check(part: pd.DataFrame, number: int, names: list[Hashable], roles: Roles) -> None:
+    differences = {
+        "lacks": [name for name in names if name not in part],
+        "also has": part.columns.difference(names).tolist(),
+    }
+    if faults := [f"{verb} {listed(each)}" for verb, each in differences.items() if each]:
+        raise ValueError(
+            f"The partitions' columns differ: partition {number} {' and '.join(faults)}."
+        )
+    # A panel's latest rows may have no target yet.
+    for role in ("groups", "period", "asset", *(["y"] if roles.period is None else [])):
+        if (name := getattr(roles, role)) is not None and part[name].hasnans:
+            raise ValueError(
+                f"{role} is missing in {part[name].isna().sum()} of the {len(part)} rows of "
+                f"partition {number}. Drop those rows or fill them."
             )
-    tickets = np.concatenate([part.tickets for part in parts])
-    drawn = np.argsort(tickets)
-    pools = [with_categories(part.pool, categories) for part in parts]
+
+
+def _join(parts: Sequence[Census]) -> Census:
+    filled = [part for part in parts if part.n_rows] or parts[:1]
+    categories: dict[Hashable, pd.Index] = {}
+    for part in filled:
+        for name, own in part.categories.items():
+            known = categories.get(name, own)
+            categories[name] = own if own.equals(known) else known.union(own)
+    targets = pd.concat([part.targets for part in filled])
+    strata = pd.concat([part.strata for part in filled])
     return Census(
-        sizes,
-        n_untargeted,
-        *_condensed(
-            pd.concat([part.targets for part in parts]), any(part.is_condensed for part in parts)
-        ),
+        tuple(size for part in parts for size in part.sizes),
+        sum(part.n_untargeted for part in parts),
+        *_condensed(targets, any(part.is_condensed for part in filled)),
         categories,
-        pd.concat([part.strata for part in parts]).groupby(level=0, dropna=False, sort=False).sum(),
-        pd.concat(pools).take(drawn).reset_index(drop=True),
-        tickets[drawn],
+        strata.groupby(level=0, dropna=False, sort=False).sum(),
+        Pool.join([part.pool for part in filled], categories),
+        parts[0].odds,
     )
 
 
 def _condensed(targets: pd.Series, must: bool) -> tuple[pd.Series, bool]:
-    total = targets.sum()
-    if (
-        not (must or targets.index.nunique() > MOST_TARGET_VALUES)
-        or targets.index.dtype.kind not in "iuf"
-    ):
+    is_numeric, total = targets.index.dtype.kind in "iuf", targets.sum()
+    if not (is_numeric and (must or targets.index.nunique() > MOST_TARGET_VALUES)):
         return targets.groupby(level=0).sum(), False
     values, shares = targets.index.to_numpy(float), targets.to_numpy() / (total or 1)
     mean = shares @ values
     deviation = np.sqrt(shares @ (values - mean) ** 2)
     return pd.Series(total / 2, [mean - deviation, mean + deviation]), True
-
-
-def with_categories(part: pd.DataFrame, categories: dict[Hashable, pd.Index]) -> pd.DataFrame:
-    """Give every partition the same categories, so that its rows can take any other's values."""
-    part = part.copy(deep=False)
-    for name, known in categories.items():
-        part[name] = part[name].astype("category").cat.set_categories(known)
-    return part
-
-
-def reduce_in_order(dask: Any, tasks: list[Any], join: Callable[..., T]) -> T:
-    """Join results a few at a time, in an order that does not depend on who finishes first."""
-    while True:
-        tasks = [dask.delayed(join)(tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
-        if len(tasks) == 1:
-            result: T = tasks[0].compute()
-            return result

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array
-from shufflewise._distributed.census import Census, Columns, draw_tickets, with_categories
+from shufflewise._distributed.census import Census
+from shufflewise._distributed.pool import draw_tickets, hashed, with_categories
+from shufflewise._distributed.roles import Roles
 from shufflewise._distributed.sums import PartTarget, Summed
 from shufflewise._drops import add_up, sampled_drops
 from shufflewise._engines import choose_engine
 from shufflewise._finding import Finding
 from shufflewise._groups import Features, positions, varying
+from shufflewise._heap import room_in_heap
 from shufflewise._job import Job
 from shufflewise._metrics.base import Target
 from shufflewise._models.predictor import Predictor
@@ -33,7 +36,7 @@ class Brief:
     estimator: Any
     inputs: list[Hashable]
     features: Features
-    columns: Columns
+    roles: Roles
     options: Options
     census: Census
     seed: int
@@ -56,36 +59,34 @@ class Share:
 
 
 def measure_partition(part: pd.DataFrame, number: int, brief: Brief) -> Share | None:
-    columns = brief.columns
-    if columns.period is not None:
-        part = part[part[columns.y].notna() & part[columns.period].isin(brief.periods.index)]
+    roles = brief.roles
+    if roles.period is not None:
+        part = part[part[roles.y].notna() & part[roles.period].isin(brief.periods.index)]
     if part.empty:
         return None
     part = with_categories(part, brief.census.categories)
     stream = np.random.RandomState(np.random.SeedSequence([brief.seed, number]).generate_state(1))
-    return (
-        _by_sums(part, number, brief, stream)
-        if columns.period is None
-        else _by_period(part, brief, stream)
-    )
+    with room_in_heap():
+        if roles.period is None:
+            return _by_sums(part, number, brief, stream)
+        return _by_period(part, brief, stream)
 
 
 def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.RandomState) -> Share:
-    columns, n_rows, n_repeats = brief.columns, len(part), brief.options.n_repeats
-    weights, y = columns.weights(part), part[columns.y].to_numpy()
-    labels = _random_labels(part, columns, draw_tickets(brief.seed, number, n_rows))
+    roles, n_rows, n_repeats = brief.roles, len(part), brief.options.n_repeats
+    weights, y = roles.weights(part), part[roles.y].to_numpy()
+    labels = _random_labels(part, roles, draw_tickets(brief.seed, number, n_rows))
     sample = Sample(as_table(part[brief.inputs], 1), y, np.arange(n_rows), n_rows, weights)
-    if columns.within is None:
+    if roles.within is None:
         # The donors are rows from the whole table's pool, set after the partition's own.
-        drawn = brief.census.donors(number, n_repeats, stream)
-        is_guest = np.bincount(drawn.ravel()) > 0
-        guests, donors = np.flatnonzero(is_guest), n_rows + (np.cumsum(is_guest) - 1)[drawn]
-        pool = brief.census.pool.take(guests)
-        table = as_table(pd.concat([part[brief.inputs], pool[brief.inputs]], ignore_index=True))
-        labels = np.append(labels, _random_labels(pool, columns, brief.census.tickets[guests]))
+        pool, drawn = brief.census.pool, brief.census.donors(number, n_repeats, stream)
+        is_guest = np.bincount(drawn.ravel(), minlength=len(pool.rows)) > 0
+        guests, donors = pool.rows[is_guest], n_rows + np.cumsum(is_guest)[drawn] - 1
+        table = as_table(pd.concat([part[brief.inputs], guests[brief.inputs]], ignore_index=True))
+        labels = np.append(labels, _random_labels(guests, roles, pool.tickets[is_guest]))
         moved = np.ones(len(brief.features), bool)
     else:
-        table, strata = sample.table, pd.factorize(part[columns.within], use_na_sentinel=False)[0]
+        table, strata = sample.table, pd.factorize(part[roles.within], use_na_sentinel=False)[0]
         donors = draw_donors(replace(sample, strata=strata), n_repeats, stream)
         moved = varying(table, brief.features, strata)
 
@@ -106,23 +107,18 @@ def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.Ra
     return Share(sums, [], moved, {engine.name: engine.reason})
 
 
-def _random_labels(rows: pd.DataFrame, columns: Columns, tickets: Array) -> Array:
-    """Return a large number for each row, the same for a group in whichever partition."""
-    keys = tickets if columns.groups is None else rows[columns.groups].to_numpy()
-    return np.asarray(
-        pd.util.hash_array(keys.astype(np.float64) if keys.dtype.kind in "iu" else keys)
-    )
+def _random_labels(rows: pd.DataFrame, roles: Roles, tickets: Array) -> Array:
+    """Return a large number for each row, which the rows of a group share."""
+    return hashed(tickets if roles.groups is None else rows[roles.groups].to_numpy())
 
 
 def _by_period(part: pd.DataFrame, brief: Brief, stream: np.random.RandomState) -> Share:
-    columns, predictor = brief.columns, Predictor(brief.estimator)
-    within, asset = (
-        None if name is None else part[name] for name in (columns.within, columns.asset)
-    )
+    roles, predictor = brief.roles, Predictor(brief.estimator)
+    within, asset = (None if name is None else part[name] for name in (roles.within, roles.asset))
     labels = Labels(
-        within, None, brief.periods[part[columns.period].to_numpy()].to_numpy(), asset, horizon=1
+        within, None, brief.periods[part[roles.period].to_numpy()].to_numpy(), asset, horizon=1
     )
-    sample = read_sample(part[brief.inputs], part[columns.y], columns.weights(part), labels)
+    sample = read_sample(part[brief.inputs], part[roles.y], roles.weights(part), labels)
     assert sample.panel
     scoring = read_scoring(brief.options.scoring, predictor, sample)
     engine = choose_engine(

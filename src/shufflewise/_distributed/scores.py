@@ -1,13 +1,14 @@
 """Setting each score up to be summed over partitions, and reading the totals."""
 
-import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, quoted
-from shufflewise._distributed.census import Columns, reduce_in_order
+from shufflewise._distributed.passes import pass_over
+from shufflewise._distributed.roles import Roles
 from shufflewise._distributed.sums import PartTarget, Summed, SummedLoss, SummedSketch
 from shufflewise._finding import Finding
 from shufflewise._metrics import sketches
@@ -24,7 +25,7 @@ EDGES = (1024, 64)  # For the scores, and for their intervals.
 
 
 def summed_scores(
-    scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, columns: Columns
+    scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, roles: Roles
 ) -> dict[str, Summed]:
     summed: dict[str, Summed] = {}
     for name, score in scoring.scores.items():
@@ -32,53 +33,43 @@ def summed_scores(
             metric = score.metric(whole)
             if isinstance(metric, MeanLoss):
                 summed[name] = SummedLoss(metric)
-                continue
-            if not isinstance(metric, AveragedF1 | OneVsRest | PearsonIC):
+            elif isinstance(metric, AveragedF1 | OneVsRest | PearsonIC):
+                examples = predictor.respond(score.response, pool.table.copy())
+                some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
+                summed[name] = SummedSketch(*_sketches(metric, examples, some, X, roles))
+            else:
                 raise ValueError(
                     f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the "
                     "built-in scores only."
                 )
-            examples = predictor.respond(score.response, pool.table.copy())
-            some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
-            pair: list[sketches.Sketch]
-            if isinstance(metric, AveragedF1):
-                pair = [sketches.Confusion(metric)] * 2
-            elif isinstance(metric, OneVsRest):
-                pair = [
-                    sketches.Histogram(metric, n_edges, examples, some.codes) for n_edges in EDGES
-                ]
-            elif isinstance(metric, SpearmanIC):
-                bins = sketches.Bins(4 * EDGES[0], metric.numbers_of(some))
-                weights = _target_weights(X, columns, metric, bins)
-                pair = [
-                    sketches.RankedBins(metric, n_edges, examples, bins, weights)
-                    for n_edges in EDGES
-                ]
-            else:
-                pair = [sketches.Moments(metric, examples)] * 2
-            summed[name] = SummedSketch(*pair)
     return summed
 
 
-def _target_weights(X: Any, columns: Columns, metric: PearsonIC, bins: sketches.Bins) -> Array:
-    """Return the weight in each bin of y. It takes a pass over the target alone."""
+def _sketches(
+    metric: AveragedF1 | OneVsRest | PearsonIC, examples: Array, some: Target, X: Any, roles: Roles
+) -> list[sketches.Sketch]:
+    """Return a fine sketch and a coarse one, laid out from the pool's predictions and target."""
+    if isinstance(metric, AveragedF1):
+        return [sketches.Confusion(metric)] * 2
+    if isinstance(metric, OneVsRest):
+        return [sketches.Histogram(metric, n_edges, examples, some.codes) for n_edges in EDGES]
+    if not isinstance(metric, SpearmanIC):
+        return [sketches.Moments(metric, examples)] * 2
+    bins = sketches.Bins(4 * EDGES[0], metric.numbers_of(some))
+    needed = [name for name in (roles.y, roles.sample_weight) if name is not None]
+    weights = pass_over(X[needed], _weights_by_bin, partial(np.sum, axis=0), (roles, metric, bins))
+    return [sketches.RankedBins(metric, n_edges, examples, bins, weights) for n_edges in EDGES]
 
-    def count(part: pd.DataFrame) -> Array:
-        y = part[columns.y].to_numpy()
-        numbers = (
-            metric.numbers_of(PartTarget(y, y, None, metric.target.classes, metric.target))
-            if len(y)
-            else np.zeros(0)
-        )
-        return np.bincount(bins.of(numbers), columns.weights(part), bins.count)
 
-    dask, needed = (
-        sys.modules["dask"],
-        [name for name in (columns.y, columns.sample_weight) if name is not None],
-    )
-    return np.asarray(
-        reduce_in_order(dask, [dask.delayed(count)(part) for part in X[needed].to_delayed()], sum)
-    )
+def _weights_by_bin(
+    part: pd.DataFrame, number: int, given: tuple[Roles, SpearmanIC, sketches.Bins]
+) -> Array:
+    roles, metric, bins = given
+    if part.empty:
+        return np.zeros(bins.count)
+    y = part[roles.y].to_numpy()
+    numbers = metric.numbers_of(PartTarget(y, y, None, metric.target.classes, metric.target))
+    return np.bincount(bins.of(numbers), roles.weights(part), bins.count)
 
 
 def findings_of(

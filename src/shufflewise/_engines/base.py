@@ -22,6 +22,8 @@ class Engine(Protocol):
     """For the table as it is, by row."""
     is_additive: bool
     """Whether a prediction is a sum of one term for each column."""
+    is_row_wise: bool
+    """Whether it is known to predict each row by itself, with no code of the user's."""
     seconds_per_value: float
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
@@ -50,6 +52,7 @@ class FastEngine:
     """`owners` gives the table's column behind each column of the sums, as a pipeline maps them."""
 
     reason = ""
+    is_row_wise = True
 
     def __init__(
         self, name: str, sums: Sums, head: Head, responses: Collection[str], owners: Array
