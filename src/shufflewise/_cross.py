@@ -22,6 +22,7 @@ from shufflewise._sample import Labels, Sample, read_sample, require_aligned
 from shufflewise._shuffles import draw_seeds
 from shufflewise._splits import Fold, draw_folds
 from shufflewise._summary import require_measurable, summarise
+from shufflewise._threads import threads
 
 
 def cross_importance(
@@ -147,6 +148,7 @@ class Plan:
             partial(RefitEngine, self.fitter, sample, fold[0]) if self.method == "refit" else None
         )
         try:
-            return measure(self.fitter.fit(train), test, layers, options, seed, advance, refit)
+            with threads(options.n_jobs):
+                return measure(self.fitter.fit(train), test, layers, options, seed, advance, refit)
         except ValueError as error:
             raise ValueError(f"In fold {number}: {error}") from error

@@ -1,6 +1,7 @@
 """Score an engine's shuffles against the baseline, tile by tile."""
 
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from shufflewise._metrics.losses import SquaredError
 from shufflewise._metrics.scorers import Foreign
 from shufflewise._scoring import naming
 from shufflewise._tallies import Drops, LossTally, Tally
-from shufflewise._threads import count_threads, on_threads
+from shufflewise._threads import on_threads
 from shufflewise._tiles import lay_tiles
 
 WORTH_COMPILING = 4 * 10**7
@@ -45,7 +46,7 @@ def add_up(job: Job, groups: Sequence[Columns], donors: Array) -> list[tuple[Arr
         workers = Parallel(job.n_jobs, return_as="generator", prefer=prefer)
         results = workers(delayed(_score_tile)(*task) for task in tasks)
     else:
-        results = on_threads(score_tile, tasks, count_threads(job.n_jobs) if is_ours else 1)
+        results = on_threads(score_tile, tasks) if is_ours else starmap(score_tile, tasks)
 
     totals = [np.zeros((len(tally.splits), len(groups), len(donors))) for tally in tallies.values()]
     sums: list[Any] = [None] * len(tallies)

@@ -5,6 +5,8 @@ model cannot tell apart are of one kind, so each row is predicted once for each 
 """
 
 from collections.abc import Sequence
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from shufflewise._job import Job
 from shufflewise._metrics.base import MeanLoss
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._tallies import Drops, Tally
-from shufflewise._threads import count_threads, on_threads
+from shufflewise._threads import on_threads
 from shufflewise._tiles import lay_tiles
 
 MOST_SECONDS = 300
@@ -32,12 +34,12 @@ def exact_drops(job: Job, groups: Sequence[Columns]) -> list[Drops]:
                 f"is a mean over rows, not {name}. {ADVICE}"
             )
     engine, donors = job.engine, _EveryDonor(job)
-    n_threads = 1 if engine.name == "plain" else count_threads(job.n_jobs)
+    spread: Any = starmap if engine.name == "plain" else on_threads
     if engine.is_additive and all(isinstance(each.metric, SquaredError) for each in donors.tallies):
-        results = on_threads(donors.by_formula, zip(groups), n_threads)
+        results = spread(donors.by_formula, zip(groups))
     else:
         kinds = _affordable_kinds(engine, groups, len(donors.sizes))
-        results = on_threads(donors.by_kind, zip(groups, kinds, strict=True), n_threads)
+        results = spread(donors.by_kind, zip(groups, kinds, strict=True))
     parts = []
     for result in results:
         parts.append(result)

@@ -22,7 +22,7 @@ from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
 from shufflewise._shuffles import draw_donors, draw_seeds, subsample
 from shufflewise._summary import require_measurable, summarise
-from shufflewise._threads import count_threads
+from shufflewise._threads import threads
 
 
 def permutation_importance(
@@ -98,7 +98,7 @@ def permutation_importance(
     if within in sample.table and was_trained_without(estimator, within):
         sample = sample.with_label(sample.table.position(within, "within"))
     measured = read_features(sample, features, feature_groups)
-    with options.progress_bar(1) as bar:
+    with options.progress_bar(1) as bar, threads(n_jobs):
         folds = measure(estimator, sample, [measured], options, seed, bar.update)
     require_measurable(folds, sample, measured)
     return summarise(folds, sample, measured, setup)
@@ -124,10 +124,8 @@ def measure(
     if refit:
         engine = refit(predictor, sample, scoring.responses)
     else:
-        n_calls, n_threads = options.n_calls(sum(map(len, layers))), count_threads(options.n_jobs)
-        engine = choose_engine(
-            options.engine, predictor, table, scoring.responses, n_calls, n_threads
-        )
+        n_calls = options.n_calls(sum(map(len, layers)))
+        engine = choose_engine(options.engine, predictor, table, scoring.responses, n_calls)
     tallies = scoring.start_tallies(engine.baseline, sample, options.intervals)
 
     # Shuffle. In a refit each row stays its own donor, and exact mode takes them all.

@@ -31,13 +31,12 @@ def choose_engine(
     table: Table,
     responses: Collection[str],
     n_calls: int,
-    n_threads: int = 1,
 ) -> Engine:
     """Return the engine for a job of `n_calls` shuffles."""
     reason = "it was asked for"
     if wanted != "plain":
         try:
-            return _fast_engine(wanted, predictor, table, responses, n_calls, n_threads)
+            return _fast_engine(wanted, predictor, table, responses, n_calls)
         except Unsupported as error:
             reason = str(error)
     if wanted in ("trees", "linear"):
@@ -52,7 +51,6 @@ def _fast_engine(
     table: Table,
     responses: Collection[str],
     n_calls: int,
-    n_threads: int,
 ) -> Engine:
     if "table" in responses:
         raise Unsupported("the scorer needs the model and X")
@@ -80,18 +78,18 @@ def _fast_engine(
     if matrix.shape[1] != len(owners):
         raise Unsupported("its preprocessing gives other columns than expected")
     probe = Probe(predictor, table, unusual_rows(matrix) if name == "trees" else [], checked)
-    for sums in _candidates(model, matrix, n_threads):
+    for sums in _candidates(model, matrix):
         if probe.agrees_with(FastEngine(name, sums, model.head, checked, owners)):
             return FastEngine(name, sums, model.head, responses, owners)
     raise Unsupported("its own predictions differ from those worked out from its parameters")
 
 
-def _candidates(model: Linear | Trees, matrix: Any, n_threads: int) -> Iterable[Sums]:
+def _candidates(model: Linear | Trees, matrix: Any) -> Iterable[Sums]:
     if isinstance(model, Linear):
-        return [LinearSums(model, matrix, n_threads)]
+        return [LinearSums(model, matrix)]
     from shufflewise._engines.trees import tree_sums
 
-    return tree_sums(model, matrix, n_threads)
+    return tree_sums(model, matrix)
 
 
 def _is_small(trees: Trees, table: Table, n_calls: int) -> bool:

@@ -10,26 +10,26 @@ from shufflewise._common import Array, Columns, Unsupported
 from shufflewise._engines.base import flatten, grid_offset, joint_codes
 from shufflewise._engines.matrices import Piecemeal, gather, pieces
 from shufflewise._models.forms import Linear
-from shufflewise._threads import for_each
+from shufflewise._threads import allowed, for_each, threads
 
 
 class LinearSums:
     seconds_per_value = 5e-9
 
-    def __init__(self, model: Linear, matrix: Any, n_threads: int = 1) -> None:
+    def __init__(self, model: Linear, matrix: Any) -> None:
         n_columns = matrix.shape[1]
         if n_columns != len(model.coef):
             raise Unsupported(f"it was trained on {len(model.coef)} columns, but X has {n_columns}")
         self._matrix, self._coef = matrix, model.coef.astype(np.float64)
         self._dtype = np.result_type(matrix.dtype, model.coef.dtype)
-        self._n_threads = n_threads
+        self._n_threads = allowed.get()
         parts = [slice(None)] if sparse.issparse(matrix) else pieces(matrix)
         # A shuffle puts together parts of two rows.
         bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in parts])
         if not np.isfinite(bound):
             raise Unsupported("X has missing or infinite values")
         self._offset = grid_offset(bound + abs(model.intercept).max())
-        self._sums = self._terms((tuple(range(n_columns)),), None, n_threads)[..., 0]
+        self._sums = self._terms((tuple(range(n_columns)),))[..., 0]
         self._sums += self._on_grid(model.intercept.copy())[:, None]
         self.baseline = self._sums.T.astype(self._dtype)
         self._latest: dict[tuple[Columns, ...], Array] = {}
@@ -40,9 +40,7 @@ class LinearSums:
         terms -= self._offset
         return terms
 
-    def _terms(
-        self, groups: tuple[Columns, ...], some: Array | None = None, n_threads: int = 1
-    ) -> Array:
+    def _terms(self, groups: tuple[Columns, ...], some: Array | None = None) -> Array:
         """Return what each group adds to the sums, by output, row and group."""
         matrix = self._matrix if some is None else self._matrix[some]
         columns, owners = flatten(groups)
@@ -68,7 +66,7 @@ class LinearSums:
                 else:
                     np.matmul(self._on_grid(values * coef), membership, out=out)
 
-        for_each(fill, pieces(matrix, 4 * len(columns)), n_threads)
+        for_each(fill, pieces(matrix, 4 * len(columns)))
         return terms
 
     def _shared_terms(self, groups: tuple[Columns, ...]) -> Array:
@@ -76,7 +74,8 @@ class LinearSums:
         with self._lock:
             if groups not in self._latest:
                 self._latest.clear()
-                self._latest[groups] = self._terms(groups, None, self._n_threads)
+                with threads(self._n_threads):  # The other tiles' threads wait for the lock.
+                    self._latest[groups] = self._terms(groups)
             return self._latest[groups]
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:

@@ -4,17 +4,20 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import pyarrow
+from pyarrow import compute
 from scipy import sparse
 
-from shufflewise._common import Array, Unsupported
+from shufflewise._common import Array, Unsupported, cut
 from shufflewise._models import heads
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._table import Table
+from shufflewise._threads import on_threads
 
 ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero.
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of decision_type. The next two say what is missing:
 NOTHING, ZERO_TOO = 0, 1
-TREES_PER_CALL = 100  # A text over 1 MiB is written twice, so ask for it in parts.
+TREES_PER_CALL = 75  # A text over 1 MiB is written twice, and parts can be written at once.
 UNLINKED = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom")
 RANKING = ("lambdarank", "rank_xendcg")
 
@@ -44,7 +47,12 @@ def read(estimator: Any) -> Trees | None:
         raise Unsupported("its leaves hold linear models (linear_tree)")
 
     def joined(field: str, dtype: Any = np.intp) -> Array:
-        return np.fromstring(" ".join(fields[field]).strip(), dtype, sep=" ")
+        # Arrow parses numbers several times as fast as NumPy.
+        text = " ".join(filter(None, fields[field]))
+        words = compute.split_pattern(
+            [text] if text else pyarrow.array([], "string"), " "
+        ).flatten()
+        return np.asarray(words.cast(pyarrow.from_numpy_dtype(dtype)))
 
     # A tree's splits come first, then its leaves. A child below zero is leaf number ~child.
     n_leaves = joined("num_leaves")
@@ -101,8 +109,8 @@ def _fields(booster: Any) -> dict[str, list[str]]:
         raise Unsupported("it has no trees")
     step = max(1, TREES_PER_CALL // booster.num_model_per_iteration())
     fields = defaultdict(list)
-    for first in range(0, n_iterations, step):
-        text = booster.model_to_string(min(step, n_iterations - first), first)
+    parts = [(part.stop - part.start, part.start) for part in cut(n_iterations, step)]
+    for text in on_threads(booster.model_to_string, parts):
         for line in text[: text.index("\nend of trees\n")].split("\n"):
             key, _, values = line.partition("=")
             fields[key].append(values)

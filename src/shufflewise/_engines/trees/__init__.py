@@ -15,7 +15,7 @@ from shufflewise._models.forms import LEAF, Trees
 FEW_TREES, FEW_WALKS = 10, 30_000
 
 
-def tree_sums(trees: Trees, matrix: Any, n_threads: int = 1) -> Iterator[Sums]:
+def tree_sums(trees: Trees, matrix: Any) -> Iterator[Sums]:
     """Yield each kernel that suits the trees, fastest first."""
     if trees.column.max() >= matrix.shape[1]:
         raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
@@ -25,5 +25,5 @@ def tree_sums(trees: Trees, matrix: Any, n_threads: int = 1) -> Iterator[Sums]:
     # common in a deep forest, and it costs little to be sure of in a small job.
     is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS
     if fits_bytes and not trees.ties_easily and not is_small:
-        yield BlockSums(trees, matrix, n_threads)
-    yield PathSums(trees, matrix, n_threads)
+        yield BlockSums(trees, matrix)
+    yield PathSums(trees, matrix)

@@ -38,6 +38,53 @@ def transpose(recoded: Array, slots: Array) -> None:
             slot[n_rows:] = 0
 
 
+@kernel
+def plan_jobs(
+    steps: Array, step_start: Array, lane_group: Array, donated_lane: Array, n_groups: int
+) -> tuple[Array, Array, Array, Array]:
+    """Return each tree's first job, each job's group and first step, and the steps to redo."""
+    job_start, job_group = np.zeros(len(step_start), np.intp), np.empty(len(steps), np.intp)
+    redo_start, redo = np.zeros(len(steps) + 1, np.intp), np.empty((0, DONATED + 1), np.uint32)
+    below, planned = np.zeros(REDONE, np.intp), np.empty(n_groups, np.intp)
+    for is_writing in (False, True):  # The first round only counts the steps.
+        n_jobs = n_redone = 0
+        planned[:] = -1
+        for tree in range(len(step_start) - 1):
+            own = steps[step_start[tree] : step_start[tree + 1]]
+            for first in range(len(own)):
+                group = lane_group[own[first, LANE] - LANES]
+                if group < 0 or planned[group] == tree:
+                    continue
+                for i in range(len(own) - 1, -1, -1):  # Count the group's splits under each slot.
+                    is_moved = lane_group[own[i, LANE] - LANES] == group
+                    below[SETTLED + i] = is_moved + below[own[i, LEFT]] + below[own[i, RIGHT]]
+                for i in range(len(own)):
+                    # Above the lowest node that has all of them below it, nothing need be redone.
+                    most = max(below[own[i, LEFT]], below[own[i, RIGHT]])
+                    if below[SETTLED + i] and most < below[SETTLED]:
+                        if is_writing:
+                            _redo(own[i], below, group, lane_group, donated_lane, redo[n_redone])
+                        n_redone += 1
+                planned[group], job_group[n_jobs], redo_start[n_jobs + 1] = tree, group, n_redone
+                n_jobs += 1
+            job_start[tree + 1] = n_jobs
+        if not is_writing:
+            redo = np.empty((n_redone, DONATED + 1), np.uint32)
+    return job_start, job_group, redo_start, redo
+
+
+@helper
+def _redo(
+    step: Array, below: Array, group: int, lane_group: Array, donated_lane: Array, out: Array
+) -> None:
+    """Copy a step, so that it reads the group's lanes from the donor and its redone children."""
+    lane = step[LANE] - LANES
+    out[MASK], out[CUT], out[DONATED] = step[MASK], step[CUT], lane_group[lane] == group
+    out[LANE] = donated_lane[lane] if out[DONATED] else step[LANE]
+    for field in (OUT, LEFT, RIGHT):
+        out[field] = step[field] + (REDONE - SETTLED) * (below[step[field]] > 0)
+
+
 def _vector(context: Any, builder: Any, signature: Any, args: Any, slot: Any, part: Any) -> Any:
     """Emit a pointer to the vector of a slot that starts at row `part`."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data

@@ -23,7 +23,7 @@ EDGES = 255
 class Lanes:
     """The test at each node (`lane`, `mask`, `cut`), and the `column` behind each lane."""
 
-    def __init__(self, trees: Trees, matrix: Any, n_threads: int) -> None:
+    def __init__(self, trees: Trees, matrix: Any) -> None:
         self._trees, self._matrix = trees, matrix
         self.lane, self.cut = np.zeros((2, len(trees.column)), np.intp)
         self.mask = np.full(len(trees.column), 255)
@@ -34,7 +34,7 @@ class Lanes:
         self._used, self._source = np.unique(self.column, return_inverse=True)
         self._bytes = None
         if not sparse.issparse(matrix):  # A sparse table is recoded piece by piece, as needed.
-            self._bytes = self._recode(matrix, n_threads)
+            self._bytes = self._recode(matrix)
 
     def _lay_numeric(self, nodes: Array) -> None:
         column, threshold = self._trees.column[nodes], self._trees.threshold[nodes]
@@ -79,7 +79,7 @@ class Lanes:
             .reshape(*rows.shape, len(lanes))
         )
 
-    def _recode(self, matrix: Any, n_threads: int = 1) -> Array:
+    def _recode(self, matrix: Any) -> Array:
         recoded = np.empty((matrix.shape[0], len(self.column)), np.uint8)
 
         def fill(piece: slice) -> None:
@@ -91,7 +91,7 @@ class Lanes:
                 bits = np.packbits(go_right(splits, self._trees.categories.words, codes), axis=1)
                 recoded[piece, lane : lane + bits.shape[1]] = bits[inverse]
 
-        for_each(fill, pieces(matrix, len(self._used)), n_threads)
+        for_each(fill, pieces(matrix, len(self._used)))
         return recoded
 
 

@@ -42,7 +42,7 @@ def pack_nodes(trees: Trees, column: Array) -> Array:
 
 
 class PathSums(TreeSums):
-    def __init__(self, trees: Trees, matrix: Any, n_threads: int) -> None:
+    def __init__(self, trees: Trees, matrix: Any) -> None:
         super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
         self.seconds_per_value = 3e-9 * trees.n_trees
         is_used = np.bincount(trees.column - LEAF, minlength=matrix.shape[1] + 1)[1:] > 0
@@ -51,9 +51,7 @@ class PathSums(TreeSums):
         self._value = np.require(trees.value, requirements=["C", "W"])
         rows = np.arange(matrix.shape[0])
         pieces = [(((),), rows[None, piece], rows[piece]) for piece in cut(len(rows), 2048)]
-        self.baseline = np.concatenate(
-            [sums[0, 0] for sums in on_threads(self.shuffled, pieces, n_threads)]
-        )
+        self.baseline = np.concatenate([sums[0, 0] for sums in on_threads(self.shuffled, pieces)])
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         trees, n_used = self._trees, len(self._used)
