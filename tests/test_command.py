@@ -375,7 +375,7 @@ def test_ctrl_c_leaves_nothing_behind(file, tmp_path):
 def test_a_fitted_model_gets_its_categories_as_it_knew_them(
     data, tmp_path, monkeypatch, levels, kind
 ):
-    monkeypatch.setattr("shufflewise._cli.actions.load_model", lambda *_: model)
+    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
     X, y = data[0].assign(a=[levels[int(a > 0)] for a in data[0].a]), data[1]
     given = X if kind == "pipeline" else X.astype({"a": "category"})
     encoder = make_column_transformer(
@@ -397,7 +397,7 @@ def test_a_fitted_model_gets_its_categories_as_it_knew_them(
 
 def test_a_model_without_names_takes_the_features_in_the_order_given(data, tmp_path, monkeypatch):
     model = Ridge().fit(data[0][["c", "a"]].to_numpy(), data[1])
-    monkeypatch.setattr("shufflewise._cli.actions.load_model", lambda *_: model)
+    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
     data[0].assign(y=data[1]).to_csv(path := tmp_path / "t.csv", index=False)
     assert (
         run_json(path, "--target", "y", "--model", "file", "--features", "c,a")["baseline_score"]

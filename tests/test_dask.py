@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from helpers import Formula
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression, Ridge
 from spies import Spy
@@ -281,3 +282,11 @@ def test_progress_is_shown(table, request, capsys, is_local):
         request.getfixturevalue("client")
     sw.permutation_importance(Spy(), partitions(table), "y", scoring="r2", progress=True)
     assert "Shuffling: 100%" in capsys.readouterr().err
+
+
+def test_a_model_that_looks_across_rows_needs_its_strata_named(table):
+    frame = table.assign(day=table.index % 50)
+    model = Formula(lambda X: X.a.groupby(X.day).rank(pct=True))
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        sw.permutation_importance(model, partitions(frame), "y", scoring="r2")
+    assert_as_in_memory(model, frame, ["r2"], within="day")

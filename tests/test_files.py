@@ -338,3 +338,9 @@ def test_a_late_cell_unlike_those_above_it(tmp_path, cell, value):
         "size,Sales\n" + "0.5,-1.5\n" * 300 + f"{cell},2\n1,3\n"
     )
     np.testing.assert_array_equal(read(path)["size"], [0.5] * 300 + [value, 1])
+
+
+def test_row_names_without_a_header_cell_are_named_as_the_cause(tmp_path, clean):
+    (path := tmp_path / "from_r.tsv").write_text(clean.to_csv(sep="\t", index_label=False))
+    with pytest.raises(ValueError, match=r"row\.names = FALSE"):
+        read(path)

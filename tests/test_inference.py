@@ -173,3 +173,15 @@ def test_a_pandas_index_of_tuples_names_features(data):
         "p",
         1,
     )
+
+
+def test_swapped_classes_are_pointed_out():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = X[:, 0] + X[:, 2] > 0
+    model = LogisticRegression().fit(X[:, :2], y)
+    right, swapped = (
+        " ".join(sw.permutation_importance(model, X[:, :2], each, scoring="roc_auc").notes)
+        for each in (y, ~y)
+    )
+    assert "classes in y" in swapped
+    assert "classes in y" not in right

@@ -60,9 +60,8 @@ def find_twins(
             f"X has {len(columns):,} columns. At most {MOST_COLUMNS:,} can be clustered."
         )
     rows = _some_rows(sample, n_rows)
-    table = (sample.table if len(rows) == sample.table.n_rows else sample.table.take(rows)).select(
-        columns
-    )
+    table = sample.table if len(rows) == sample.table.n_rows else sample.table.take(rows)
+    table = table.select(columns)
     strength = association(table, None if sample.periods is None else sample.periods[rows])
     # Most columns have no partner at all, and need no linkage.
     paired = np.flatnonzero((strength >= threshold - 1e-9).sum(axis=1) > 1)

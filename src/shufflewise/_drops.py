@@ -14,7 +14,8 @@ from shufflewise._job import Job
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._metrics.scorers import Foreign
 from shufflewise._scoring import naming
-from shufflewise._tallies import Drops, LossTally, Tally
+from shufflewise._tallies.base import Drops, Tally
+from shufflewise._tallies.kinds import LossTally
 from shufflewise._threads import on_threads
 from shufflewise._tiles import lay_tiles
 

@@ -17,7 +17,7 @@ from shufflewise._engines.base import Engine
 from shufflewise._job import Job
 from shufflewise._metrics.base import MeanLoss
 from shufflewise._metrics.losses import SquaredError
-from shufflewise._tallies import Drops, Tally
+from shufflewise._tallies.base import Drops, Tally
 from shufflewise._threads import on_threads
 from shufflewise._tiles import lay_tiles
 
@@ -109,14 +109,10 @@ class _EveryDonor:
     def by_kind(self, group: Columns, kinds: Array) -> list[tuple[Array, Array]]:
         examples = np.unique(kinds, return_index=True)[1]
         shape = len(self.sizes), len(examples)
-        counts = np.bincount(self.strata * shape[1] + kinds, minlength=shape[0] * shape[1]).reshape(
-            shape
-        )
-        chances = counts / self.sizes[:, None]
-        taken, caused = (
-            np.zeros((len(self.tallies), len(kinds))),
-            np.zeros((len(self.tallies), *shape)),
-        )
+        counts = np.bincount(self.strata * shape[1] + kinds, minlength=shape[0] * shape[1])
+        chances = counts.reshape(shape) / self.sizes[:, None]
+        taken = np.zeros((len(self.tallies), len(kinds)))
+        caused = np.zeros((len(self.tallies), *shape))
         for tile in lay_tiles(self.job, 1, len(examples)):
             rows, some = tile.rows, tile.repeats
             predictions = self.engine.shuffled((group,), examples[some, None], self.rows[rows])

@@ -8,7 +8,7 @@ import numpy as np
 
 from shufflewise._common import Array
 from shufflewise._metrics.scorers import Foreign
-from shufflewise._tallies import Drops, Tally
+from shufflewise._tallies.base import Drops, Tally
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, Columns, Unsupported
 from shufflewise._models import read_gains
+from shufflewise._models.columns import trained_names
 from shufflewise._models.pipelines import unwrap
-from shufflewise._models.predictor import trained_names
 
 
 def impurity_importance(estimator: Any) -> pd.Series:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shufflewise._engines.base import Engine
 from shufflewise._sample import Sample
-from shufflewise._tallies import Tally
+from shufflewise._tallies.base import Tally
 
 
 def unheard(share: float) -> None:

@@ -14,22 +14,17 @@ from shufflewise._groups import Features, positions
 from shufflewise._inference import FALSE_DISCOVERY_RATE, q_values
 from shufflewise._result import Importance
 from shufflewise._sample import Sample
+from shufflewise._scorers import names_several
 
+ONE_SCORE = "scoring must be one score: a selector can only go by one."
 NEAR_EXACT = 0.95
 CANCELLING = 10  # A twin's drop this many times its cluster's comes from terms that cancel.
 
 
 def check_threshold(threshold: Any) -> None:
-    is_number = (
-        isinstance(threshold, Real)
-        and not isinstance(threshold, bool)
-        and np.isfinite(float(threshold))
-    )
-    if not (
-        is_number
-        or threshold is None
-        or (isinstance(threshold, str) and threshold in ("mean", "significant"))
-    ):
+    is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
+    is_rule = isinstance(threshold, str | None) and threshold in (None, "mean", "significant")
+    if not (is_rule or (is_number and np.isfinite(float(threshold)))):
         raise ValueError(
             'threshold must be a number, None (the mean) or "significant", not '
             f"{quoted(threshold)}."
@@ -40,13 +35,15 @@ def select(
     plan: Plan, sample: Sample, features: Features, threshold: Any
 ) -> tuple[Importance, set[Hashable], float]:
     """Return the result, the features to keep, and the threshold as a number."""
+    if names_several(plan.options.scoring):
+        raise ValueError(ONE_SCORE)
     alone = [group[0] for group in positions(sample.table, features) if len(group) == 1]
     twins = find_twins(sample, alone[:MOST_COLUMNS])
     owner = {columns[0]: name for name, columns in features.items()}
     clusters: Features = {name: tuple(columns) for name, columns in twins.groups.items()}
     result, *joint = plan.run(sample, [features, clusters] if clusters else [features], twins)
-    if not isinstance(result, Importance):
-        raise ValueError("scoring must be one score: a selector can only go by one.")
+    if not isinstance(result, Importance):  # Only a call shows that a scorer returns a dict.
+        raise ValueError(ONE_SCORE)
     frame = result.to_frame()
     together = joint[0].to_frame() if joint else frame[:0]
     drops, unmeasured = frame["importance"], frame["verdict"] == "unmeasured"

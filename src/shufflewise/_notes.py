@@ -22,6 +22,11 @@ def on_skill(
     score: str, baseline: float, edge: float, errors: Errors | None, panel: Panel | None
 ) -> list[str]:
     """`edge` is how far the baseline is above the score of a model without features."""
+    if score.startswith("roc_auc") and errors and errors.p_values(np.array([-edge]))[0] < 0.001:
+        return [
+            f"By {score} the model is no better than chance, and in fact clearly worse. Check that "
+            "the classes in y mean what they did in training."
+        ]
     if edge <= 0 or (errors and errors.p_values(np.array([edge]))[0] > 0.05):
         how = "no better than chance" if edge <= 0 else "no better than chance, within noise"
         return [f"By {score} the model is {how}, so its importances mean little."]

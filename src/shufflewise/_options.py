@@ -8,7 +8,7 @@ from tqdm.auto import tqdm
 from shufflewise._common import counted, is_whole, quoted, suggestion
 from shufflewise._engines import ENGINES
 from shufflewise._models.pipelines import unwrap
-from shufflewise._scoring import check_scoring
+from shufflewise._scorers import check_scoring
 
 QUIET_SECONDS = 2
 MOST_REPEATS = 100_000

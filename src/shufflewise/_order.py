@@ -57,9 +57,8 @@ class Ranking:
         first = np.flatnonzero(opens)
         sizes = np.diff(first, append=opens.size)
         first %= opens.shape[1]
-        return first.repeat(sizes).reshape(opens.shape), (first + sizes).repeat(sizes).reshape(
-            opens.shape
-        )
+        first, end = (each.repeat(sizes).reshape(opens.shape) for each in (first, first + sizes))
+        return first, end
 
     def _around(self, weights: Array) -> tuple[Array, Array, Array]:
         """Return the weight strictly below each place, at or below it, and in all."""

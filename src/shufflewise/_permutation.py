@@ -16,7 +16,8 @@ from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, positions, read_features, varying
 from shufflewise._impurity import shares_of
 from shufflewise._job import Job, unheard
-from shufflewise._models.predictor import Predictor, as_trained, require_fitted, was_trained_without
+from shufflewise._models.columns import as_trained, was_trained_without
+from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring

@@ -12,7 +12,7 @@ from numba import uintp, void
 
 from shufflewise._common import Array, Columns
 from shufflewise._compiling import helper, intrinsic, kernel
-from shufflewise._tallies import LossTally
+from shufflewise._tallies.kinds import LossTally
 
 AHEAD = 3  # Rows whose donors are fetched from memory before they are needed.
 
@@ -36,18 +36,9 @@ def score_tile(
     values = values.view()
     values.flags.writeable = False  # The caller's may be, and each kind would be compiled anew.
     _add_rises(
-        values,
-        coef,
-        errors,
-        target.weights[rows],
-        rows.start,
-        np.ascontiguousarray(donors),
-        own,
-        theirs,
-        totals,
-        sums,
-        ones,
-    )
+        values, coef, errors, target.weights[rows], rows.start, np.ascontiguousarray(donors),
+        own, theirs, totals, sums, ones,
+    )  # fmt: skip
     both = np.stack(np.broadcast_arrays(sums.T, ones), axis=1) if blocks else 0.0
     return [(slice(None), totals.T[None], both)] * len(tallies)
 
@@ -56,10 +47,8 @@ def score_tile(
 def _prefetch(_: Any, values: Any, cell: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address, flag = (
-            builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer()),
-            ir.IntType(32),
-        )
+        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         builder.call(
             builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind),
@@ -82,11 +71,8 @@ def _add_rises(
             coming = donors[repeat, min(i + AHEAD, len(errors) - 1)] * values.shape[1]
             for g in range(0, n_groups + 7, 8):  # Every cache line that the row touches.
                 _prefetch(values, coming + g)
-            donor, mine, other = (
-                uintp(donors[repeat, i]),
-                uintp(own[i]),
-                uintp(n_blocks + theirs[repeat, i]),
-            )
+            donor = uintp(donors[repeat, i])
+            mine, other = uintp(own[i]), uintp(n_blocks + theirs[repeat, i])
             apart = weight * (own[i] != theirs[repeat, i])
             _add_pair(
                 values[donor], values[row], coef, twice_error, weight, apart,

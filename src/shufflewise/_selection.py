@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from shufflewise._groups import as_names, read_features
 from shufflewise._keeping import check_threshold, select
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
-from shufflewise._scoring import usual_score
+from shufflewise._scorers import usual_score
 from shufflewise._splits import classifies
 from shufflewise._table import as_table
 
@@ -106,13 +107,9 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         labels = Labels(self.within, groups, self.period, self.asset, self.horizon)
         given = read_sample(X, y, sample_weight, labels)
         sample = given.with_columns(self._variables(given))
-        if isinstance(self.feature_groups, Mapping):
-            named = (
-                read_features(given, [], self.feature_groups).values()
-                if self.feature_groups
-                else []
-            )
-            if outside := [name for names in named for name in names if name not in sample.table]:
+        if isinstance(self.feature_groups, Mapping) and self.feature_groups:
+            named = chain(*read_features(given, [], self.feature_groups).values())
+            if outside := [name for name in named if name not in sample.table]:
                 raise ValueError(
                     f"feature_groups names {listed(outside)}, which is not among the variables."
                 )
@@ -121,8 +118,6 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         scoring = (
             usual_score(n_classes, bool(sample.panel)) if self.scoring is None else self.scoring
         )
-        if isinstance(scoring, list | tuple | set | Mapping):
-            raise ValueError("scoring must be one score: a selector can only go by one.")
         intervals = self.threshold == "significant" or "auto"
         options = Options(scoring, self.n_repeats, self.n_jobs, intervals=intervals)
         plan = Plan(

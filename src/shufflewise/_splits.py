@@ -27,20 +27,15 @@ def draw_folds(cv: Any, estimator: Any, sample: Sample) -> tuple[list[Fold], str
     if sample.panel:
         sample.panel.require_known_horizon()
     y = None if sample.y is None else sample.target if np.ndim(sample.target) else sample.y
+    is_given = not (cv is None or is_whole(cv) or hasattr(cv, "split"))
     try:
         splitter = _splitter(cv, estimator, sample, y)
-        folds = _split(
-            splitter, sample, y, is_given=not (cv is None or is_whole(cv) or hasattr(cv, "split"))
-        )
+        folds = _split(splitter, sample, y, is_given)
     except (ValueError, IndexError) as error:
         raise ValueError(f"cv cannot split these rows: {error}") from error
     if not folds:
         raise ValueError("cv gave no folds. If it is a generator, it may have been used up.")
-    how = (
-        " ".join(repr(splitter).split())
-        if cv is None or is_whole(cv) or hasattr(cv, "split")
-        else "as given"
-    )
+    how = "as given" if is_given else " ".join(repr(splitter).split())
     how = f"{len(folds)}, {how if len(how) < 200 else type(splitter).__name__}"
     if sample.panel:
         folds = [_purged(number, fold, sample) for number, fold in enumerate(folds)]

@@ -14,7 +14,7 @@ from shufflewise._groups import Features, varying
 from shufflewise._inference import Errors, across_folds, across_periods, doubt_about
 from shufflewise._result import Importance, feature_index
 from shufflewise._sample import Sample
-from shufflewise._tallies import Drops
+from shufflewise._tallies.base import Drops
 
 
 def require_measurable(folds: Sequence[Measurement], sample: Sample, features: Features) -> None:
@@ -115,10 +115,8 @@ class _Splits:
             self._n_unscored = len(np.unique(sample.periods[is_scored])) - len(periods)
             self._doubt = ""
         else:
-            self.index, self._split = (
-                pd.RangeIndex(len(findings), name="fold"),
-                np.arange(len(findings)),
-            )
+            self.index = pd.RangeIndex(len(findings), name="fold")
+            self._split = np.arange(len(findings))
             self._n_rare = np.inf
             if findings[0].is_by_class:
                 sizes = np.bincount(pd.factorize(sample.target[is_scored])[0])

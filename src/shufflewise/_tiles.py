@@ -8,7 +8,7 @@ import numpy as np
 from shufflewise._common import cut
 from shufflewise._job import Job
 from shufflewise._sample import Sample
-from shufflewise._tallies import LossTally
+from shufflewise._tallies.kinds import LossTally
 
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
@@ -29,28 +29,31 @@ def lay_tiles(job: Job, n_groups: int, n_repeats: int, is_fused: bool = False) -
 
     A fused pass holds no predictions, so its tiles need not fit the cache.
     """
-    engine, tallies, sample = job.engine, list(job.tallies.values()), job.sample
-    n_rows, classes = sample.table.n_rows, tallies[0].metric.target.classes
-    width = 1 if classes is None or len(classes) == 2 else len(classes)
-    width = max(width, *(int(np.prod(np.shape(each)[1:])) for each in engine.baseline.values()))
+    engine, sample, width = job.engine, job.sample, _width(job)
+    n_rows, is_by_loss = (
+        sample.table.n_rows,
+        all(isinstance(each, LossTally) for each in job.tallies.values()),
+    )
     held = {"plain": 1, "linear": max(1, GROUP_VALUES // (n_rows * width))}
-    groups = _even(n_groups, held.get(engine.name, n_groups))
-    adds_over_rows = sample.panel or all(isinstance(each, LossTally) for each in tallies)
-    rows, is_cut = [slice(0, n_rows)], engine.name != "plain" and adds_over_rows
-    if is_cut:
-        size = ROW_STEP * max(
-            1,
-            (LARGE_TILE_VALUES if is_fused else TILE_VALUES)
-            // (groups * n_repeats * width * ROW_STEP),
-        )
+    groups, repeats = _even(n_groups, held.get(engine.name, n_groups)), n_repeats
+    rows = [slice(0, n_rows)]
+    if engine.name != "plain" and (sample.panel or is_by_loss):
+        per_step = groups * width * ROW_STEP
+        budget = LARGE_TILE_VALUES if is_fused else TILE_VALUES
+        size = ROW_STEP * max(1, budget // (per_step * n_repeats))
         rows = _whole_periods(sample, size) if sample.panel else cut(n_rows, size)
-    per_vector = width * max(span.stop - span.start for span in rows)
-    repeats = max(1, LARGE_TILE_VALUES // per_vector)
-    if is_cut and not is_fused:
-        repeats = min(repeats, max(FEWEST_REPEATS, 2 * TILE_VALUES // (groups * per_vector)))
-    repeats = _even(n_repeats, repeats)
-    groups = min(groups, max(1, LARGE_TILE_VALUES // (per_vector * repeats)))
+        repeats = n_repeats if is_fused else max(FEWEST_REPEATS, 2 * budget // per_step)
+    vectors = max(1, LARGE_TILE_VALUES // (width * max(span.stop - span.start for span in rows)))
+    repeats = _even(n_repeats, min(repeats, vectors))
+    groups = min(groups, vectors // repeats)
     return [Tile(*spans) for spans in product(cut(n_groups, groups), cut(n_repeats, repeats), rows)]
+
+
+def _width(job: Job) -> int:
+    """Return how many values an engine works out for one prediction."""
+    classes = next(iter(job.tallies.values())).metric.target.classes
+    n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
+    return max(n_sums, *(int(np.prod(np.shape(each)[1:])) for each in job.engine.baseline.values()))
 
 
 def _even(total: int, most: int) -> int:

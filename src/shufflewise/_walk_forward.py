@@ -37,12 +37,10 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         max_train: int | None = None,
         gap: int = 0,
     ) -> None:
-        self.min_train, self.refit_every, self.max_train, self.gap = (
-            min_train,
-            refit_every,
-            max_train,
-            gap,
-        )
+        self.min_train = min_train
+        self.refit_every = refit_every
+        self.max_train = max_train
+        self.gap = gap
         require_whole("gap", gap, 0)
         for name in ("min_train", "refit_every", "max_train"):
             if getattr(self, name) is not None:

@@ -20,9 +20,7 @@ def main() -> None:
         say(f"Error: {_first_line(error)}")
         sys.exit(BAD_INPUT)
     except Exception as error:
-        if isinstance(
-            error.__cause__ or error.__context__, KeyboardInterrupt
-        ):  # As DuckDB wraps it.
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):  # From DuckDB.
             sys.exit(130)
         if os.environ.get("SHUFFLEWISE_TRACEBACK"):
             raise

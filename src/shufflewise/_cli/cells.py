@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._cli.sheets import Sheet
+from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._common import Array, quoted
 
 NO_VALUE = ("na", "n/a", "#n/a", "null", "nan", "?")

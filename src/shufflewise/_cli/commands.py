@@ -70,7 +70,7 @@ def run(
     shufflewise run sales.csv --target revenue --report sales.html
     shufflewise run stocks.csv --target next_return --period month --asset ticker --rank
     """
-    from shufflewise._cli.actions import run_file
+    from shufflewise._cli.running import run_file
 
     run_file(request, out)
 
@@ -91,7 +91,7 @@ def select(
     \b
     shufflewise select sales.csv --target revenue --out kept.csv
     """
-    from shufflewise._cli.actions import select_file
+    from shufflewise._cli.selecting import select_file
 
     select_file(request, out, threshold)
 

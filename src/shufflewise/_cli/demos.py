@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.datasets import load_diabetes
 
 from shufflewise._cli import say
-from shufflewise._cli.actions import run_file
 from shufflewise._cli.request import Request
+from shufflewise._cli.running import run_file
 from shufflewise._common import import_extra
 
 

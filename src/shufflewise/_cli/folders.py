@@ -19,7 +19,7 @@ from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor
 from shufflewise._permutation import permutation_importance
 from shufflewise._result import Importance
-from shufflewise._scoring import usual_score
+from shufflewise._scorers import usual_score
 
 
 def measure_folder(request: Request, model: Any) -> Importance:

@@ -16,9 +16,8 @@ def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> di
         least = max(2, max(map(n_filled, rows), default=0) / 2)  # A title fills fewer cells.
         wide = [(number, row) for number, row in enumerate(rows) if n_filled(row) >= least]
         guesses += [row for _, row in wide[:1]]
-        found += [(n_filled(row), view, number) for number, row in wide if _matches(row, target)][
-            :1
-        ]
+        naming = [(n_filled(row), view, number) for number, row in wide if _matches(row, target)]
+        found += naming[:1]
     if not guesses:
         raise ValueError(
             "The file holds no table: it needs a header row with at least two columns."

@@ -9,9 +9,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from shufflewise._cli.model_inputs import n_inputs
 from shufflewise._common import Corrupt, Unsupported, listed
 from shufflewise._models import lightgbm, read_model, xgboost
+from shufflewise._models.columns import n_inputs
 from shufflewise._models.forms import Trees
 from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor

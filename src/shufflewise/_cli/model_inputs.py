@@ -1,7 +1,7 @@
 """A file's columns as a fitted model knew them in training."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,18 +11,8 @@ import pandas as pd
 from shufflewise._cli.cells import NO_NUMBER, Cells
 from shufflewise._common import listed, quoted
 from shufflewise._models import catboost, lightgbm, xgboost
+from shufflewise._models.columns import n_inputs
 from shufflewise._models.pipelines import unwrap
-
-
-def n_inputs(model: Any) -> int:
-    """Return how many columns the model takes, or 0 if it does not say."""
-    if lightgbm.is_booster(model):
-        return int(model.num_feature())
-    if catboost.is_model(model):
-        return len(model.feature_names_)
-    return int(
-        model.num_features() if xgboost.is_booster(model) else getattr(model, "n_features_in_", 0)
-    )
 
 
 def known_levels(model: Any, text_columns: Sequence[int] = ()) -> dict[int, list[Any]]:
@@ -31,21 +21,7 @@ def known_levels(model: Any, text_columns: Sequence[int] = ()) -> dict[int, list
     if inner.steps:
         return _of_encoders(inner.steps[0], list(range(n_inputs(model))))
     if (booster := lightgbm.booster_of(inner.model)) is not None:
-        levels = booster.pandas_categorical or []
-        stated = re.findall(r"\[categorical_feature: (.*)\]", booster.model_to_string(1))
-        # It splits ordered categories as numbers, so only their text gives them away.
-        columns = sorted({*map(int, re.findall(r"\d+", "".join(stated))), *text_columns})
-        return (
-            dict(
-                zip(
-                    columns,
-                    levels if len(levels) == len(columns) else [[]] * len(columns),
-                    strict=True,
-                )
-            )
-            if levels
-            else {}
-        )
+        return _of_lightgbm(booster, text_columns)
     if (booster := xgboost.booster_of(inner.model)) is not None:
         levels = xgboost.category_names(booster)
         return {
@@ -56,6 +32,17 @@ def known_levels(model: Any, text_columns: Sequence[int] = ()) -> dict[int, list
     if catboost.is_model(inner.model):
         return {j: [] for j in inner.model.get_cat_feature_indices()}
     return _of_encoders(getattr(inner.model, "_preprocessor", None), list(range(n_inputs(model))))
+
+
+def _of_lightgbm(booster: Any, text_columns: Sequence[int]) -> dict[int, list[Any]]:
+    if not (levels := booster.pandas_categorical):
+        return {}
+    stated = re.findall(r"\[categorical_feature: (.*)\]", booster.model_to_string(1))
+    # It splits ordered categories as numbers, so only their text gives them away.
+    columns = sorted({*map(int, re.findall(r"\d+", "".join(stated))), *text_columns})
+    if len(levels) != len(columns):
+        return {j: [] for j in columns}
+    return dict(zip(columns, levels, strict=True))
 
 
 def _of_encoders(step: Any, inputs: list[int]) -> dict[int, list[Any]]:
@@ -69,14 +56,7 @@ def _of_encoders(step: Any, inputs: list[int]) -> dict[int, list[Any]]:
 
 def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
     """Read the categories again, untrimmed, and spell them as the model does."""
-    X, inner = X.copy(deep=False), unwrap(model)
-    for name in X.select_dtypes("category"):
-        if set(X[name].cat.categories.str.lower()) <= {"true", "false"} and X.columns.get_loc(
-            name
-        ) not in known_levels(model):
-            X[name] = (
-                X[name].map(lambda text: text.lower() == "true", na_action="ignore").astype(float)
-            )
+    X, inner = _with_flags_as_numbers(X, known_levels(model)), unwrap(model)
     text_columns = X.columns.get_indexer(X.select_dtypes("category").columns).tolist()
     known = known_levels(model, text_columns)
     for j in sorted({*known, *text_columns}):
@@ -87,32 +67,35 @@ def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
                 column, text.isna().to_numpy(), "is empty, and CatBoost takes no missing category."
             )
         values = _spelled(text[X.index], known[j]) if known.get(j) else text[X.index].astype(object)
-        is_native = not inner.steps and j in known and not catboost.is_model(inner.model)
-        X[X.columns[j]] = (
-            values.astype(pd.CategoricalDtype(pd.Index(known[j]).dropna() if known[j] else None))
-            if is_native
-            else values
-        )
+        if j in known and not inner.steps and not catboost.is_model(inner.model):
+            levels = pd.Index(known[j]).dropna() if known[j] else None
+            values = values.astype(pd.CategoricalDtype(levels))
+        X[X.columns[j]] = values
+    return X
+
+
+def _with_flags_as_numbers(X: pd.DataFrame, categorical: Collection[int]) -> pd.DataFrame:
+    X = X.copy(deep=False)
+    for name, values in X.select_dtypes("category").items():
+        is_flag = set(values.cat.categories.str.lower()) <= {"true", "false"}
+        if is_flag and X.columns.get_loc(name) not in categorical:
+            X[name] = values.map(lambda text: text.lower() == "true", "ignore").astype(float)
     return X
 
 
 def _spelled(text: pd.Series, levels: list[Any]) -> pd.Series:
-    exact, loose = (
-        {str(level): level for level in levels},
-        {_loosely(level): level for level in levels},
-    )
+    exact = {str(level): level for level in levels}
+    loose = {_loosely(level): level for level in levels}
     is_numeric = not any(isinstance(level, str) for level in levels)
 
     def level_of(cell: str) -> Any:
-        key = _loosely(cell)
-        unknown = (
-            np.nan
-            if key in NO_NUMBER or (is_numeric and isinstance(key, str))
-            else key
-            if is_numeric
-            else cell
-        )
-        return exact.get(cell, loose.get(key, unknown))
+        if cell in exact:
+            return exact[cell]
+        if (key := _loosely(cell)) in loose:
+            return loose[key]
+        if key in NO_NUMBER or (is_numeric and isinstance(key, str)):
+            return np.nan
+        return key if is_numeric else cell
 
     values = text.astype(object).map({cell: level_of(cell) for cell in text.cat.categories})
     if text.count() and not values.isin(levels).any():

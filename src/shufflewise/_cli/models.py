@@ -37,11 +37,10 @@ def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> P
                 min_samples_leaf=3, n_jobs=-1, random_state=seed
             )
         else:
+            leaf = int(np.clip(len(X) // 20, 2, 20))  # Or a small file gets no split.
             model = getattr(ensemble, f"HistGradientBoosting{task}")(
                 categorical_features=list(range(len(categories))) or None,
-                min_samples_leaf=int(
-                    np.clip(len(X) // 20, 2, 20)
-                ),  # Or a small file gets no split.
+                min_samples_leaf=leaf,
                 random_state=seed,
             )
     parts = [("categories", encode, categories), ("numbers", numbers, _filled_numbers)]

@@ -16,7 +16,8 @@ import pyarrow
 import xlsxwriter
 from pyarrow import parquet
 
-from shufflewise._cli.sheets import PARQUET, Sheet
+from shufflewise._cli.sheets import PARQUET
+from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._common import listed
 from shufflewise._result import Importance
 

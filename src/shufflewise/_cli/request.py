@@ -108,41 +108,27 @@ class Request:
     report: Annotated[Path | None, _option("Also write a page with plots.", "PAGE.html")] = None
 
     def __post_init__(self) -> None:
-        needs: dict[str, tuple[Any, dict[str, Any]]] = {
-            "--period": (self.period, {"--asset": self.asset, "--rank": self.rank}),
-            "--period or --order-by": (
-                self.period or self.order_by,
-                {
-                    "--horizon": self.horizon,
-                    "--min-train": self.min_train,
-                    "--refit-every": self.refit_every,
-                },
-            ),
-        }
-        for needed, (given, dependants) in needs.items():
-            if not given and (
-                flag := next((flag for flag, value in dependants.items() if value), None)
-            ):
-                raise ValueError(f"{flag} needs {needed}.")
+        if not self.period and (flag := self._first_given("asset", "rank")):
+            raise ValueError(f"{flag} needs --period.")
+        in_time = self._first_given("horizon", "min_train", "refit_every")
+        if in_time and not (self.period or self.order_by):
+            raise ValueError(f"{in_time} needs --period or --order-by.")
         if self.period and self.order_by:
             raise ValueError("Give --period for a panel or --order-by for a time series, not both.")
         if self.groups and (self.period or self.order_by):
             raise ValueError("--groups does not go with folds in time order. Leave it out.")
         if self.cv and (self.min_train or self.refit_every):
             raise ValueError("Give --cv or --min-train and --refit-every, not both.")
-        folding = {
-            "--cv": self.cv,
-            "--order-by": self.order_by,
-            "--min-train": self.min_train,
-            "--refit-every": self.refit_every,
-            "--method": self.method == "refit",
-        }
-        if self.model_file and (
-            flag := next((flag for flag, value in folding.items() if value), None)
-        ):
+        folding = self._first_given("cv", "order_by", "min_train", "refit_every")
+        if self.model_file and (flag := "--method" if self.method == "refit" else folding):
             raise ValueError(
                 f"{flag} does not apply: a fitted --model is scored on the whole file."
             )
+
+    def _first_given(self, *options: str) -> str | None:
+        return next(
+            (f"--{each.replace('_', '-')}" for each in options if getattr(self, each)), None
+        )
 
     @property
     def model_file(self) -> Path | None:

@@ -9,7 +9,7 @@ from typing import Any
 from shufflewise._cli.header import find_column
 from shufflewise._cli.request import Request
 from shufflewise._common import listed, quoted
-from shufflewise._models.predictor import name_key, trained_names
+from shufflewise._models.columns import name_key, trained_names
 
 LABELS = ("groups", "period", "asset", "order_by")
 

@@ -11,15 +11,15 @@ from sklearn import model_selection
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns, why_not_a_feature
-from shufflewise._cli.model_inputs import as_input, known_levels, n_inputs
+from shufflewise._cli.model_inputs import as_input, known_levels
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles, columns_in
-from shufflewise._cli.sheets import Sheet
+from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import read_target, tidy_labels
 from shufflewise._common import counted, listed, quoted
-from shufflewise._models.predictor import trained_names
+from shufflewise._models.columns import n_inputs, trained_names
 from shufflewise._periods import order_periods
-from shufflewise._scoring import usual_score
+from shufflewise._scorers import usual_score
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
 FOLDS = 5

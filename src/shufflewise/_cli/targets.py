@@ -20,10 +20,8 @@ def tidy_labels(target: pd.Series) -> pd.Series:
     if kind_of(target) != "category":
         return target
     levels = target.cat.categories
-    are_codes, spelling = (
-        levels.str.fullmatch(r"[A-Z]{2,5}").all(),
-        {level.lower(): level for level in levels},
-    )
+    are_codes = levels.str.fullmatch(r"[A-Z]{2,5}").all()
+    spelling = {level.lower(): level for level in levels}
 
     def tidy(level: str) -> str | None:
         if level.lower() in NO_VALUE and not (are_codes and level == "NA"):
@@ -63,9 +61,9 @@ def read_target(request: Request, y: pd.Series, model: Any) -> tuple[pd.Series, 
         )
     say(f"Classification of {name} into {len(sizes)} classes. Pass --task to choose otherwise.")
     y = y.astype(np.int64 if is_whole else str)
-    return (y if classes is None else y.map(spell_classes(y.unique().tolist(), classes))), len(
-        sizes
-    )
+    if classes is not None:
+        y = y.map(spell_classes(y.unique().tolist(), classes))
+    return y, len(sizes)
 
 
 def spell_classes(labels: list[Any], classes: Any) -> dict[Any, Any]:

@@ -14,11 +14,13 @@ from shufflewise._distributed.partition import Brief, join_shares, measure_parti
 from shufflewise._distributed.passes import pass_over, regrouped
 from shufflewise._distributed.roles import Roles, read_roles
 from shufflewise._distributed.scores import findings_of, summed_scores
+from shufflewise._engines.checking import require_row_wise
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import positions, read_features
 from shufflewise._impurity import shares_of
 from shufflewise._metrics.base import Target
-from shufflewise._models.predictor import Predictor, as_trained, require_fitted
+from shufflewise._models.columns import as_trained
+from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._notes import twins_among
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
@@ -63,6 +65,8 @@ def measure_frame(
     table = as_trained(estimator, pool.table, pool.label_columns)
     pool, predictor = replace(pool, table=table), Predictor(estimator)
     scoring = read_scoring(options.scoring, predictor, pool)
+    if roles.stratum is None:
+        require_row_wise(predictor, table, scoring.responses)
     values = census.targets.index.to_numpy()
     whole = Target(values, values, census.targets.to_numpy(), predictor.classes)
     summed = {} if pool.panel else summed_scores(scoring, whole, predictor, pool, X, roles)

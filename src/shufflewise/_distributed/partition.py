@@ -125,10 +125,8 @@ def _by_period(part: pd.DataFrame, brief: Brief, stream: np.random.RandomState) 
         brief.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE
     )
     tallies = scoring.start_tallies(engine.baseline, sample, False)
-    donors, groups = (
-        draw_donors(sample, brief.options.n_repeats, stream),
-        positions(sample.table, brief.features),
-    )
+    donors = draw_donors(sample, brief.options.n_repeats, stream)
+    groups = positions(sample.table, brief.features)
     drops = sampled_drops(Job(engine, tallies, sample), groups, donors)
     findings = {
         name: replace(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, quoted, suggestion
-from shufflewise._models.predictor import was_trained_without
+from shufflewise._models.columns import was_trained_without
 from shufflewise._sample import Labels, checked_weights
 
 

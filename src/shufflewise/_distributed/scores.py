@@ -19,7 +19,8 @@ from shufflewise._metrics.ranking import OneVsRest
 from shufflewise._models.predictor import Predictor
 from shufflewise._sample import Sample
 from shufflewise._scoring import Scoring, naming
-from shufflewise._tallies import Drops, tally_for
+from shufflewise._tallies import tally_for
+from shufflewise._tallies.base import Drops
 
 EDGES = (1024, 64)  # For the scores, and for their intervals.
 

@@ -11,7 +11,8 @@ from shufflewise._common import Array, Undefined
 from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks, jackknife_variance
 from shufflewise._metrics.base import MeanLoss, Target
 from shufflewise._metrics.sketches import Sketch
-from shufflewise._tallies import Drops, LossTally, Tally, finite, loss_drops
+from shufflewise._tallies.base import Drops, Tally, finite
+from shufflewise._tallies.kinds import LossTally, loss_drops
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from shufflewise._common import Array
 from shufflewise._engines.base import Engine
 from shufflewise._engines.matrices import pieces
 from shufflewise._models.predictor import Predictor
+from shufflewise._models.provenance import is_library_made
 from shufflewise._table import Table
 
 N_ROWS = 64
@@ -39,6 +40,27 @@ class Probe:
             and _close(shuffled[response][0, 0], moved)
             for response, (unmoved, moved) in self._expected.items()
         )
+
+
+def require_row_wise(predictor: Predictor, table: Table, responses: Collection[str]) -> None:
+    """Refuse a model that ranks or centres within its input, for work that cuts the table up."""
+    if is_library_made(predictor.estimator):
+        return
+    rows = np.arange(min(table.n_rows, 4 * N_ROWS))
+    few = rows[: 1 + len(rows) // 8]
+    for response in set(responses) - {"table"}:
+        among, again, alone = (
+            predictor.respond(response, table.shuffled((), some, some))[few].astype(np.float64)
+            for some in (rows, rows, few)
+        )
+        # A model may be random, and a network rounds differently in batches of another size.
+        noise = 10 * abs(again - among).mean() + 1e-2 * among.std() + 1e-6 * abs(among).mean()
+        if abs(alone - among).mean() > noise:
+            raise ValueError(
+                "The model's prediction for a row depends on the other rows that it is given, so "
+                "the partitions would change it. Name those rows with period or within, or "
+                "collect X into memory."
+            )
 
 
 def unusual_rows(matrix: Any) -> Array:

@@ -79,29 +79,24 @@ class LinearSums:
             return self._latest[groups]
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        own = rows
+        sums = self._sums[:, rows]
         if len(rows) == len(self.baseline):
-            return self._whole_vectors(groups, donors)
-        if donors.size == len(rows) and len(groups) == 1:
-            # One short vector needs only its own rows.
-            terms = self._terms(groups, np.append(rows, donors))
-            own, donors = (
-                np.arange(len(rows)),
-                len(rows) + np.arange(len(rows)).reshape(donors.shape),
-            )
+            # Lay each vector out in one piece, as the metrics that sort it will want.
+            terms = np.ascontiguousarray(self._terms(groups).transpose(0, 2, 1))
+            own, given = terms, terms.take(donors, axis=2)
         else:
-            terms = self._shared_terms(groups)
-        rest = self._sums[:, None, rows, None] - terms.take(own[None], axis=1)
-        sums = terms.take(donors, axis=1)
-        sums = np.add(sums, rest, out=sums if donors.shape[1] == len(rows) else None)
-        return np.asarray(sums.astype(self._dtype, copy=False).transpose(3, 1, 2, 0))
-
-    def _whole_vectors(self, groups: tuple[Columns, ...], donors: Array) -> Array:
-        """Lay each vector out in one piece, as the metrics that sort it will want."""
-        terms = np.ascontiguousarray(self._terms(groups).transpose(0, 2, 1))
-        sums, rest = terms.take(donors, axis=2), (self._sums[:, None] - terms)[:, :, None]
-        sums = np.add(sums, rest, out=sums if donors.shape[1] > 1 else None)
-        return np.moveaxis(np.asarray(sums, self._dtype), 0, -1)
+            if donors.size == len(rows) and len(groups) == 1:  # It needs only these rows' terms.
+                terms = self._terms(groups, np.append(rows, donors))
+                rows, donors = (
+                    np.arange(len(rows)),
+                    np.arange(len(rows), 2 * len(rows)).reshape(donors.shape),
+                )
+            else:
+                terms = self._shared_terms(groups)
+            own, given = (np.moveaxis(terms.take(each, axis=1), -1, 1) for each in (rows, donors))
+        rest = (sums[:, None] - own)[:, :, None]
+        given = np.add(given, rest, out=given if donors.shape[1] == len(rows) else None)
+        return np.moveaxis(np.asarray(given, self._dtype), 0, -1)
 
     def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
         matrix = self._matrix

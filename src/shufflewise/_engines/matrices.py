@@ -31,11 +31,8 @@ class Piecemeal:
         self._slab, self._first, self._lock = np.empty((0, 0)), 0, Lock()
 
     def __getitem__(self, rows: Array | slice) -> Any:
-        return self._encode(
-            self._table.take(
-                np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
-            )
-        )
+        rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        return self._encode(self._table.take(rows))
 
     def whole(self, columns: slice = slice(None), order: Any = "C") -> Array:
         dense = np.empty((self.shape[0], len(range(self.shape[1])[columns])), self.dtype, order)
@@ -49,12 +46,7 @@ class Piecemeal:
         if not len(columns) or np.ptp(columns) > width // 2:
             return self, columns
         with self._lock:
-            if (
-                not 0
-                <= columns.min() - self._first
-                <= columns.max() - self._first
-                < self._slab.shape[1]
-            ):
+            if columns.min() < self._first or columns.max() >= self._first + self._slab.shape[1]:
                 self._first = max(0, columns.min() - 1)
                 self._slab = self.whole(slice(self._first, columns.min() + width), "F")
             return self._slab, columns - self._first

@@ -50,9 +50,8 @@ class PearsonIC(Whole):
 
     def evaluate(self, predictions: Array, influence: Array | None) -> Array:
         weights, x = self.target.weights, self.as_numbers(predictions)
-        x = np.subtract(
-            x, x[:, [weights.argmax()]], dtype=float, order="C"
-        )  # Exact for a constant.
+        # Taking away one of its values leaves a constant at exactly 0.
+        x = np.subtract(x, x[:, [weights.argmax()]], dtype=float, order="C")
         x, _ = _standard(x - dot(x, weights)[:, None], weights)
         correlation = dot(x * weights, self._y)
         if influence is not None:

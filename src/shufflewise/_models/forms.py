@@ -96,9 +96,8 @@ class Trees:
             np.concatenate([self.start[:-1], *children]), minlength=len(self.column)
         )
         is_stray = self.column.min() < LEAF or (self.column[self.categories.node] == LEAF).any()
-        if (
-            is_stray or n_parents.max() > 1 or not n_parents[split].all()
-        ):  # Pruning strands leaves only.
+        # Pruning strands leaves only.
+        if is_stray or n_parents.max() > 1 or not n_parents[split].all():
             raise Corrupt("its nodes do not form trees")
         if self.output.min() < 0 or self.output.max() + self.value.shape[1] > len(self.base):
             raise Corrupt("its trees add to outputs that it lacks")

@@ -48,10 +48,8 @@ def read(estimator: Any) -> Trees | None:
 
     def joined(field: str, dtype: Any = np.intp) -> Array:
         # Arrow parses numbers several times as fast as NumPy.
-        text = " ".join(filter(None, fields[field]))
-        words = compute.split_pattern(
-            [text] if text else pyarrow.array([], "string"), " "
-        ).flatten()
+        lines = pyarrow.array(filter(None, fields[field]), pyarrow.string())
+        words = compute.split_pattern(lines, " ").flatten()
         return np.asarray(words.cast(pyarrow.from_numpy_dtype(dtype)))
 
     # A tree's splits come first, then its leaves. A child below zero is leaf number ~child.

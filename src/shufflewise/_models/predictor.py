@@ -1,7 +1,6 @@
 """Any fitted model behind one way of asking for its predictions."""
 
 import json
-from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
@@ -11,9 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._common import Array, listed, quoted
+from shufflewise._common import Array, quoted
 from shufflewise._models import catboost, heads, lightgbm, xgboost
-from shufflewise._models.pipelines import unwrap
 from shufflewise._table import Table
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -110,57 +108,3 @@ def _is_fitted(estimator: Any, table: Table) -> bool:
     except Exception:
         return False
     return True
-
-
-def trained_names(estimator: Any) -> list[str]:
-    """Return the names of the columns that the model was trained on, if it kept them."""
-    inner = unwrap(estimator)
-    first = (*inner.steps, inner.model)[0]
-    if (booster := lightgbm.booster_of(first)) is not None:
-        names, made_up = booster.feature_name(), "Column_{}"
-    elif catboost.is_model(first):
-        names, made_up = first.feature_names_, "{}"
-    else:
-        names, made_up = (
-            getattr(
-                first, "feature_names" if xgboost.is_booster(first) else "feature_names_in_", None
-            ),
-            "",
-        )
-    if names is None or all(name == made_up.format(j) for j, name in enumerate(names)):
-        return []
-    return [str(name) for name in names]
-
-
-def name_key(name: Hashable) -> str:
-    return str(name).replace(" ", "_")  # As LightGBM stores it.
-
-
-def was_trained_without(estimator: Any, column: Hashable) -> bool:
-    names = trained_names(estimator)
-    return bool(names) and name_key(column) not in map(name_key, names)
-
-
-def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
-    """Return the columns that the model was trained on, in their order then.
-
-    LightGBM goes by position, and would otherwise answer for swapped columns without a word.
-    """
-    wanted = [name_key(name) for name in trained_names(estimator)]
-    if wanted and table.has_names:
-        table = table.without([j for j in labels if name_key(table.names[j]) not in wanted])
-    elif getattr(estimator, "n_features_in_", None) != len(table.names):
-        table = table.without(labels)
-    position = {name_key(name): j for j, name in enumerate(table.names)}
-    if len(wanted) == len(table.names) and sorted(wanted) == sorted(position):
-        return table.select([position[name] for name in wanted])
-    lacking = [name for name in wanted if name not in position]
-    is_named = table.has_names and all(isinstance(name, str) for name in table.names)
-    if (
-        lacking
-        and is_named
-        and lightgbm.booster_of(unwrap(estimator).model) is not None
-        and not unwrap(estimator).steps
-    ):
-        raise ValueError(f"X lacks {listed(lacking)}, which the model was trained on.")
-    return table

@@ -66,19 +66,15 @@ def read(estimator: Any) -> Trees | None:
         return np.concatenate([tree[field] for tree in trees]).astype(dtype)
 
     start = starts([len(tree["left_children"]) for tree in trees])
-    root, left, right = (
-        per_node(start, start[:-1]),
-        joined("left_children"),
-        joined("right_children"),
-    )
+    root = per_node(start, start[:-1])
+    left, right = joined("left_children"), joined("right_children")
     is_leaf = left < 0
     # The codes in a set go right, so those splits are mirrored.
     mirrored = (joined("split_type") == 1) & ~is_leaf
     value = np.concatenate([_leaf_values(tree) for tree in trees]).astype(np.float32)
     if "weight_drop" in ensemble:
-        value *= per_node(start, np.array(ensemble["weight_drop"][: len(trees)], np.float32))[
-            :, None
-        ]
+        weights = np.array(ensemble["weight_drop"][: len(trees)], np.float32)
+        value *= per_node(start, weights)[:, None]
     objective, shape = learner["objective"]["name"], learner["learner_model_param"]
     n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
     names = _all_category_names(model)

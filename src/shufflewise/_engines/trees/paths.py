@@ -116,11 +116,8 @@ def _add_trees(
     most = n_rows * n_shuffles
     walkers, arrived = np.empty((most, 4), np.uint32), np.empty(most, value.dtype)
     own, forks = np.empty(n_rows, np.uint32), np.empty((n_rows, 2), np.uint32)
-    active, chosen, flags = (
-        np.empty(most + 1, np.uint32),
-        np.empty(most + 1, np.uint32),
-        np.empty(most, np.bool_),
-    )
+    active, chosen = np.empty(most + 1, np.uint32), np.empty(most + 1, np.uint32)
+    flags = np.empty(most, np.bool_)
     has_left = np.zeros((n_rows, n_shuffles), np.bool_)
     for tree in range(len(output)):
         own[:] = start[tree]

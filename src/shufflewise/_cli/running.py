@@ -1,0 +1,52 @@
+"""The `run` command."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+from shufflewise._cli.folders import measure_folder
+from shufflewise._cli.model_files import load_model
+from shufflewise._cli.models import build_model
+from shufflewise._cli.outputs import as_json, write_table
+from shufflewise._cli.request import Request
+from shufflewise._cli.sheets import open_sheet
+from shufflewise._cli.sheets.sheet import Sheet
+from shufflewise._cli.study import Study, prepare
+from shufflewise._cli.workspace import described, workspace
+from shufflewise._cross import cross_importance
+from shufflewise._permutation import permutation_importance
+
+
+def run_file(request: Request, out: Path | None) -> None:
+    with workspace(request, out, (".json",)) as (scratch, table, page):
+        model = request.model_file and load_model(request.model_file, request.allow_pickle)
+        if request.file.is_dir():
+            result = described(measure_folder(request, model), request, [])
+        else:
+            study = prepare(request, _open(request, scratch), model)
+            result = described(_measure(request, study, model), request, study.notes)
+        if table:
+            write_table(result, table)
+        if page:
+            result.to_html(page)
+    print(json.dumps(as_json(result), indent=2) if request.json else result.to_text())
+
+
+def _measure(request: Request, study: Study, model: Any) -> Any:
+    options = study.options(request)
+    if model is not None:
+        warnings.filterwarnings("ignore", "X has feature names, but")
+        return permutation_importance(
+            model, study.X, study.y, features=study.roles.measured, **options
+        )
+    model = build_model(request.model, study.X, bool(study.n_classes), request.seed)
+    return cross_importance(
+        model, study.X, study.y, cv=study.splitter(request), method=request.method, **options
+    )
+
+
+def _open(request: Request, scratch: Path) -> Sheet:
+    labels = [request.within, request.groups, request.period, request.asset, request.order_by]
+    as_text = [*filter(None, labels), *(request.categorical or "").split(",")]
+    return open_sheet(request.file, request.target, scratch, request.sheet, as_text)

@@ -1,0 +1,71 @@
+"""What `run` and `select` do before and after they measure."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import joblib
+
+from shufflewise._cli.outputs import check_format
+from shufflewise._cli.request import Request
+from shufflewise._common import import_extra, printable
+from shufflewise._options import Options
+from shufflewise._result import Importance
+from shufflewise._writing import replacing
+
+
+@contextmanager
+def workspace(
+    request: Request, out: Path | None, more_formats: tuple[str, ...]
+) -> Iterator[tuple[Path, Path | None, Path | None]]:
+    """Refuse bad options and paths before any work. Yield a scratch folder and output drafts."""
+    Options(request.scoring, request.n_repeats, None)
+    if not request.file.exists():
+        raise ValueError(f"There is no file {request.file}.")
+    outputs = [path for path in (out, request.report) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise ValueError("--out and --report name the same file.")
+    for path, source in product(outputs, filter(None, (request.file, request.model_file))):
+        if source.exists() and (
+            source.resolve() in path.resolve().parents or (path.exists() and path.samefile(source))
+        ):
+            raise ValueError(f"{path} would overwrite or join the input. Choose another name.")
+    if request.report and request.report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("--report must end in .html.")
+    if out:
+        check_format(out, more_formats)
+    with ExitStack() as stack:
+        table, page = (
+            path and stack.enter_context(replacing(path)) for path in (out, request.report)
+        )
+        if request.scheduler:
+            stack.enter_context(import_extra("distributed", "dask").Client(request.scheduler))
+            stack.enter_context(joblib.parallel_config(backend="dask"))
+        yield Path(stack.enter_context(TemporaryDirectory())), table, page
+
+
+def described(result: Importance, request: Request, notes: list[str]) -> Importance:
+    setup = {"data": request.file.name, "target": request.target} | result.setup
+    if request.order_by:
+        setup["folds"] = (
+            f"{len(result.by_split)}, each trained on earlier rows by {request.order_by}"
+        )
+    if not request.model_file:
+        setup["model"] = f"{request.model} ({setup['model'].rpartition(' ')[2]})"
+    # A report gets sent on, so it names files without the folders that they are in.
+    words = [
+        Path(word).name if Path(word).is_absolute() or os.path.lexists(word) else word
+        for word in sys.argv[1:]
+    ]
+    setup["command"] = shlex.join(["shufflewise", *words])
+    return replace(
+        result,
+        notes=[*notes, *result.notes],
+        setup={name: printable(text) for name, text in setup.items()},
+    )

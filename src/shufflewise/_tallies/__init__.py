@@ -1,0 +1,50 @@
+"""Tallies: one metric's baseline, and running sums of how far shuffles fall from it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from shufflewise._common import Undefined
+from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks
+from shufflewise._metrics.base import MeanLoss, Metric, Target, Whole
+from shufflewise._metrics.scorers import Foreign
+from shufflewise._panel import FEWEST_ASSETS
+from shufflewise._sample import Sample
+from shufflewise._tallies.base import Tally
+from shufflewise._tallies.kinds import ForeignTally, LossTally, WholeTally
+from shufflewise._tallies.panel import PanelTally, rows_of
+
+
+def start_tally(
+    metric_for: Callable[[Target], Metric],
+    target: Target,
+    baseline: Any,
+    sample: Sample,
+    intervals: bool | str,
+) -> Tally:
+    if not sample.panel:
+        metric = metric_for(target)
+        if isinstance(metric, Foreign):
+            blocks = Blocks.deal(sample, N_JACKKNIFE_BLOCKS) if intervals is True else None
+        else:
+            blocks = Blocks.deal(sample, N_BLOCKS) if intervals else None
+        return tally_for(metric, baseline, blocks)
+    periods, reason = {}, Undefined(f"no period has {FEWEST_ASSETS} rows")
+    for period, span in sample.spans().items():
+        if span.stop - span.start >= FEWEST_ASSETS:
+            try:  # A period may lack what the score needs, such as a second class.
+                metric = metric_for(target.take(np.arange(span.start, span.stop)))
+            except Undefined as error:
+                reason = error
+            else:
+                periods[period] = span, tally_for(metric, rows_of(baseline, span, 0), None)
+    if not periods:
+        raise reason
+    return PanelTally(periods, baseline)
+
+
+def tally_for(metric: Metric, baseline: Any, blocks: Blocks | None) -> Tally:
+    if isinstance(metric, MeanLoss):
+        return LossTally(metric, baseline, blocks)
+    return (WholeTally if isinstance(metric, Whole) else ForeignTally)(metric, baseline, blocks)
