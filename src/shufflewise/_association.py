@@ -30,6 +30,15 @@ def association(table: Table, periods: Array | None) -> Array:
     return strength.clip(0, 1, out=strength)
 
 
+def explained_by(codes: Array, table: Table) -> Array:
+    """Return the share of each column's variance in rank that lies between the labels."""
+    (at, numbers), categories = _split(table)
+    ranks = _ranks(np.vstack([numbers, *categories.values()]), None)
+    shares = np.zeros(len(table.names))
+    shares[[*at, *categories]] = _correlation_ratio(_indicators(codes), ranks) ** 2
+    return shares
+
+
 def _split(table: Table) -> tuple[tuple[list[int], Array], dict[int, Array]]:
     """Return the columns that have an order, as numbers by column, and the codes of the others."""
     is_numeric = table.numeric()

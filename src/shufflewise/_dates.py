@@ -61,13 +61,13 @@ def parse_dates(texts: Any, order: str | None = None) -> pd.Series:
     if (
         not order
         and rival.count() >= max(dates.count(), len(texts) / 2)
-        and (rival.count() > dates.count() or 2 * _unevenness(rival) < _unevenness(dates))
+        and (rival.count() > dates.count() or 2 * unevenness(rival) < unevenness(dates))
     ):
         raise AmbiguousDate(f"{quoted(texts[rival.notna()].iloc[0])} could have the year first")
     return dates + _time_of_day(texts)
 
 
-def _unevenness(dates: pd.Series) -> float:
+def unevenness(dates: pd.Series) -> float:
     steps = dates.dropna().drop_duplicates().sort_values().diff()
     return float(steps.max() / steps.median()) if steps.count() else 1.0
 

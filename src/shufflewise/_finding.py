@@ -23,6 +23,8 @@ class Finding:
     n_blocks: float
     """How many independent blocks the variances rest on."""
     is_by_class: bool
+    run: int = 1
+    """How many neighbouring rows the variances count as one."""
 
     @classmethod
     def of(cls, tally: Tally, drops: Drops | None, moved: Array, n_repeats: int) -> Self:
@@ -41,6 +43,7 @@ class Finding:
             tally.edge,
             n_blocks,
             tally.metric.response != "predict" and not isinstance(tally.metric, Foreign),
+            tally.blocks.run if tally.blocks else 1,
         )
 
     @classmethod

@@ -26,29 +26,32 @@ FALSE_DISCOVERY_RATE = 0.10
 
 
 class Blocks:
-    """Rows dealt at random into blocks, with groups kept whole.
+    """Rows dealt into blocks, with groups kept whole, or else any `run` of similar neighbours.
 
     A drop is a sum over pairs of a row and its donor. Its variance is read from how that sum
     differs between blocks, with a pair counting towards the block of each of its two rows.
     """
 
-    def __init__(self, labels: Array, shares: Array) -> None:
-        self.labels, self.shares, self.count = labels, shares, len(shares)
+    def __init__(self, labels: Array, shares: Array, run: int = 1) -> None:
+        self.labels, self.shares, self.count, self.run = labels, shares, len(shares), run
         self._latest: tuple[Any, tuple[Any, Array, Array], Array] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Blocks, (self.labels, self.shares)
+        return Blocks, (self.labels, self.shares, self.run)
 
     @classmethod
-    def of(cls, numbers: Array, weights: Array, count: int) -> "Blocks":
-        """Deal by random whole numbers. Rows beyond those with a weight are only donors."""
+    def of(cls, numbers: Array, weights: Array, count: int, run: int = 1) -> "Blocks":
+        """Deal by whole numbers. Rows beyond those with a weight are only donors."""
         labels = (numbers % count).astype(np.uint8)
-        return cls(labels, np.bincount(labels[: len(weights)], weights, count))
+        return cls(labels, np.bincount(labels[: len(weights)], weights, count), run)
 
     @classmethod
-    def deal(cls, sample: Sample, most: int) -> "Blocks":
-        n_rows = sample.table.n_rows
-        units = np.arange(n_rows) if sample.groups is None else pd.factorize(sample.groups)[0]
+    def deal(cls, sample: Sample, most: int, run: int) -> "Blocks":
+        rows = sample.rows
+        if run > 1:
+            count = int(np.clip(len(rows) // run, 1, most))
+            return cls.of(rows * count // len(rows), sample.shares, count, run)
+        units = rows if sample.groups is None else pd.factorize(sample.groups)[0]
         n_units = int(units.max()) + 1
         numbers = np.random.default_rng(0).permutation(n_units)
         return cls.of(numbers[units], sample.shares, min(most, n_units))
@@ -174,7 +177,7 @@ def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], n_rare
     if sample.groups is not None and len(pd.unique(sample.groups[scored])) < FEWEST_GROUPS:
         return f"they need at least {FEWEST_GROUPS} groups"
     if min(n_blocks) < 1.5 or sum(n_blocks) - len(n_blocks) < 4:
-        return "too few rows or groups carry the weight of a fold"
+        return "too few independent rows or groups carry the weight"
     if n_rare < FEWEST_RARE:
         return f"they need at least {FEWEST_RARE} rows outside the largest class"
     return ""

@@ -61,7 +61,7 @@ def select(
         passes, rescues = drops > level, together["importance"] > level
         if is_mean:
             passes |= (drops > 0) & (drops == drops.max())
-    kept = set(frame.index[passes | unmeasured])
+    kept = {*frame.index[passes | unmeasured], *result._named(result._confined)}
     for cluster in together.index[rescues]:
         members = [owner[column] for column in clusters[cluster]]
         if not kept.intersection(members):

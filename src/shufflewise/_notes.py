@@ -12,7 +12,7 @@ from shufflewise._result import Importance
 from shufflewise._sample import Sample
 
 NEAR_PERFECT = 0.98  # Of the way from chance to a perfect score.
-TOO_GOOD_IC = 0.15
+TOO_GOOD_IC, TOO_GOOD_LONGER_IC = 0.15, 0.2
 LARGE_SHARE = 0.05
 # The search for twins is a by-product, so it must stay cheap.
 TWIN_ROWS, FEWEST_TWIN_ROWS, TWIN_COLUMNS = 1000, 30, 500
@@ -36,10 +36,11 @@ def on_skill(
             "The score is near perfect. Check that no feature leaks the target, and that the "
             "model was not trained on these rows."
         ]
-    if panel and panel.horizon == 1 and score in ("ic", "pearson_ic") and baseline > TOO_GOOD_IC:
+    too_good = TOO_GOOD_IC if panel and panel.horizon == 1 else TOO_GOOD_LONGER_IC
+    if panel and score in ("ic", "pearson_ic") and baseline > too_good:
         return [
-            f"A one-period IC of {baseline:.2f} is too good to be true of returns. Check the top "
-            "feature for a leak from the future."
+            f"An IC of {baseline:.2f} is too good to be true of returns. Check the top feature for "
+            "a leak from the future."
         ]
     return []
 
@@ -57,10 +58,17 @@ def twins_among(sample: Sample, features: Features, importances: Array) -> Twins
 def on_features(result: Importance, twins: Twins) -> list[str]:
     notes, frame = [], result.to_frame()
     verdict, importance = frame["verdict"].to_numpy(), frame["importance"].to_numpy()
-    if (unmeasured := verdict == "unmeasured").any():
+    if unmeasured := result._named(result._unmeasured):
         notes.append(
-            f"Unmeasured, not unimportant: {listed(frame.index[unmeasured])}. The rows that may "
+            f"Unmeasured, not unimportant: {listed(unmeasured)}. The rows that may "
             "swap values all have the same one, so a shuffle changes nothing."
+        )
+    if confined := result._named(result._confined):
+        is_folded = len(result.by_split) > 1 and not result.is_panel
+        notes.append(
+            f"Barely measured, and perhaps more important than shown: {listed(confined)}. The rows "
+            "that may swap values have nearly the same ones."
+            + (" If the rows are merely sorted, use folds that shuffle." if is_folded else "")
         )
     if groups := list(twins.groups.values()):
         shown = "; ".join(listed(group, 5) for group in groups[:5])

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, quoted
-from shufflewise._dates import AmbiguousDate, parse_dates
+from shufflewise._dates import AmbiguousDate, parse_dates, unevenness
 
 YEAR = r"(?:19|20)\d\d"
+WITHOUT_CENTURY = {4: ("%y%m", "%m%y"), 6: ("%y%m%d", "%d%m%y", "%m%d%y")}
 
 
 def order_periods(labels: Any, argument: str) -> tuple[Array, pd.Index]:
@@ -52,15 +53,10 @@ def _of_counted(prefix: str, digits: pd.Index) -> pd.Index:
     numbers = digits.map(int)
     if prefix.lower() in ("-", "t-"):
         return -numbers
-    lengths, steps = set(digits.str.len()), np.diff(np.sort(numbers))
-    wraps = prefix and lengths == {2} and numbers.max() >= 70 and steps.max(initial=0) >= 30
-    has_no_century = (
-        not prefix and lengths == {6} and not digits.str.contains(f"^{YEAR}|{YEAR}$").all()
-    )
-    if wraps or (has_no_century and steps.max(initial=0) > 1):
-        raise AmbiguousDate(
-            f"{quoted(prefix + digits[0])} does not show where its year and century are"
-        )
+    steps = np.diff(np.sort(numbers))
+    is_year = prefix and set(digits.str.len()) == {2} and numbers.max() >= 70
+    if is_year and steps.max(initial=0) >= 30:
+        raise AmbiguousDate(f"{quoted(prefix + digits[0])} does not show its century")
     return _of_numbers(numbers)
 
 
@@ -78,4 +74,18 @@ def _of_numbers(numbers: pd.Index) -> pd.Index:
         )
         if (dates := parse_dates(spaced)).notna().all():
             return pd.Index(dates)
+    if is_whole:
+        _refuse_dates_without_century(numbers, digits)
     return numbers
+
+
+def _refuse_dates_without_century(numbers: pd.Index, digits: pd.Index) -> None:
+    """Doubt numbers such as 9912 and 0001 if, as dates in another order, they are more regular."""
+    width = 2 * -(-digits.str.len().max() // 2)
+    best, least = numbers, unevenness(pd.Series(numbers))
+    for layout in WITHOUT_CENTURY.get(width, ()) if least > 1 else ():
+        dates = pd.to_datetime(digits.str.zfill(width), format=layout, errors="coerce")
+        if dates.notna().all() and (found := unevenness(pd.Series(dates))) < least:
+            best, least = dates, found
+    if not np.array_equal(best.argsort(), numbers.argsort()):
+        raise AmbiguousDate(f"{quoted(digits[0])} does not show where its year and century are")

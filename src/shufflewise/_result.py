@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from os import PathLike
 from typing import Any, Self
 
@@ -51,6 +52,7 @@ class Importance(Mapping[str, Array]):
     twins: pd.DataFrame = field(default_factory=pd.DataFrame)
     _errors: Errors | None = None
     _unmeasured: Array | bool = False
+    _confined: Array | bool = False
     _impurity: Array | None = None
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's would compare arrays.
@@ -120,6 +122,9 @@ class Importance(Mapping[str, Array]):
         """In a panel, the share of periods with a baseline above zero."""
         return float((self.baseline_by_split > 0).mean()) if self.is_panel else np.nan
 
+    def _named(self, flags: Array | bool) -> list[Hashable]:
+        return list(compress(self.feature_names, np.broadcast_to(flags, len(self.feature_names))))
+
     def to_frame(self) -> pd.DataFrame:
         """Return a row per feature, largest first.
 
@@ -137,7 +142,7 @@ class Importance(Mapping[str, Array]):
         errors = Errors(np.where(self._unmeasured, np.nan, errors.values), errors.degrees)
         margin, p = errors.margins(), errors.p_values(mean)
         q = q_values(p)
-        conditions = [self._unmeasured, np.isnan(q), q <= FALSE_DISCOVERY_RATE]
+        conditions = [q <= FALSE_DISCOVERY_RATE, self._unmeasured | self._confined, np.isnan(q)]
         columns = {
             "importance": mean,
             "spread": self.importances.std(axis=1, ddof=1) if n_repeats > 1 else np.nan,
@@ -146,7 +151,7 @@ class Importance(Mapping[str, Array]):
             "ci_high": mean + margin,
             "p_value": p,
             "q_value": q,
-            "verdict": np.select(conditions, ["unmeasured", "untested", "signal"], "within noise"),
+            "verdict": np.select(conditions, ["signal", "unmeasured", "untested"], "within noise"),
         } | ({} if self._impurity is None else {"impurity": self._impurity})
         return pd.DataFrame(columns, self.by_split.columns).take(np.argsort(-mean, kind="stable"))
 

@@ -88,6 +88,11 @@ class Sample:
         weights = np.ones(len(self.origin)) if self.weights is None else self.weights
         return np.asarray(weights / (weights.sum() or 1))
 
+    @property
+    def is_consecutive(self) -> bool:
+        """Whether only the caller's order says which rows belong together, and it still holds."""
+        return self.groups is None and bool(np.mean(np.diff(self.origin) == 1) > 0.75)
+
     def spans(self) -> dict[int, slice]:
         """Return the rows of each period."""
         assert self.periods is not None

@@ -12,6 +12,7 @@ from shufflewise._common import Array, counted
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying
 from shufflewise._inference import Errors, across_folds, across_periods, doubt_about
+from shufflewise._reach import confined
 from shufflewise._result import Importance, feature_index
 from shufflewise._sample import Sample
 from shufflewise._tallies.base import Drops
@@ -40,8 +41,14 @@ def summarise(
 ) -> Importance | dict[str, Importance]:
     """`n_rows` is the size of the table, where `sample` is only a part of it."""
     unmeasured = _unmeasured(folds, sample, features)
+    is_confined = ~unmeasured & (
+        setup["method"] != "refit" and confined(sample, features, [fold.rows for fold in folds])
+    )
     results = {
-        score: _combine(score, folds, sample, features, unmeasured) for score in folds[0].findings
+        score: replace(
+            _combine(score, folds, sample, features), _unmeasured=unmeasured, _confined=is_confined
+        )
+        for score in folds[0].findings
     }
     first = next(iter(results.values()))
     twins = twins or _notes.twins_among(sample, features, first.importances_mean)
@@ -58,7 +65,7 @@ def summarise(
 
 
 def _combine(
-    score: str, folds: Sequence[Measurement], sample: Sample, features: Features, unmeasured: Array
+    score: str, folds: Sequence[Measurement], sample: Sample, features: Features
 ) -> Importance:
     findings = [fold.findings[score] for fold in folds]
     scored = np.zeros(sample.origin.max() + 1, bool)
@@ -87,7 +94,6 @@ def _combine(
         n_rows=int(scored.sum()),
         notes=notes,
         _errors=errors,
-        _unmeasured=unmeasured,
         _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
     )
 
@@ -122,7 +128,7 @@ class _Splits:
                 sizes = np.bincount(pd.factorize(sample.target[is_scored])[0])
                 self._n_rare = sizes.sum() - sizes.max()
             self._doubt = doubt_about(sample, is_scored, self._n_blocks, self._n_rare)
-        self._is_wanted = is_wanted
+        self._is_wanted, self._run = is_wanted, max(finding.run for finding in findings)
 
     def join(self, values: Sequence[Array]) -> Array:
         joined = np.concatenate(values)
@@ -153,6 +159,11 @@ class _Splits:
             )
         if not self._is_wanted:
             return notes
+        if self._run > 1:
+            notes.append(
+                "Neighbouring rows have similar errors, as in a time series, so runs of about "
+                f"{self._run:,} count as one. If the rows are merely sorted, shuffle them first."
+            )
         if self._panel and not errors:
             periods = counted(len(self.index), "period")
             notes.append(

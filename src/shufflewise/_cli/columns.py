@@ -13,6 +13,7 @@ from shufflewise._cli.strays import refuse_second_header, refuse_totals
 from shufflewise._common import quoted
 from shufflewise._dates import AmbiguousDate, parse_dates
 
+FEW_LEVELS = 30
 IDENTIFIER = re.compile(
     r"(?i:^(no|nr|index|idx|row|#|column \d+|unnamed.*|__index_level.*)\.?$"
     r"|(^|[\W_])id($|[\W_]))|[a-z]I[Dd]$"
@@ -75,7 +76,9 @@ def why_not_a_feature(values: pd.Series) -> str | None:
     if not (n_filled := values.count()):
         return "empty"
     if kind_of(values) == "category":
-        return "identifiers or free text" if values.nunique() > n_filled / 2 else None
+        # In a column that is mostly empty, even a few levels may seldom repeat.
+        most = max(n_filled / 2, min(FEW_LEVELS, len(values) / 2))
+        return "identifiers or free text" if values.nunique() > most else None
     numbers = values.to_numpy()
     if (
         kind_of(values) == "date"

@@ -71,6 +71,29 @@ def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
             levels = pd.Index(known[j]).dropna() if known[j] else None
             values = values.astype(pd.CategoricalDtype(levels))
         X[X.columns[j]] = values
+    if catboost.is_model(inner.model) and not inner.steps:
+        return _with_catboosts_flags(inner.model, X, known)
+    booster = None if inner.steps else lightgbm.booster_of(inner.model)
+    if booster and len(booster.pandas_categorical or []) > X.select_dtypes("category").shape[1]:
+        raise ValueError(
+            "The model was trained on more columns of categories than the file shows. Name those "
+            "that look like numbers with --categorical."
+        )
+    return X
+
+
+def _with_catboosts_flags(
+    model: Any, X: pd.DataFrame, categorical: Collection[int]
+) -> pd.DataFrame:
+    """CatBoost keeps no levels, so find the spelling of true and false that it tells apart."""
+    ask = getattr(model, "predict_proba", model.predict)
+    for name in X.columns[list(categorical)]:
+        if not (lower := X[name].str.strip().str.lower()).isin(["true", "false"]).all():
+            continue
+        for no, yes in (("0", "1"), ("False", "True"), ("false", "true"), ("FALSE", "TRUE")):
+            if not np.array_equal(*(ask(X[:200].assign(**{name: each})) for each in (no, yes))):
+                X[name] = lower.map({"false": no, "true": yes}).astype(object)
+                break
     return X
 
 

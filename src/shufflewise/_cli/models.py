@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 MOST_LEVELS = 250  # Rarer categories are lumped together.
 MOST_INDICATORS = 50
+USUAL_LEAF, SMALL_LEAF, SMALL_LEVEL, FEWEST_TO_LEARN = 20, 4, 25, 6
 
 
 def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> Pipeline:
@@ -37,14 +38,43 @@ def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> P
                 min_samples_leaf=3, n_jobs=-1, random_state=seed
             )
         else:
-            leaf = int(np.clip(len(X) // 20, 2, 20))  # Or a small file gets no split.
             model = getattr(ensemble, f"HistGradientBoosting{task}")(
-                categorical_features=list(range(len(categories))) or None,
-                min_samples_leaf=leaf,
+                categorical_features=[
+                    j for j, name in enumerate(categories) if _suits_sets(X[name])
+                ]
+                or None,
+                min_samples_leaf=_leaf_size(X),
                 random_state=seed,
             )
     parts = [("categories", encode, categories), ("numbers", numbers, _filled_numbers)]
     return make_pipeline(ColumnTransformer(parts), model)
+
+
+def _suits_sets(values: pd.Series) -> bool:
+    """Boosting's own splits on categories pass over small levels. Others go by their codes."""
+    return bool(values.nunique() > 2 and _level_size(values) >= SMALL_LEVEL)
+
+
+def _level_size(values: pd.Series) -> float:
+    """Return the size of the level that a typical row is in, leaving out the largest level."""
+    sizes = values.value_counts(dropna=False).to_numpy()[1:]
+    return float(np.median(sizes.repeat(sizes))) if sizes.any() else np.inf
+
+
+def _leaf_size(X: pd.DataFrame) -> int:
+    """Return a size at which a small file, a rare flag or a small level can still be split off."""
+    sizes = [
+        _level_size(values) if values.dtype == "category" else len(X) - _n_commonest(values)
+        for _, values in X.items()
+    ]
+    rarest = min((size for size in sizes if size >= FEWEST_TO_LEARN), default=np.inf)
+    return int(max(2, min(USUAL_LEAF, len(X) // 20, max(SMALL_LEAF, rarest / 2))))
+
+
+def _n_commonest(values: pd.Series) -> int:
+    """It matters only where one value fills nearly all the rows, so the first rows show which."""
+    commonest = values.iloc[:100].mode(dropna=False).iloc[:1]
+    return int(values.isin(commonest).sum())
 
 
 def _filled_numbers(X: pd.DataFrame) -> list[Any]:

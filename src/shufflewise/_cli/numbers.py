@@ -23,6 +23,7 @@ CREATE MACRO number(cell, point, apart) AS CASE WHEN is_number(cell, point, apar
 CREATE MACRO with_point(cell) AS number(cell::VARCHAR, '.', '[,''\x{2019}\p{Zs}]');
 CREATE MACRO with_comma(cell) AS number(cell::VARCHAR, ',', '[.''\x{2019}\p{Zs}]');
 """
+UNIT = r"\p{Zs}*[\p{L}°][\p{L}°/²³]{0,7}\s*$"
 READERS = {".": "with_point", ",": "with_comma"}
 
 
@@ -30,6 +31,8 @@ READERS = {".": "with_point", ",": "with_comma"}
 class Counts:
     """What a column's cells are, leaving out the gaps."""
 
+    cell: str
+    """The SQL for a cell, less any unit."""
     filled: int
     point: int
     """Those that are numbers with a decimal point."""
@@ -56,9 +59,12 @@ def read_numbers(cells: Cells, columns: Sequence[int], decimal: str | None) -> d
     """Return those of the columns that hold numbers."""
     cells.db.execute(MACROS)
     plain = _plain(cells, columns, decimal)
-    counts = {j: each for j in columns if j not in plain and (each := _count(cells, j)).are_numbers}
+    counts = {
+        j: each for j in columns if j not in plain and (each := _survey(cells, j)).are_numbers
+    }
     return plain | {
-        j: _read(cells, j, decimal or _mark(cells, j, counts, list(plain))) for j in counts
+        j: _read(cells, j, counts[j].cell, decimal or _mark(cells, j, counts, list(plain)))
+        for j in counts
     }
 
 
@@ -84,16 +90,28 @@ def _shows_point(cells: Cells, j: int) -> bool:
     )
 
 
-def _count(cells: Cells, j: int) -> Counts:
+def _survey(cells: Cells, j: int) -> Counts:
+    """Many different numbers that all end in the same unit, as 71.3 kg does, are numbers too."""
+    if (counts := _count(cells, f"c{j}")).are_numbers or counts.distinct_words <= MANY_NUMBERS:
+        return counts
+    units = f"SELECT count(DISTINCT tidy(regexp_extract(c{j}::VARCHAR, '{UNIT}'))) FROM cells"
+    if cells.row(f"{units} WHERE NOT is_gap(c{j})") != (1,):
+        return counts
+    return _count(
+        cells, f"CASE WHEN NOT is_gap(c{j}) THEN regexp_replace(c{j}::VARCHAR, '{UNIT}', '') END"
+    )
+
+
+def _count(cells: Cells, cell: str) -> Counts:
     found = cells.row(
         f"""SELECT sum(n), sum(n) FILTER (point NOT NULL), sum(n) FILTER (comma NOT NULL),
             bool_or(point <> comma), count(coalesce(point, comma)),
             count(*) - count(coalesce(point, comma))
         FROM (SELECT n, with_point(cell) AS point, with_comma(cell) AS comma
-            FROM (SELECT c{j}::VARCHAR AS cell, count(*) AS n FROM cells GROUP BY 1)
+            FROM (SELECT ({cell})::VARCHAR AS cell, count(*) AS n FROM cells GROUP BY 1)
             WHERE NOT is_gap(cell))"""
     )
-    return Counts(*(value or 0 for value in found))  # type: ignore[arg-type]
+    return Counts(cell, *(value or 0 for value in found))  # type: ignore[arg-type]
 
 
 def _mark(cells: Cells, j: int, counts: dict[int, Counts], plain: Sequence[int]) -> str:
@@ -108,12 +126,17 @@ def _mark(cells: Cells, j: int, counts: dict[int, Counts], plain: Sequence[int])
     has_commas = cells.sheet.encoding and cells.sheet.delimiter == ","
     if has_commas and not shown and not cells.any(f"contains(c{j}, ',')"):
         return "."
-    [doubtful] = cells.fetch([f"coalesce(with_point(c{j}) <> with_comma(c{j}), false)"])
+    cell = counts[j].cell
+    [doubtful] = cells.fetch([f"coalesce(with_point({cell}) <> with_comma({cell}), false)"])
     raise cells.fault(j, doubtful, 'could be read two ways. Pass --decimal "." or --decimal ",".')
 
 
-def _read(cells: Cells, j: int, mark: str) -> Array:
-    values, gaps = cells.fetch([f"{READERS[mark]}(c{j})", f"is_gap(c{j})"])
+def _read(cells: Cells, j: int, cell: str, mark: str) -> Array:
+    has_percent = f"coalesce(contains(c{j}::VARCHAR, '%'), false)"
+    values, gaps, percent = cells.fetch([f"{READERS[mark]}({cell})", f"is_gap(c{j})", has_percent])
     if (strays := np.ma.getmaskarray(values) & ~gaps).any():
         raise cells.stray(j, strays, "number")
-    return np.asarray(np.ma.filled(values, np.nan))
+    numbers = np.asarray(np.ma.filled(values, np.nan))
+    if percent.any() and (unsigned := ~percent & (abs(numbers) > 1)).any():
+        raise cells.fault(j, unsigned, "lacks the % that others there have. Write them all alike.")
+    return numbers

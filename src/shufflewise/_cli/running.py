@@ -22,10 +22,10 @@ def run_file(request: Request, out: Path | None) -> None:
     with workspace(request, out, (".json",)) as (scratch, table, page):
         model = request.model_file and load_model(request.model_file, request.allow_pickle)
         if request.file.is_dir():
-            result = described(measure_folder(request, model), request, [])
+            result = described(measure_folder(request, model), request, None)
         else:
             study = prepare(request, _open(request, scratch), model)
-            result = described(_measure(request, study, model), request, study.notes)
+            result = described(_measure(request, study, model), request, study)
         if table:
             write_table(result, table)
         if page:

@@ -33,7 +33,7 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
         sheet = open_sheet(request.file, request.target, scratch, request.sheet)
         study = prepare(request, sheet)
         result, dead = _find_dead(request, study, threshold)
-        result = described(result, request, study.notes)
+        result = described(result, request, study)
         after = _score_without(request, study, dead)
         kept = [j for j, name in enumerate(sheet.names) if name not in dead]
         write_kept(request.file, sheet, kept, table)

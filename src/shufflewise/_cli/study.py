@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import model_selection
 
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns, why_not_a_feature
+from shufflewise._cli.folds import find_ties, splitter, time_order
 from shufflewise._cli.model_inputs import as_input, known_levels
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles, columns_in
@@ -18,11 +18,7 @@ from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import read_target, tidy_labels
 from shufflewise._common import counted, listed, quoted
 from shufflewise._models.columns import n_inputs, trained_names
-from shufflewise._periods import order_periods
 from shufflewise._scorers import usual_score
-from shufflewise._walk_forward import EvenWalkForward, WalkForward
-
-FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -49,24 +45,7 @@ class Study:
         }
 
     def splitter(self, request: Request) -> Any:
-        n_folds = request.cv or FOLDS
-        if request.period or request.order_by:
-            gap = 0 if request.period else (request.horizon or 1) - 1
-            walk = WalkForward(
-                min_train=request.min_train, refit_every=request.refit_every, gap=gap
-            )
-            if request.cv or not (request.period or request.min_train or request.refit_every):
-                walk = EvenWalkForward(n_folds, gap)
-            if request.period:
-                return walk
-            return list(walk.split(groups=order_periods(self.labels["order_by"], "--order-by")[0]))
-        if self.n_classes and (sizes := self.y.value_counts()).min() < n_folds:
-            raise ValueError(
-                f"Class {quoted(sizes.idxmin())} has {counted(sizes.min(), 'row')}, too few for "
-                f"{n_folds} folds. Merge or remove it, or lower --cv."
-            )
-        name = f"{'Stratified' if self.n_classes else ''}{'Group' if request.groups else ''}KFold"
-        return getattr(model_selection, name)(n_folds, shuffle=True, random_state=request.seed)
+        return splitter(request, self.y, self.labels, self.n_classes)
 
 
 def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
@@ -85,11 +64,20 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
                 f"In {place}, {quoted(values.name)} is empty. Fill it or delete the row."
             )
     notes: list[str] = []
-    X = _features(frame[roles.inputs], roles, model, notes)
+    X = frame[roles.inputs]
+    if model is None and labels.keys() <= {"within"}:
+        ties = find_ties(X[has_target], y[has_target], roles.is_chosen or bool(roles.together))
+        X = X.drop(columns=[values.name for values in ties.labels.values()], errors="ignore")
+        labels, notes = labels | ties.labels, ties.notes
+    X = _features(X, roles, model, notes)
     if not has_target.all():
         notes.append(f"Left out for having no target: {counted((~has_target).sum(), 'row')}.")
-        X, y = X[has_target], y[has_target]
-        labels = {name: each[has_target] for name, each in labels.items()}
+    rows = y.index[has_target]
+    if "order_by" in labels:
+        rows = time_order(labels["order_by"].loc[rows])
+    if not rows.equals(y.index):
+        X, y = X.loc[rows], y.loc[rows]
+        labels = {name: each.loc[rows] for name, each in labels.items()}
     X = _for_our_models(X, notes) if model is None else as_input(model, X, cells)
     y, n_classes = read_target(request, y, model)
     return Study(

@@ -14,6 +14,7 @@ import joblib
 
 from shufflewise._cli.outputs import check_format
 from shufflewise._cli.request import Request
+from shufflewise._cli.study import Study
 from shufflewise._common import import_extra, printable
 from shufflewise._options import Options
 from shufflewise._result import Importance
@@ -50,12 +51,11 @@ def workspace(
         yield Path(stack.enter_context(TemporaryDirectory())), table, page
 
 
-def described(result: Importance, request: Request, notes: list[str]) -> Importance:
+def described(result: Importance, request: Request, study: Study | None) -> Importance:
     setup = {"data": request.file.name, "target": request.target} | result.setup
-    if request.order_by:
-        setup["folds"] = (
-            f"{len(result.by_split)}, each trained on earlier rows by {request.order_by}"
-        )
+    if study and "order_by" in study.labels:
+        column = study.labels["order_by"].name
+        setup["folds"] = f"{len(result.by_split)}, each trained on earlier rows by {column}"
     if not request.model_file:
         setup["model"] = f"{request.model} ({setup['model'].rpartition(' ')[2]})"
     # A report gets sent on, so it names files without the folders that they are in.
@@ -66,6 +66,6 @@ def described(result: Importance, request: Request, notes: list[str]) -> Importa
     setup["command"] = shlex.join(["shufflewise", *words])
     return replace(
         result,
-        notes=[*notes, *result.notes],
+        notes=[*(study.notes if study else []), *result.notes],
         setup={name: printable(text) for name, text in setup.items()},
     )

@@ -9,6 +9,7 @@ from shufflewise._common import Undefined
 from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks
 from shufflewise._metrics.base import MeanLoss, Metric, Target, Whole
 from shufflewise._metrics.scorers import Foreign
+from shufflewise._neighbours import run_length
 from shufflewise._panel import FEWEST_ASSETS
 from shufflewise._sample import Sample
 from shufflewise._tallies.base import Tally
@@ -25,11 +26,12 @@ def start_tally(
 ) -> Tally:
     if not sample.panel:
         metric = metric_for(target)
-        if isinstance(metric, Foreign):
-            blocks = Blocks.deal(sample, N_JACKKNIFE_BLOCKS) if intervals is True else None
-        else:
-            blocks = Blocks.deal(sample, N_BLOCKS) if intervals else None
-        return tally_for(metric, baseline, blocks)
+        is_foreign = isinstance(metric, Foreign)
+        if not intervals or (is_foreign and intervals is not True):
+            return tally_for(metric, baseline, None)
+        run = run_length(target.values, baseline) if sample.is_consecutive else 1
+        count = N_JACKKNIFE_BLOCKS if is_foreign else N_BLOCKS
+        return tally_for(metric, baseline, Blocks.deal(sample, count, run))
     periods, reason = {}, Undefined(f"no period has {FEWEST_ASSETS} rows")
     for period, span in sample.spans().items():
         if span.stop - span.start >= FEWEST_ASSETS:

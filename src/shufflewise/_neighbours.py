@@ -1,0 +1,55 @@
+"""Whether rows resemble their neighbours, as they do in a time series."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import fft
+
+from shufflewise._common import Array
+
+ROWS_CHECKED, FEW_CLASSES = 20_000, 10
+SLIGHT, BY_CHANCE = 0.1, 4  # An autocorrelation, and a number of its standard errors.
+RUNS_APART = 4  # A run of so many correlation times is nearly independent of the next.
+
+
+def run_length(y: Array, predictions: Any) -> int:
+    """Return how many rows in a row must count as one, judging by the model's errors."""
+    y = y.reshape(len(y), -1)[:, 0]
+    errors = _as_numbers(y[:ROWS_CHECKED])
+    if isinstance(predictions, np.ndarray) and predictions.dtype.kind in "biuf":
+        outputs = predictions[: len(errors)].reshape(len(errors), -1).astype(np.float64)
+        outputs -= outputs.mean(axis=0)
+        if np.isfinite(products := outputs.T @ outputs).all():
+            errors = errors - outputs @ np.linalg.lstsq(products, outputs.T @ errors)[0]
+    if not _is_serial(errors, SLIGHT) or _is_sorted(y):
+        return 1
+    covariances = fft.irfft(abs(fft.rfft(errors, 2 * len(errors))) ** 2)[: len(errors)]
+    lasting = covariances[: (covariances <= 0).argmax()]
+    return int(np.ceil(RUNS_APART * (2 * lasting.sum() / lasting[0] - 1)))
+
+
+def follows_its_neighbours(y: Array, least: float) -> bool:
+    """Whether a target has an autocorrelation of at least this, without being simply sorted."""
+    return _is_serial(_as_numbers(y[:ROWS_CHECKED]), least) and not _is_sorted(y)
+
+
+def _as_numbers(y: Array) -> Array:
+    """Return a target centred on 0. Classes become whether a row is of the commonest."""
+    if y.dtype.kind not in "biuf":
+        codes = pd.factorize(y, use_na_sentinel=False)[0]
+        y = codes == np.bincount(codes).argmax()
+    numbers = np.nan_to_num(y.astype(np.float64), posinf=0, neginf=0)
+    return np.asarray(numbers - numbers.mean())
+
+
+def _is_serial(values: Array, least: float) -> bool:
+    least = max(least, BY_CHANCE / np.sqrt(len(values)))
+    return bool(values[1:] @ values[:-1] > least * (values @ values))
+
+
+def _is_sorted(y: Array) -> bool:
+    """Then neighbours are alike whatever the rows are. Classes may come in any order."""
+    codes, distinct = pd.factorize(y)
+    values = pd.Index(codes if len(distinct) <= FEW_CLASSES or y.dtype.kind not in "iuf" else y)
+    return bool(values.is_monotonic_increasing or values.is_monotonic_decreasing)

@@ -1,0 +1,42 @@
+"""Features that a shuffle can barely move, because rows that may swap values have much the same."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from shufflewise._association import explained_by
+from shufflewise._common import Array, cut
+from shufflewise._groups import Features, positions
+from shufflewise._sample import Sample
+
+# Shares of a column's variance that lie between strata, or between folds. A sorted column has
+# three quarters of it between two folds, and more between more.
+BETWEEN_STRATA, BETWEEN_FOLDS = 0.98, 0.7
+ROWS, RUN, COLUMNS_AT_ONCE = 1000, 5, 1000
+
+
+def confined(sample: Sample, features: Features, tested: Sequence[Array]) -> Array:
+    """Return whether each feature is so. `tested` has the rows of each fold."""
+    stream, is_stuck = np.random.default_rng(0), np.zeros(len(sample.table.names), bool)
+    if sparse.issparse(sample.table.native):
+        return np.zeros(len(features), bool)
+    if sample.strata is not None:
+        # Short runs of rows from one stratum, so that even small strata appear with several.
+        rows = stream.permutation(sample.table.n_rows)[: 100 * ROWS]
+        rows = rows[np.argsort(sample.strata[rows], kind="stable")]
+        rows = rows[np.arange(len(rows)) // RUN % (1 + len(rows) // ROWS) == 0]
+        is_stuck |= _share_between(sample, rows, sample.strata[rows]) >= BETWEEN_STRATA
+    if len(tested) > 1 and not sample.panel:
+        some = [stream.permutation(rows)[: RUN + ROWS // len(tested)] for rows in tested]
+        folds = np.repeat(np.arange(len(some)), [len(rows) for rows in some])
+        is_stuck |= _share_between(sample, np.concatenate(some), folds) >= BETWEEN_FOLDS
+    return np.array([is_stuck[list(group)].all() for group in positions(sample.table, features)])
+
+
+def _share_between(sample: Sample, rows: Array, labels: Array) -> Array:
+    table, codes = sample.table.take(rows), pd.factorize(labels)[0]
+    columns = range(len(table.names))
+    parts = (table.select(columns[some]) for some in cut(len(columns), COLUMNS_AT_ONCE))
+    return np.concatenate([explained_by(codes, part) for part in parts])
