@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from pages import fill
-from scipy import special, stats
+from scipy import signal, special, stats
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import TimeSeriesSplit, check_cv
 
 import shufflewise as sw
 
@@ -157,11 +157,11 @@ def selection(task, runs, model=None):
     rng, rows = np.random.default_rng(3), []
     for seed in range(runs):
         X = rng.normal(size=(600, 50))
-        signal = X[:, :10] @ np.linspace(1, 0.1, 10)
+        effect = X[:, :10] @ np.linspace(1, 0.1, 10)
         y = (
-            signal + rng.normal(size=600)
+            effect + rng.normal(size=600)
             if task == "regression"
-            else rng.random(600) < special.expit(signal - 3.4)
+            else rng.random(600) < special.expit(effect - 3.4)
         )
         selector = sw.SelectByShuffling(
             model or MODELS[task], threshold="significant", random_state=seed
@@ -193,6 +193,33 @@ def panel(runs, n_months=120, n_stocks=100, horizon=12):
         )
         is_found = result.to_frame().p_value[result.feature_names].to_numpy() < 0.05
         rows.append({("ic", "false positives"): is_found[1:].mean(), ("ic", "power"): is_found[0]})
+    return rows
+
+
+def series(runs, is_folded, n_days=1500, horizon=20):
+    """Slow features of noise beside a real one, and a target that overlaps from day to day."""
+    rng, rows = np.random.default_rng(5), []
+    for seed in range(runs):
+        X = signal.lfilter([1], [1, -0.97], rng.normal(size=(n_days, 6)), axis=0)
+        X[:, 0] = rng.normal(size=n_days)
+        y = 3 * X[:, 0] + np.convolve(
+            rng.normal(size=n_days + horizon - 1), np.ones(horizon), "valid"
+        )
+        if is_folded:
+            cv = TimeSeriesSplit(5, gap=horizon - 1)
+            result = sw.cross_importance(Ridge(), X, y, cv=cv, random_state=seed)
+        else:
+            model, test = Ridge().fit(X[:500], y[:500]), slice(500 + horizon, None)
+            result = sw.permutation_importance(model, X[test], y[test], random_state=seed)
+        frame = result.to_frame().loc[result.feature_names]
+        is_found, is_signal = frame.p_value.to_numpy() < 0.05, frame.verdict.to_numpy() == "signal"
+        rows.append(
+            {
+                ("r2", "false positives"): is_found[1:].mean(),
+                ("r2", "power"): is_found[0],
+                ("r2", "false discoveries"): is_signal[1:].sum() / max(1, is_signal.sum()),
+            }
+        )
     return rows
 
 
@@ -244,6 +271,8 @@ def main(runs=2000):
     boosting = HistGradientBoostingRegressor(max_iter=50, max_depth=3)
     cases["Selector, boosted trees"] = delayed(selection)("regression", runs // 20, boosting)
     cases["Held out, 50 groups of 20 rows"] = delayed(grouped)(runs)
+    cases["Held out, time series"] = delayed(series)(runs // 4, False)
+    cases["Five folds, time series"] = delayed(series)(runs // 4, True)
     cases["Panel, 12-month returns"] = delayed(panel)(runs // 4)
     missed = []
     lines = [

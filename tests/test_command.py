@@ -445,3 +445,27 @@ def test_select_keeps_the_types_of_a_parquet_file(frame, tmp_path):
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "out.parquet"), pd.read_parquet(source).drop(columns="same")
     )
+
+
+@pytest.mark.parametrize("spelling", [bool, str])
+def test_catboost_gets_true_and_false_as_it_learnt_them(data, tmp_path, monkeypatch, spelling):
+    X, y = data
+    flags = X.assign(a=X.a > 0)
+    X = flags.astype({"a": spelling})
+    model = catboost.CatBoostRegressor(9, cat_features=["a"], verbose=0, allow_writing_files=False)
+    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model.fit(X, y))
+    flags.assign(y=y).to_csv(tmp_path / "flags.csv", index=False)
+    result = run_json(tmp_path / "flags.csv", "--target", "y", "--model", "fitted")
+    assert result["baseline_score"] == pytest.approx(model.score(X, y))
+
+
+def test_lightgbm_with_an_ordered_category_of_numbers(data, tmp_path, monkeypatch):
+    X, y = data
+    X = X.assign(a=pd.Categorical(X.a.round().astype(int), ordered=True))
+    model = lgb.LGBMRegressor(n_estimators=5, verbose=-1).fit(X, y)
+    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
+    X.assign(y=y).to_csv(path := tmp_path / "stars.csv", index=False)
+    options = (path, "--target", "y", "--model", "fitted")
+    assert "--categorical" in error_of("run", *options)
+    found = run_json(*options, "--categorical", "a")["baseline_score"]
+    assert found == pytest.approx(model.score(X, y))

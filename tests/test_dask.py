@@ -10,7 +10,10 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import Formula
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from spies import Spy
 
 import shufflewise as sw
@@ -290,3 +293,73 @@ def test_a_model_that_looks_across_rows_needs_its_strata_named(table):
     with pytest.raises(ValueError, match="depends on the other rows"):
         sw.permutation_importance(model, partitions(frame), "y", scoring="r2")
     assert_as_in_memory(model, frame, ["r2"], within="day")
+
+
+@pytest.mark.parametrize(
+    "levels", [["lo", "hi", np.nan], ["lo", "hi", None], [False, True, np.nan]]
+)
+def test_the_model_gets_back_the_objects_that_dask_made_text(table, levels):
+    codes = np.arange(len(table)) % 3
+    frame = table.assign(
+        k=pd.Series(np.array(levels, object)[codes], dtype=object), y=table.y + 5 * codes
+    )
+    encode = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["k"]), remainder="passthrough"
+    )
+    model = make_pipeline(encode, Ridge()).fit(frame.drop(columns="y"), frame.y)
+    assert_as_in_memory(model, frame, ["r2"], dd.from_pandas(frame, npartitions=3))
+
+
+def test_a_series_is_matched_by_position(table, tmp_path):
+    X, y = table.drop(columns="y"), table[["y"]]
+    model = Ridge().fit(X, table.y)
+    for name, frame in {"X": X, "y": y}.items():
+        dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path / name, write_index=False)
+    X, y = dd.read_parquet(tmp_path / "X"), dd.read_parquet(tmp_path / "y").y
+    found = sw.permutation_importance(model, X, y).baseline_score
+    assert found == pytest.approx(model.score(table.drop(columns="y"), table.y))
+    for other in (y.repartition(npartitions=2), y[y > 0]):
+        with pytest.raises(ValueError, match="same partitions"):
+            sw.permutation_importance(model, X, other)
+
+
+def test_a_period_is_one_in_any_unit_and_ids_keep_their_digits(table):
+    model = Ridge().fit(table.drop(columns="y"), table.y)
+    frame = table.assign(t=pd.date_range("2020", periods=30)[table.index % 30])
+    parts = [frame[i::3].astype({"t": f"M8[{unit}]"}) for i, unit in enumerate(["ms", "us", "ns"])]
+    parts = dd.from_map(lambda part: part, parts, meta=frame[:0], enforce_metadata=False)
+    assert_as_in_memory(model, frame, ["ic"], parts, period="t")
+    assert_as_in_memory(model, table.assign(id=2**60 + table.index % 200), ["r2"], groups="id")
+
+
+def test_periods_keep_their_declared_order_and_may_lack_a_score(table):
+    weeks = [f"W{(30 + week) % 60}" for week in range(60)]
+    frame = table.sample(frac=1, random_state=0, ignore_index=True)
+    frame["week"] = pd.Categorical(np.repeat(weeks, 100), weeks, ordered=True)
+    frame.loc[:199, "y"] = 0
+    parts = partitions(frame, (100, 200, 3000))
+    result = sw.permutation_importance(Spy(), parts, "y", period="week")
+    assert list(result.by_split.index) == weeks[2:]
+    with pytest.raises(ValueError, match="y is the same in every row"):
+        sw.permutation_importance(Spy(), partitions(frame[:200], [100]), "y", period="week")
+
+
+def test_notes_are_those_of_memory_and_of_their_own_score(table):
+    frame = table.sample(frac=1, random_state=0).assign(
+        y=lambda frame: np.exp(frame.c + 1.5 * frame.b)
+    )
+    model = Ridge().fit(frame.drop(columns="y"), frame.y)
+    scoring = ["neg_mean_absolute_error", "ic"]
+    found = sw.permutation_importance(model, partitions(frame), "y", scoring=scoring)
+    by_error, by_rank = (" ".join(found[name].notes) for name in scoring)
+    assert "no better than chance" in by_error
+    assert "binned" in by_rank
+    assert "binned" not in by_error
+
+
+def test_neighbours_that_share_their_errors_widen_the_intervals_as_in_memory():
+    rng = np.random.default_rng(0)
+    slow = np.repeat(rng.normal(size=(300, 3)), 20, axis=0)
+    frame = pd.DataFrame(slow, columns=["a", "b", "y"]).assign(same=1.0)
+    frame["y"] += 2 * frame.a + frame.b
+    assert_as_in_memory(Spy(), frame, ["r2"])

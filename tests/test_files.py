@@ -344,3 +344,27 @@ def test_row_names_without_a_header_cell_are_named_as_the_cause(tmp_path, clean)
     (path := tmp_path / "from_r.tsv").write_text(clean.to_csv(sep="\t", index_label=False))
     with pytest.raises(ValueError, match=r"row\.names = FALSE"):
         read(path)
+
+
+def test_a_unit_after_every_number_is_left_off(tmp_path, clean):
+    (path := tmp_path / "a.csv").write_text(
+        written(spelled(clean, price="{} kg".format, stock="{:.0f}°C".format)), "utf-8"
+    )
+    assert_reads_as(path, clean)
+    mixed = clean.assign(price=clean.price.astype(str) + np.where(clean.index % 2, " kg", " g"))
+    path.write_text(written(mixed), "utf-8")
+    assert read(path).price.dtype == "category"
+
+
+def test_percentages_among_bare_numbers(tmp_path):
+    (path := tmp_path / "a.csv").write_text("rate,Sales\n52.5%,1\n0.25,2\n")
+    assert read(path).rate.tolist() == [0.525, 0.25]
+    path.write_text("rate,Sales\n52.5%,1\n48.1,2\n")
+    with pytest.raises(ValueError, match=r'line 3, column "rate", "48\.1" lacks the %'):
+        read(path)
+
+
+def test_a_few_levels_in_a_mostly_empty_column_are_a_feature():
+    codes = pd.Series([*"abcdefghijklmnopabcd", *[None] * 300], dtype="category")
+    assert why_not_a_feature(codes) is None
+    assert why_not_a_feature(codes.dropna()) == "identifiers or free text"

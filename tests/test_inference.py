@@ -105,7 +105,7 @@ def test_a_custom_scorer_gets_intervals_on_request(data, needs_model):
     [
         (12, {}, "at least 30 rows"),
         (240, {"groups": np.arange(240) % 4}, "at least 10 groups"),
-        (240, {"sample_weight": np.r_[1e6, np.ones(239)]}, "too few rows or groups"),
+        (240, {"sample_weight": np.r_[1e6, np.ones(239)]}, "too few independent rows"),
     ],
 )
 def test_no_interval_is_invented(data, n_rows, options, why):

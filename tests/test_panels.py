@@ -337,3 +337,24 @@ def test_rows_without_a_target_need_no_weight_and_swapped_levels_are_caught():
     X = X.set_index(["month", "ticker"])
     with pytest.raises(ValueError, match="in another order"):
         sw.cross_importance(Ridge(), X, y.set_axis(X.index).swaplevel().sort_index(), **LABELS)
+
+
+@pytest.mark.parametrize("kind", [str, int])
+@pytest.mark.parametrize("layout", ["%y%m", "%m%y", "%y%m%d", "%d%m%y", "%m%d%y"])
+def test_digits_without_a_century_are_never_put_in_the_wrong_order(layout, kind):
+    periods = pd.date_range("1995", periods=120, freq="ME").strftime(layout).astype(kind)
+    with pytest.raises(ValueError, match="year and century"):
+        list(sw.WalkForward().split(groups=periods))
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        np.arange(100, 900, 7),
+        np.delete(np.arange(101, 400), [5, 6, 40]),
+        pd.date_range("2001", periods=100, freq="ME").strftime("%y%m").astype(int),
+        pd.bdate_range("2015", periods=900).strftime("%y%m%d").astype(int),
+    ],
+)
+def test_numbers_that_rise_with_time_are_taken_as_they_are(periods):
+    assert all(train.max() < test.min() for train, test in sw.WalkForward().split(groups=periods))

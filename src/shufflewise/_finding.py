@@ -25,6 +25,7 @@ class Finding:
     is_by_class: bool
     run: int = 1
     """How many neighbouring rows the variances count as one."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, tally: Tally, drops: Drops | None, moved: Array, n_repeats: int) -> Self:

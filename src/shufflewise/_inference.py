@@ -20,6 +20,7 @@ N_JACKKNIFE_BLOCKS = 10
 SKEW_FACTOR = 1.04  # Large drops are skewed, so a low estimate tends to come with a low error.
 RARE_ROWS = 3  # The more so when few rows are outside the largest class.
 SLOPE_FACTOR = 1.06  # A slope understates what one row does to a ranking, a correlation or F1.
+RUN_FACTOR = 1.1  # Runs of neighbours are few, and not quite independent.
 FOLD_FACTOR = 1.2  # Folds train on each other's test rows, so their errors are not independent.
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_RARE = 30, 10, 5
 FALSE_DISCOVERY_RATE = 0.10
@@ -49,7 +50,7 @@ class Blocks:
     def deal(cls, sample: Sample, most: int, run: int) -> "Blocks":
         rows = sample.rows
         if run > 1:
-            count = int(np.clip(len(rows) // run, 1, most))
+            count = int(np.clip(len(rows) // run, 1 + (run < len(rows)), most))
             return cls.of(rows * count // len(rows), sample.shares, count, run)
         units = rows if sample.groups is None else pd.factorize(sample.groups)[0]
         n_units = int(units.max()) + 1
@@ -148,10 +149,11 @@ class Errors:
 
 
 def across_folds(
-    variances: Array, n_blocks: Sequence[float], reuse: float, n_rare: float
+    variances: Array, n_blocks: Sequence[float], reuse: float, n_rare: float, run: int
 ) -> Errors:
     """Return the errors of a mean over folds, which test each row `reuse` times on average."""
-    factor = FOLD_FACTOR if len(variances) > 1 else SKEW_FACTOR * np.sqrt(1 + RARE_ROWS / n_rare)
+    alone = SKEW_FACTOR * np.sqrt(1 + RARE_ROWS / n_rare) * (RUN_FACTOR if run > 1 else 1)
+    factor = FOLD_FACTOR if len(variances) > 1 else alone
     degrees = (sum(n_blocks) - len(n_blocks)) / reuse
     return Errors(factor * np.sqrt(reuse * variances.sum(axis=0)) / len(variances), degrees)
 

@@ -16,16 +16,18 @@ RUNS_APART = 4  # A run of so many correlation times is nearly independent of th
 def run_length(y: Array, predictions: Any) -> int:
     """Return how many rows in a row must count as one, judging by the model's errors."""
     y = y.reshape(len(y), -1)[:, 0]
-    errors = _as_numbers(y[:ROWS_CHECKED])
+    errors = numbers = _as_numbers(y[:ROWS_CHECKED])
     if isinstance(predictions, np.ndarray) and predictions.dtype.kind in "biuf":
         outputs = predictions[: len(errors)].reshape(len(errors), -1).astype(np.float64)
-        outputs -= outputs.mean(axis=0)
-        if np.isfinite(products := outputs.T @ outputs).all():
-            errors = errors - outputs @ np.linalg.lstsq(products, outputs.T @ errors)[0]
-    if not _is_serial(errors, SLIGHT) or _is_sorted(y):
+        if (abs(outputs) < 1e100).all():  # Scoring will refuse NaN and infinity.
+            outputs -= outputs.mean(axis=0)
+            errors = errors - outputs @ np.linalg.lstsq(outputs.T @ outputs, outputs.T @ errors)[0]
+    errors = errors - errors.mean()
+    is_rounding = errors @ errors <= 1e-12 * (numbers @ numbers)
+    if is_rounding or not _is_serial(errors, SLIGHT) or _is_sorted(y):
         return 1
     covariances = fft.irfft(abs(fft.rfft(errors, 2 * len(errors))) ** 2)[: len(errors)]
-    lasting = covariances[: (covariances <= 0).argmax()]
+    lasting = covariances[: np.append(covariances <= 0, True).argmax()]
     return int(np.ceil(RUNS_APART * (2 * lasting.sum() / lasting[0] - 1)))
 
 

@@ -61,23 +61,29 @@ def read_panel(
 ) -> tuple[Panel, Array, Array, list[str]]:
     """Return the panel, each row's period, the usable rows in time order, and notes."""
     periods, calendar = order_periods(labels, "period")
-    if assets is None:
-        codes, rows = None, np.argsort(periods, kind="stable")
-    else:  # Sorting by asset too makes the result the same for any order of the rows.
-        codes, names = pd.factorize(assets)
-        codes = np.argsort(np.argsort(names.astype(str)))[codes]
-        rows = np.argsort(periods * len(names) + codes, kind="stable")
-        if (repeats := (np.diff(periods[rows]) == 0) & (np.diff(codes[rows]) == 0)).any():
-            row = rows[repeats.argmax()]
-            raise ValueError(
-                f"asset {quoted(assets[row])} appears more than once in period "
-                f"{quoted(calendar[periods[row]])}. A panel has one row for each pair."
-            )
+    rows, codes = in_time_order(periods, assets, calendar)
     rows, notes = _usable(rows, periods, target)
     panel = Panel(calendar, horizon)
     if codes is not None and target is not None:
         panel = Panel(calendar, horizon, *find_overlap(periods[rows], codes[rows], target[rows]))
     return panel, periods, rows, notes + panel.notes
+
+
+def in_time_order(periods: Array, assets: Array | None, calendar: pd.Index) -> tuple[Array, Any]:
+    """Return the rows in order, and a code for each row's asset."""
+    if assets is None:
+        return np.argsort(periods, kind="stable"), None
+    # Sorting by asset too makes the result the same for any order of the rows.
+    codes, names = pd.factorize(assets)
+    codes = np.argsort(np.argsort(names.astype(str)))[codes]
+    rows = np.argsort(periods * len(names) + codes, kind="stable")
+    if (repeats := (np.diff(periods[rows]) == 0) & (np.diff(codes[rows]) == 0)).any():
+        row = rows[repeats.argmax()]
+        raise ValueError(
+            f"asset {quoted(assets[row])} appears more than once in period "
+            f"{quoted(calendar[periods[row]])}. A panel has one row for each pair."
+        )
+    return rows, codes
 
 
 def _usable(rows: Array, periods: Array, target: Array | None) -> tuple[Array, list[str]]:

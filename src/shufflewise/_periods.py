@@ -56,7 +56,7 @@ def _of_counted(prefix: str, digits: pd.Index) -> pd.Index:
     steps = np.diff(np.sort(numbers))
     is_year = prefix and set(digits.str.len()) == {2} and numbers.max() >= 70
     if is_year and steps.max(initial=0) >= 30:
-        raise AmbiguousDate(f"{quoted(prefix + digits[0])} does not show its century")
+        raise AmbiguousDate(f"{quoted(prefix + digits[0])} is a year without its century")
     return _of_numbers(numbers)
 
 

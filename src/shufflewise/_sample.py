@@ -63,6 +63,10 @@ class Sample:
         taken = {name: take_rows(getattr(self, name), rows) for name in PER_ROW}
         return replace(self, table=self.table.take(rows), **taken)
 
+    def in_periods(self, periods: Array, panel: Panel, notes: Sequence[str] = ()) -> Self:
+        strata = periods if self.strata is None else periods * (self.strata.max() + 1) + self.strata
+        return replace(self, strata=strata, periods=periods, panel=panel, notes=tuple(notes))
+
     def with_columns(self, columns: Sequence[int]) -> Self:
         return replace(self, table=self.table.select(columns), label_columns=())
 
@@ -150,8 +154,7 @@ def _in_time_order(sample: Sample, periods: Any, assets: Any, horizon: int | Non
     panel, codes, rows, notes = read_panel(
         periods, None if assets is None else np.asarray(assets), target, horizon
     )
-    strata = codes if sample.strata is None else codes * (sample.strata.max() + 1) + sample.strata
-    sample = replace(sample, strata=strata, periods=codes, panel=panel, notes=tuple(notes))
+    sample = sample.in_periods(codes, panel, notes)
     return sample if np.array_equal(rows, sample.origin) else sample._take(rows)
 
 

@@ -76,7 +76,7 @@ def _combine(
     )
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
-    notes = splits.notes(errors)
+    notes = [*findings[0].notes, *splits.notes(errors)]
     if edges := [finding.edge for finding in findings if finding.edge]:
         edge, edge_errors = splits.estimate(edges)
         notes += _notes.on_skill(score, baselines.mean(), edge.mean(), edge_errors, sample.panel)
@@ -148,7 +148,7 @@ class _Splits:
             return across_periods(by_split, self._panel.horizon)
         if variances is None or self._doubt:
             return None
-        return across_folds(variances, self._n_blocks, self._reuse, self._n_rare)
+        return across_folds(variances, self._n_blocks, self._reuse, self._n_rare, self._run)
 
     def notes(self, errors: Errors | None) -> list[str]:
         notes = []

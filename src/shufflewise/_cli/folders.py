@@ -1,21 +1,20 @@
 """A folder of Parquet files, streamed through Dask."""
 
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pyarrow import parquet
 
 from shufflewise._cli import say
-from shufflewise._cli.model_inputs import known_levels
+from shufflewise._cli.model_inputs import category_type, spelled
+from shufflewise._cli.parts import open_folder
 from shufflewise._cli.request import Request
-from shufflewise._cli.roles import assign_roles
-from shufflewise._cli.sheets import PARQUET
+from shufflewise._cli.roles import Roles, assign_roles
 from shufflewise._cli.targets import spell_classes
-from shufflewise._common import counted, import_extra, listed
-from shufflewise._models import catboost
-from shufflewise._models.pipelines import unwrap
+from shufflewise._common import counted
+from shufflewise._dates import parse_dates
+from shufflewise._models.levels import known_levels
 from shufflewise._models.predictor import Predictor
 from shufflewise._permutation import permutation_importance
 from shufflewise._result import Importance
@@ -31,22 +30,25 @@ def measure_folder(request: Request, model: Any) -> Importance:
         raise ValueError(
             "--rank does not apply to a folder. Store the ranks that the model was trained on."
         )
-    dask = import_extra("dask.dataframe", "dask")
-    _check_files(request.file)
-    frame = dask.read_parquet(request.file.resolve())
+    frame, keys = open_folder(request.file)
     roles = assign_roles(request, list(frame.columns), model)
     size = f"{counted(frame.npartitions, 'partition')}, {counted(len(frame.columns), 'column')}"
     say(f"Streaming {request.file.name}: {size}.")
     frame = frame[list(dict.fromkeys([*roles.inputs, roles.target, *roles.labels.values()]))]
-    frame = frame.astype(_input_types(model, frame[roles.inputs].dtypes))
     n_untargeted = 0 if request.period else int(frame[roles.target].isna().sum().compute())
     if n_untargeted:
         frame = frame.dropna(subset=[roles.target])
     classes = Predictor(model).classes
+    frame = _as_model_knows(frame, roles, keys, model)
     if classes is not None:
-        spelled = spell_classes(frame[roles.target].dropna().unique().compute().tolist(), classes)
-        if any(label != known for label, known in spelled.items()):
-            frame[roles.target] = frame[roles.target].map(spelled, meta=(roles.target, object))
+        found = _distinct(frame, roles.target)
+        spelling = spell_classes(found.tolist(), classes)
+        if any(label != known for label, known in spelling.items()):
+            frame = _translated(frame, found, found.map(spelling))
+    if request.dates and (period := roles.labels.get("period")) and _is_text(frame[period].dtype):
+        found = _distinct(frame, period)
+        if (dates := parse_dates(found, request.dates)).notna().all():
+            frame = _translated(frame, found, dates)
     result: Importance = permutation_importance(
         model,
         frame,
@@ -65,29 +67,50 @@ def measure_folder(request: Request, model: Any) -> Importance:
     return replace(result, notes=[left_out, *result.notes]) if n_untargeted else result
 
 
-def _check_files(folder: Path) -> None:
-    """Dask's own errors would not say which file is at fault."""
-    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (*PARQUET, ".parq"))
-    if not files:
-        raise ValueError(f"{folder} holds no Parquet files.")
-    first: set[str] = set()
-    for path in files:
-        try:
-            names = {name for name in parquet.read_schema(path).names if not name.startswith("__")}
-        except (ValueError, OSError) as error:
-            raise ValueError(f"{path} cannot be read: {error}") from error
-        if differing := (first := first or names) ^ names:
-            raise ValueError(
-                f"The columns of {files[0].name} and {path.name} differ in "
-                f"{listed(sorted(differing))}."
-            )
+def _as_model_knows(frame: Any, roles: Roles, keys: list[str], model: Any) -> Any:
+    """Spell categories as the model does, and type the `keys`, which come from folders' names."""
+    kinds = frame[roles.inputs].dtypes
+    known = known_levels(
+        model, [j for j, kind in enumerate(kinds) if _is_text(kind) and kinds.index[j] not in keys]
+    )
+    for j, name in enumerate(roles.inputs):
+        if j not in known and name not in keys:
+            continue
+        values = found = _distinct(frame, name)
+        if known.get(j):
+            values = spelled(found.astype(str).astype("category"), known[j])
+        elif name in keys:
+            values = _typed(found, is_category=j in known)
+        if j in known and (kind := category_type(model, known[j] or sorted(values))):
+            values = values.astype(kind)
+        frame = _translated(frame, found, values)
+    return frame
 
 
-def _input_types(model: Any, dtypes: pd.Series) -> dict[str, Any]:
-    """A folder's name, as in year=2023, comes as a category even where the model takes a number."""
-    known = {} if unwrap(model).steps or catboost.is_model(model) else known_levels(model)
-    return {
-        name: "category" if j in known else kind.categories.dtype
-        for j, (name, kind) in enumerate(dtypes.items())
-        if j in known or (kind == "category" and kind.categories.dtype.kind in "iuf")
-    }
+def _typed(texts: pd.Series, is_category: bool) -> pd.Series:
+    if texts.str.lower().isin(["true", "false"]).all():
+        return texts.str.lower() == "true"
+    with suppress(ValueError):
+        return texts if is_category else pd.to_numeric(texts)
+    return texts
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(getattr(kind, "categories", pd.Index([], kind)).dtype.kind in "OU")
+
+
+def _distinct(frame: Any, name: str) -> pd.Series:
+    return pd.Series(frame[name].dropna().unique().compute().tolist(), name=name)
+
+
+def _translated(frame: Any, old: pd.Series, new: pd.Series) -> Any:
+    mapping, name = new.set_axis(old), old.name
+    frame[name] = frame[name].map_partitions(
+        _looked_up, mapping.array, mapping.index, meta=(name, new.dtype)
+    )
+    return frame
+
+
+def _looked_up(values: pd.Series, new: Any, old: pd.Index) -> pd.Series:
+    places = old.get_indexer(values.to_numpy(object, na_value=None))
+    return pd.Series(new.take(places, allow_fill=True), values.index, name=values.name)

@@ -44,7 +44,7 @@ def find_ties(X: pd.DataFrame, y: pd.Series, is_chosen: bool) -> Ties:
             return Ties({"groups": values}, [note])
 
     labels, notes = {}, []
-    if (copies := _copies(X)) is not None:
+    if (copies := _copies(X, y)) is not None:
         labels["groups"] = copies
         notes.append(
             f"Kept in one fold with the row that each repeats: "
@@ -79,8 +79,8 @@ def _decides(values: pd.Series, y: pd.Series) -> bool:
     return bool(y.groupby(values, observed=True).nunique().max() == 1)
 
 
-def _copies(X: pd.DataFrame) -> pd.Series | None:
-    """Return a label for equal rows, if their values are too fine to be equal by chance."""
+def _copies(X: pd.DataFrame, y: pd.Series) -> pd.Series | None:
+    """Return a label for equal rows, if they agree in values too fine for that to be chance."""
     X = X[[name for name, values in X.items() if not why_not_a_feature(values)]]
     if X.shape[1] < 2:
         return None
@@ -88,7 +88,9 @@ def _copies(X: pd.DataFrame) -> pd.Series | None:
     n_distinct = hashes.nunique()
     if n_distinct > (1 - FEW_COPIES) * len(X) or n_distinct < FEWEST_GROUPS:
         return None
-    return hashes if X.nunique().max() > n_distinct / 4 else None
+    n_disagreeing = len(pd.MultiIndex.from_arrays([hashes, y]).unique()) - n_distinct
+    is_fine = X.nunique().max() > n_distinct / 4
+    return hashes if is_fine and n_disagreeing < (len(X) - n_distinct) / 10 else None
 
 
 def splitter(request: Request, y: pd.Series, labels: dict[str, pd.Series], n_classes: int) -> Any:

@@ -1,7 +1,6 @@
 """A file's columns as a fitted model knew them in training."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -10,48 +9,9 @@ import pandas as pd
 
 from shufflewise._cli.cells import NO_NUMBER, Cells
 from shufflewise._common import listed, quoted
-from shufflewise._models import catboost, lightgbm, xgboost
-from shufflewise._models.columns import n_inputs
+from shufflewise._models import catboost, lightgbm
+from shufflewise._models.levels import known_levels
 from shufflewise._models.pipelines import unwrap
-
-
-def known_levels(model: Any, text_columns: Sequence[int] = ()) -> dict[int, list[Any]]:
-    """Return the inputs that the model takes as categories, with any levels that it kept."""
-    inner = unwrap(model)
-    if inner.steps:
-        return _of_encoders(inner.steps[0], list(range(n_inputs(model))))
-    if (booster := lightgbm.booster_of(inner.model)) is not None:
-        return _of_lightgbm(booster, text_columns)
-    if (booster := xgboost.booster_of(inner.model)) is not None:
-        levels = xgboost.category_names(booster)
-        return {
-            j: levels[j] if levels else []
-            for j, kind in enumerate(booster.feature_types or [])
-            if kind == "c"
-        }
-    if catboost.is_model(inner.model):
-        return {j: [] for j in inner.model.get_cat_feature_indices()}
-    return _of_encoders(getattr(inner.model, "_preprocessor", None), list(range(n_inputs(model))))
-
-
-def _of_lightgbm(booster: Any, text_columns: Sequence[int]) -> dict[int, list[Any]]:
-    if not (levels := booster.pandas_categorical):
-        return {}
-    stated = re.findall(r"\[categorical_feature: (.*)\]", booster.model_to_string(1))
-    # It splits ordered categories as numbers, so only their text gives them away.
-    columns = sorted({*map(int, re.findall(r"\d+", "".join(stated))), *text_columns})
-    if len(levels) != len(columns):
-        return {j: [] for j in columns}
-    return dict(zip(columns, levels, strict=True))
-
-
-def _of_encoders(step: Any, inputs: list[int]) -> dict[int, list[Any]]:
-    if len(levels := getattr(step, "categories_", ())) == len(inputs):
-        return {j: each.tolist() for j, each in zip(inputs, levels, strict=True)}
-    parts = [(part, inputs) for _, part in getattr(step, "steps", [])]
-    for name, part, _ in getattr(step, "transformers_", []):
-        parts.append((part, [inputs[j] for j in step._transformer_to_input_indices[name]]))
-    return {j: levels for part in parts for j, levels in _of_encoders(*part).items()}
 
 
 def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
@@ -66,10 +26,9 @@ def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
             raise cells.fault(
                 column, text.isna().to_numpy(), "is empty, and CatBoost takes no missing category."
             )
-        values = _spelled(text[X.index], known[j]) if known.get(j) else text[X.index].astype(object)
-        if j in known and not inner.steps and not catboost.is_model(inner.model):
-            levels = pd.Index(known[j]).dropna() if known[j] else None
-            values = values.astype(pd.CategoricalDtype(levels))
+        values = spelled(text[X.index], known[j]) if known.get(j) else text[X.index].astype(object)
+        if j in known and (kind := category_type(model, known[j])):
+            values = values.astype(kind)
         X[X.columns[j]] = values
     if catboost.is_model(inner.model) and not inner.steps:
         return _with_catboosts_flags(inner.model, X, known)
@@ -80,6 +39,14 @@ def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
             "that look like numbers with --categorical."
         )
     return X
+
+
+def category_type(model: Any, levels: list[Any]) -> pd.CategoricalDtype | None:
+    """A booster takes its categories in this type. An encoder and CatBoost take plain values."""
+    inner = unwrap(model)
+    if inner.steps or catboost.is_model(inner.model):
+        return None
+    return pd.CategoricalDtype(pd.Index(levels).dropna() if levels else None)
 
 
 def _with_catboosts_flags(
@@ -106,7 +73,7 @@ def _with_flags_as_numbers(X: pd.DataFrame, categorical: Collection[int]) -> pd.
     return X
 
 
-def _spelled(text: pd.Series, levels: list[Any]) -> pd.Series:
+def spelled(text: pd.Series, levels: list[Any]) -> pd.Series:
     exact = {str(level): level for level in levels}
     loose = {_loosely(level): level for level in levels}
     is_numeric = not any(isinstance(level, str) for level in levels)

@@ -30,7 +30,10 @@ def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> P
         model = LogisticRegression(max_iter=1000) if is_classifier else Ridge()
     else:
         encode = OrdinalEncoder(
-            handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=MOST_LEVELS
+            handle_unknown="use_encoded_value",
+            unknown_value=np.nan,
+            encoded_missing_value=-1,
+            max_categories=MOST_LEVELS,
         )
         numbers, task = "passthrough", "Classifier" if is_classifier else "Regressor"
         if name == "forest":

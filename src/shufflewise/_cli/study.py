@@ -11,13 +11,14 @@ from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns, why_not_a_feature
 from shufflewise._cli.folds import find_ties, splitter, time_order
-from shufflewise._cli.model_inputs import as_input, known_levels
+from shufflewise._cli.model_inputs import as_input
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles, columns_in
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import read_target, tidy_labels
 from shufflewise._common import counted, listed, quoted
 from shufflewise._models.columns import n_inputs, trained_names
+from shufflewise._models.levels import known_levels
 from shufflewise._scorers import usual_score
 
 

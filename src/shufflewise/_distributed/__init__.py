@@ -6,21 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from shufflewise._distributed.census import Census, take_census
 from shufflewise._distributed.panel import as_panel
 from shufflewise._distributed.partition import Brief, join_shares, measure_partition
-from shufflewise._distributed.passes import pass_over, regrouped
+from shufflewise._distributed.passes import pass_over
+from shufflewise._distributed.places import regrouped
+from shufflewise._distributed.pool import with_categories
 from shufflewise._distributed.roles import Roles, read_roles
-from shufflewise._distributed.scores import findings_of, summed_scores
+from shufflewise._distributed.scores import finding_of, summed_scores
+from shufflewise._distributed.sums import WholeTarget
+from shufflewise._distributed.text import restored
 from shufflewise._engines.checking import require_row_wise
-from shufflewise._finding import Finding, Measurement
+from shufflewise._finding import Measurement
 from shufflewise._groups import positions, read_features
 from shufflewise._impurity import shares_of
-from shufflewise._metrics.base import Target
 from shufflewise._models.columns import as_trained
 from shufflewise._models.predictor import Predictor, require_fitted
+from shufflewise._neighbours import ROWS_CHECKED, run_length
 from shufflewise._notes import twins_among
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
@@ -53,10 +56,11 @@ def measure_frame(
             'A Dask frame takes neither n_repeats="exact" nor max_samples. Use X.sample(frac=...).'
         )
     X, roles = read_roles(estimator, X, y, sample_weight, labels)
-    census = take_census(X, roles, seed, lambda share: advance(CENSUS_SHARE * share))
+    parts = X.to_delayed()
+    census = take_census(X, parts, roles, seed, lambda done: advance(CENSUS_SHARE * done))
 
     # The pool stands in for the table wherever a sample of it will do.
-    pool, periods, n_rows = _as_sample(census, roles), pd.Series([], dtype=int), census.n_rows
+    pool, periods, n_rows = _as_sample(census, roles), None, census.n_rows
     if roles.period is not None:
         pool, periods, n_rows = as_panel(X, pool, census, roles, labels.horizon)
     typical = pool.take(np.flatnonzero(census.pool.tickets[pool.origin] < census.odds.share))
@@ -67,28 +71,27 @@ def measure_frame(
     scoring = read_scoring(options.scoring, predictor, pool)
     if roles.stratum is None:
         require_row_wise(predictor, table, scoring.responses)
-    values = census.targets.index.to_numpy()
-    whole = Target(values, values, census.targets.to_numpy(), predictor.classes)
-    summed = {} if pool.panel else summed_scores(scoring, whole, predictor, pool, X, roles)
+    values, weights = census.targets.index.to_numpy(), census.targets.to_numpy()
+    whole = WholeTarget(values, values, weights, predictor.classes, typical.target)
+    brief = Brief(estimator, table.names, features, roles, options, census, seed, whole)
+    if pool.panel:
+        brief = replace(brief, panel=pool.panel, periods=periods)
+    else:
+        brief = replace(brief, summed=summed_scores(scoring, whole, predictor, pool, X, roles))
+        if options.intervals and roles.groups is None:
+            brief = replace(brief, run=_run_in(parts[int(np.argmax(census.sizes))], brief))
 
+    if (census.strata["partitions"] > 1).any():
+        parts = regrouped(X, roles.stratum).to_delayed()
     share = pass_over(
-        regrouped(X, roles.stratum) if (census.strata["partitions"] > 1).any() else X,
+        parts,
         measure_partition,
         join_shares,
-        Brief(
-            estimator, table.names, features, roles, options, census, seed, whole, summed, periods
-        ),
-        lambda share: advance((1 - CENSUS_SHARE) * share),
+        brief,
+        lambda done: advance((1 - CENSUS_SHARE) * done),
     )
     assert share
-    if pool.panel:
-        findings = {
-            name: Finding.of_periods([part[name] for part in share.panels])
-            for name in scoring.scores
-        }
-    else:
-        findings, notes = findings_of(summed, share.sums, bool(options.intervals))
-        pool = replace(pool, notes=tuple(notes))
+    findings = {name: finding_of(name, share, brief) for name in scoring.scores}
     measurement = Measurement(
         findings,
         is_several=scoring.is_several,
@@ -109,6 +112,15 @@ def measure_frame(
 
 def _as_sample(census: Census, roles: Roles) -> Sample:
     rows = census.pool.rows
-    groups = None if roles.groups is None else rows[roles.groups]
-    sample = read_sample(rows, rows[roles.y], None, Labels(groups=groups))
+    within, groups = (None if name is None else rows[name] for name in (roles.within, roles.groups))
+    sample = read_sample(rows, rows[roles.y], None, Labels(within, groups))
     return replace(sample, label_columns=tuple(sorted({*map(rows.columns.get_loc, roles.labels)})))
+
+
+def _run_in(part: Any, brief: Brief) -> int:
+    """Return how many neighbouring rows must count as one, judging by a partition's first."""
+    rows = restored(part.head(ROWS_CHECKED).compute(), brief.roles.odd_levels)
+    X = with_categories(rows, brief.census.categories)[brief.inputs]
+    predictor, y = Predictor(brief.estimator), rows[brief.roles.y].to_numpy()
+    responses = {each.metric.response for each in brief.summed.values()}
+    return max(run_length(y, predictor.respond(response, X.copy())) for response in responses)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from shufflewise._common import Array, listed
 from shufflewise._distributed.passes import pass_over
-from shufflewise._distributed.pool import Odds, Pool, draw_tickets
+from shufflewise._distributed.pool import Odds, Pool
 from shufflewise._distributed.roles import Roles
+from shufflewise._distributed.text import restored
 
 MOST_TARGET_VALUES = 1000
 
@@ -43,10 +44,12 @@ class Census:
         return np.array([stream.permutation(run) for run in self.pool.seated(seats, self.n_rows)])
 
 
-def take_census(X: Any, roles: Roles, seed: int, advance: Callable[[float], object]) -> Census:
+def take_census(
+    X: Any, parts: Sequence[Any], roles: Roles, seed: int, advance: Callable[[float], object]
+) -> Census:
     try:
-        odds = Odds.of(X[roles.y].count().compute(), len(X.columns), X.npartitions)
-        census = pass_over(X, _count, _join, (list(X.columns), roles, seed, odds), advance)
+        odds = Odds.of(X[roles.y].count().compute(), len(X.columns), len(parts))
+        census = pass_over(parts, _count, _join, (list(X.columns), roles, seed, odds), advance)
     except KeyError as error:  # How Dask's readers meet a file without one of the columns.
         raise ValueError(f"The partitions' columns differ: {error.args[0]}.") from error
     if census.n_rows < 2:
@@ -59,7 +62,7 @@ def _count(
 ) -> Census:
     names, roles, seed, odds = given
     _check(part, number, names, roles)
-    n_given, part = len(part), part[names]
+    n_given, part = len(part), restored(part[names], roles.odd_levels)
     if part[roles.y].hasnans:
         part = part.dropna(subset=[roles.y])
     labels = [] if roles.stratum is None else part[roles.stratum].to_numpy()
@@ -69,7 +72,7 @@ def _count(
         *_condensed(pd.Series(roles.weights(part), part[roles.y].to_numpy()), False),
         {name: kind.categories for name, kind in part.dtypes.items() if kind == "category"},
         pd.Series(labels).value_counts(dropna=False).to_frame("rows").assign(partitions=1),
-        Pool.draw(part, draw_tickets(seed, number, len(part)), odds),
+        Pool.draw(part, number, seed, odds),
         odds,
     )
 
@@ -98,7 +101,8 @@ def _join(parts: Sequence[Census]) -> Census:
     for part in filled:
         for name, own in part.categories.items():
             known = categories.get(name, own)
-            categories[name] = own if own.equals(known) else known.union(own)
+            sort = False if part.pool.rows[name].cat.ordered else None
+            categories[name] = own if own.equals(known) else known.union(own, sort)
     targets = pd.concat([part.targets for part in filled])
     strata = pd.concat([part.strata for part in filled])
     return Census(

@@ -1,7 +1,7 @@
 """What a worker does with one partition. It returns sums, never predictions."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 
 from shufflewise._common import Array
 from shufflewise._distributed.census import Census
-from shufflewise._distributed.pool import draw_tickets, hashed, with_categories
+from shufflewise._distributed.places import hashed, places_in
+from shufflewise._distributed.pool import with_categories
 from shufflewise._distributed.roles import Roles
 from shufflewise._distributed.sums import PartTarget, Summed
+from shufflewise._distributed.text import restored
 from shufflewise._drops import add_up, sampled_drops
 from shufflewise._engines import choose_engine
 from shufflewise._finding import Finding
@@ -21,10 +23,12 @@ from shufflewise._job import Job
 from shufflewise._metrics.base import Target
 from shufflewise._models.predictor import Predictor
 from shufflewise._options import Options
+from shufflewise._panel import Panel, in_time_order
 from shufflewise._sample import Labels, Sample, read_sample
-from shufflewise._scoring import read_scoring
+from shufflewise._scoring import naming, read_scoring
 from shufflewise._shuffles import draw_donors
 from shufflewise._table import as_table
+from shufflewise._tallies import NoPeriod, start_tally
 
 ANY_SIZE = 10**12  # The choice of engine must not depend on what a worker has loaded before.
 
@@ -41,8 +45,11 @@ class Brief:
     census: Census
     seed: int
     whole: Target
-    summed: dict[str, Summed]
-    periods: pd.Series
+    summed: dict[str, Summed] = field(default_factory=dict)
+    run: int = 1
+    """How many neighbouring rows count as one."""
+    panel: Panel | None = None
+    periods: Any = None
     """The position in time of each period that is scored."""
 
 
@@ -52,7 +59,7 @@ class Share:
 
     sums: list[list[Array]]
     """By score."""
-    panels: list[dict[str, Finding]]
+    panels: list[dict[str, Finding | NoPeriod]]
     moved: Array
     engines: dict[str, str]
     """With the reason for each."""
@@ -64,7 +71,7 @@ def measure_partition(part: pd.DataFrame, number: int, brief: Brief) -> Share | 
         part = part[part[roles.y].notna() & part[roles.period].isin(brief.periods.index)]
     if part.empty:
         return None
-    part = with_categories(part, brief.census.categories)
+    part = with_categories(restored(part, roles.odd_levels), brief.census.categories)
     stream = np.random.RandomState(np.random.SeedSequence([brief.seed, number]).generate_state(1))
     with room_in_heap():
         if roles.period is None:
@@ -75,7 +82,7 @@ def measure_partition(part: pd.DataFrame, number: int, brief: Brief) -> Share | 
 def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.RandomState) -> Share:
     roles, n_rows, n_repeats = brief.roles, len(part), brief.options.n_repeats
     weights, y = roles.weights(part), part[roles.y].to_numpy()
-    labels = _random_labels(part, roles, draw_tickets(brief.seed, number, n_rows))
+    labels = _random_labels(part, places_in(part, number), brief)
     sample = Sample(as_table(part[brief.inputs], 1), y, np.arange(n_rows), n_rows, weights)
     if roles.within is None:
         # The donors are rows from the whole table's pool, set after the partition's own.
@@ -83,7 +90,7 @@ def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.Ra
         is_guest = np.bincount(drawn.ravel(), minlength=len(pool.rows)) > 0
         guests, donors = pool.rows[is_guest], n_rows + np.cumsum(is_guest)[drawn] - 1
         table = as_table(pd.concat([part[brief.inputs], guests[brief.inputs]], ignore_index=True))
-        labels = np.append(labels, _random_labels(guests, roles, pool.tickets[is_guest]))
+        labels = np.append(labels, _random_labels(guests, pool.places[is_guest], brief))
         moved = np.ones(len(brief.features), bool)
     else:
         table, strata = sample.table, pd.factorize(part[roles.within], use_na_sentinel=False)[0]
@@ -107,40 +114,47 @@ def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.Ra
     return Share(sums, [], moved, {engine.name: engine.reason})
 
 
-def _random_labels(rows: pd.DataFrame, roles: Roles, tickets: Array) -> Array:
-    """Return a large number for each row, which the rows of a group share."""
-    return hashed(tickets if roles.groups is None else rows[roles.groups].to_numpy())
+def _random_labels(rows: pd.DataFrame, places: Array, brief: Brief) -> Array:
+    """Return a large number for each row, which the rows of a group or of a run share."""
+    groups = brief.roles.groups
+    return hashed(pd.Series(places // brief.run) if groups is None else rows[groups])
 
 
 def _by_period(part: pd.DataFrame, brief: Brief, stream: np.random.RandomState) -> Share:
-    roles, predictor = brief.roles, Predictor(brief.estimator)
-    within, asset = (None if name is None else part[name] for name in (roles.within, roles.asset))
-    labels = Labels(
-        within, None, brief.periods[part[roles.period].to_numpy()].to_numpy(), asset, horizon=1
-    )
-    sample = read_sample(part[brief.inputs], part[roles.y], roles.weights(part), labels)
-    assert sample.panel
+    sample, predictor = _in_periods(part, brief), Predictor(brief.estimator)
     scoring = read_scoring(brief.options.scoring, predictor, sample)
     engine = choose_engine(
         brief.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE
     )
-    tallies = scoring.start_tallies(engine.baseline, sample, False)
-    donors = draw_donors(sample, brief.options.n_repeats, stream)
-    groups = positions(sample.table, brief.features)
-    drops = sampled_drops(Job(engine, tallies, sample), groups, donors)
-    findings = {
-        name: replace(
-            Finding.of(tally, each, np.ones(len(groups), bool), len(donors)),
-            splits=sample.panel.calendar[tally.splits].tolist(),
-        )
-        for (name, tally), each in zip(tallies.items(), drops, strict=True)
-    }
-    return Share(
-        [],
-        [findings],
-        varying(sample.table, brief.features, sample.strata),
-        {engine.name: engine.reason},
-    )
+    tallies = {}
+    findings: dict[str, Finding | NoPeriod] = {}
+    for name, score in scoring.scores.items():
+        with naming(name):
+            try:
+                baseline = engine.baseline[score.response]
+                tallies[name] = start_tally(score.metric, scoring.target, baseline, sample, False)
+            except NoPeriod as reason:  # Other partitions may have some.
+                findings[name] = reason
+    if tallies:
+        donors = draw_donors(sample, brief.options.n_repeats, stream)
+        groups = positions(sample.table, brief.features)
+        drops = sampled_drops(Job(engine, tallies, sample), groups, donors)
+        for (name, tally), each in zip(tallies.items(), drops, strict=True):
+            findings[name] = Finding.of(tally, each, np.ones(len(groups), bool), len(donors))
+    moved = varying(sample.table, brief.features, sample.strata)
+    return Share([], [findings], moved, {engine.name: engine.reason})
+
+
+def _in_periods(part: pd.DataFrame, brief: Brief) -> Sample:
+    roles = brief.roles
+    assert brief.panel
+    periods = brief.periods[part[roles.period].to_numpy()].to_numpy()
+    assets = None if roles.asset is None else part[roles.asset].to_numpy()
+    rows, _ = in_time_order(periods, assets, brief.panel.calendar)
+    within = None if roles.within is None else part[roles.within]
+    sample = read_sample(part[brief.inputs], part[roles.y], None, Labels(within))
+    sample = replace(sample, weights=roles.weights(part))
+    return sample.take(rows).in_periods(periods[rows], brief.panel)
 
 
 def join_shares(shares: Sequence[Share | None]) -> Share | None:

@@ -2,22 +2,18 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
-
-import numpy as np
-import pandas as pd
 
 from shufflewise._common import cut
 from shufflewise._job import unheard
 
 T = TypeVar("T")
 FAN_IN = 4
-ROW = "__shufflewise_row__"
 
 
 def pass_over(
-    X: Any,
+    parts: Sequence[Any],
     work: Callable[..., T],
     join: Callable[[list[T]], T],
     shared: Any,
@@ -29,7 +25,7 @@ def pass_over(
     """
     delayed = sys.modules["dask"].delayed
     shared = delayed(shared, traverse=False)
-    tasks = steps = [delayed(work)(part, i, shared) for i, part in enumerate(X.to_delayed())]
+    tasks = steps = [delayed(work)(part, i, shared) for i, part in enumerate(parts)]
     while len(tasks) > 1 or tasks is steps:
         tasks = [delayed(join)(tasks[some]) for some in cut(len(tasks), FAN_IN)]
     with warnings.catch_warnings():
@@ -59,14 +55,3 @@ def _compute(last: Any, steps: list[Any], on_step: Callable[[], object]) -> Any:
     finally:
         for future in futures:  # After an error or an interrupt, this stops the rest.
             future.release()
-
-
-def regrouped(X: Any, label: Any) -> Any:
-    """Move the rows that share a label into one partition."""
-    # Dask's shuffle delivers rows in any order, so number them first and sort them after.
-    X = X.map_partitions(_numbered, meta=X._meta.assign(**{ROW: 0})).shuffle(label)
-    return X.map_partitions(pd.DataFrame.sort_values, ROW)
-
-
-def _numbered(part: pd.DataFrame, partition_info: Any = None) -> pd.DataFrame:
-    return part.assign(**{ROW: (partition_info["number"] << 40) + np.arange(len(part))})

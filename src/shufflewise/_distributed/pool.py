@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array
+from shufflewise._distributed.places import places_in
 
 CELLS, FEWEST_ROWS, MOST_ROWS = 2**21, 5_000, 100_000
 """Of the even draw. As many rows again are drawn for being unusual."""
@@ -63,30 +64,33 @@ def _rarity(values: pd.Series | Array) -> Array:
     return np.asarray((len(codes) / len(counts) / counts)[codes])
 
 
-def draw_tickets(seed: int, number: int, n_rows: int) -> Array:
-    """Return a random number for each row, which is drawn if that is below its chance."""
-    return np.random.default_rng([seed, number]).random(n_rows)
-
-
 @dataclass(frozen=True)
 class Pool:
     rows: pd.DataFrame
-    tickets: Array
+    places: Array
+    """Where each row is in the table."""
     chances: Array
+    tickets: Array
+    """Each row's random number. It was drawn because that is below its chance."""
 
     @classmethod
-    def draw(cls, part: pd.DataFrame, tickets: Array, odds: Odds) -> Self:
-        chances = odds.chances(part)
+    def draw(cls, part: pd.DataFrame, number: int, seed: int, odds: Odds) -> Self:
+        chances, tickets = (
+            odds.chances(part),
+            np.random.default_rng([seed, number]).random(len(part)),
+        )
         drawn = np.flatnonzero(tickets < chances)
-        return cls(part.take(drawn).reset_index(drop=True), tickets[drawn], chances[drawn])
+        rows = part.take(drawn).reset_index(drop=True)
+        return cls(rows, places_in(part, number)[drawn], chances[drawn], tickets[drawn])
 
     @classmethod
     def join(cls, pools: Sequence[Self], categories: Mapping[Hashable, pd.Index]) -> Self:
         rows = pd.concat([with_categories(pool.rows, categories) for pool in pools])
-        tickets = np.concatenate([pool.tickets for pool in pools])
-        chances = np.concatenate([pool.chances for pool in pools])
+        by_pool = ((pool.places, pool.chances, pool.tickets) for pool in pools)
+        places, chances, tickets = map(np.concatenate, zip(*by_pool, strict=True))
         order = np.argsort(tickets / chances)  # Random, whatever the chances.
-        return cls(rows.take(order).reset_index(drop=True), tickets[order], chances[order])
+        rows = rows.take(order).reset_index(drop=True)
+        return cls(rows, places[order], chances[order], tickets[order])
 
     def seated(self, seats: Array, n_rows: int) -> Array:
         """Return the row in each of the table's seats. A row fills as many as it stands for."""
@@ -102,11 +106,3 @@ def with_categories(part: pd.DataFrame, categories: Mapping[Hashable, pd.Index])
     for name, known in categories.items():
         part[name] = part[name].astype("category").cat.set_categories(known)
     return part
-
-
-def hashed(keys: Array) -> Array:
-    """Return a large number for each key, the same in whichever partition it lies."""
-    # A column of whole numbers is stored as floats in a partition where it has a gap.
-    return np.asarray(
-        pd.util.hash_array(keys.astype(np.float64) if keys.dtype.kind in "iu" else keys)
-    )

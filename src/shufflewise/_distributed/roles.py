@@ -1,16 +1,19 @@
-"""The columns of a Dask frame that are not features, by the part that they play."""
+"""The part that each column of a Dask frame plays for the model."""
 
 import sys
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, quoted, suggestion
+from shufflewise._common import Array, is_whole, quoted, suggestion
+from shufflewise._distributed.text import odd_levels
 from shufflewise._models.columns import was_trained_without
-from shufflewise._sample import Labels, checked_weights
+from shufflewise._sample import Labels, checked_weights, require_aligned
+
+UNLIKE = "{} is not cut into the same partitions as X. Make it a column of X, and pass its name."
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Roles:
     period: Hashable | None = None
     asset: Hashable | None = None
     is_within_a_feature: bool = False
+    odd_levels: dict[Hashable, dict[Any, Any]] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[Hashable]:
@@ -54,19 +58,39 @@ def read_roles(
         and names["within"] is labels.within
         and not was_trained_without(estimator, labels.within)
     )
-    return X, Roles(**names, is_within_a_feature=is_feature)
+    return X, Roles(**names, is_within_a_feature=is_feature, odd_levels=odd_levels(estimator))
 
 
 def _in_a_column(X: Any, role: str, source: Any) -> tuple[Any, Hashable]:
+    name = f"__{role}__"
     if isinstance(source, sys.modules["dask.dataframe"].Series):
-        values = source
-    elif not isinstance(source, str | int):
+        return _with_series(X, source, role), name
+    if not (isinstance(source, str) or is_whole(source)):
         raise TypeError(f"With a Dask frame, {role} must be a column name or a Dask Series.")
-    elif source in X.columns:
+    if source in X.columns:
         return X, source
-    elif source == X.index.name:
-        values = X.index
-    else:
-        near = suggestion(source, X.columns)
-        raise ValueError(f"{role}={quoted(source)} is not a column of X. {near}")
-    return X.assign(**{f"__{role}__": values}), f"__{role}__"
+    if source == X.index.name:
+        return X.assign(**{name: X.index}), name
+    near = suggestion(source, X.columns)
+    raise ValueError(f"{role}={quoted(source)} is not a column of X. {near}")
+
+
+def _with_series(X: Any, series: Any, role: str) -> Any:
+    """Match rows by position. `assign` would go by the index, which files often repeat."""
+    # Optimising merges the partitions of a narrow read, and so would cut the two differently.
+    frames, columns = (each.to_delayed(optimize_graph=False) for each in (X, series))
+    if len(frames) != len(columns):
+        raise ValueError(UNLIKE.format(role))
+    beside = sys.modules["dask"].delayed(_beside)
+    return sys.modules["dask.dataframe"].from_delayed(
+        [beside(*pair, role) for pair in zip(frames, columns, strict=True)],
+        _beside(X._meta, series._meta, role),
+        verify_meta=False,
+    )
+
+
+def _beside(part: pd.DataFrame, values: pd.Series, role: str) -> pd.DataFrame:
+    if len(part) != len(values):
+        raise ValueError(UNLIKE.format(role))
+    require_aligned(part, values, role)
+    return part.assign(**{f"__{role}__": values.array})

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, quoted
+from shufflewise._distributed.partition import Brief, Share
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.roles import Roles
 from shufflewise._distributed.sums import PartTarget, Summed, SummedLoss, SummedSketch
@@ -19,7 +20,7 @@ from shufflewise._metrics.ranking import OneVsRest
 from shufflewise._models.predictor import Predictor
 from shufflewise._sample import Sample
 from shufflewise._scoring import Scoring, naming
-from shufflewise._tallies import tally_for
+from shufflewise._tallies import NoPeriod
 from shufflewise._tallies.base import Drops
 
 EDGES = (1024, 64)  # For the scores, and for their intervals.
@@ -58,7 +59,9 @@ def _sketches(
         return [sketches.Moments(metric, examples)] * 2
     bins = sketches.Bins(4 * EDGES[0], metric.numbers_of(some))
     needed = [name for name in (roles.y, roles.sample_weight) if name is not None]
-    weights = pass_over(X[needed], _weights_by_bin, partial(np.sum, axis=0), (roles, metric, bins))
+    weights = pass_over(
+        X[needed].to_delayed(), _weights_by_bin, partial(np.sum, axis=0), (roles, metric, bins)
+    )
     return [sketches.RankedBins(metric, n_edges, examples, bins, weights) for n_edges in EDGES]
 
 
@@ -73,25 +76,29 @@ def _weights_by_bin(
     return np.bincount(bins.of(numbers), roles.weights(part), bins.count)
 
 
-def findings_of(
-    summed: dict[str, Summed], sums: list[list[Array]], intervals: bool
-) -> tuple[dict[str, Finding], list[str]]:
-    findings, notes = {}, []
-    for (name, each), totals in zip(summed.items(), sums, strict=True):
-        with naming(name):
-            outcome = each.finish(totals)
-        chance = tally_for(each.metric, each.metric.guess(), None).baselines[0]
-        findings[name] = Finding(
-            [0],
-            np.array([outcome.baseline]),
-            outcome.drops if intervals else Drops(outcome.drops.values),
-            Drops(np.full((1, 1, 1), outcome.baseline - chance)),
-            outcome.n_blocks,
-            each.metric.response != "predict",
-        )
-        if outcome.error:
-            notes.append(
-                f"Each {name} was computed from binned predictions, and is off by at most "
-                f"{outcome.error:.2g}."
-            )
-    return findings, notes
+def finding_of(name: str, share: Share, brief: Brief) -> Finding:
+    with naming(name):
+        if brief.panel:
+            parts = [part[name] for part in share.panels]
+            if isinstance(parts[0], NoPeriod) and not any(
+                isinstance(each, Finding) for each in parts
+            ):
+                raise parts[0]
+            return Finding.of_periods([each for each in parts if isinstance(each, Finding)])
+        summed = brief.summed[name]
+        outcome = summed.finish(share.sums[list(brief.summed).index(name)])
+    drops, edge = outcome.drops, outcome.edge
+    if not brief.options.intervals:
+        drops, edge = Drops(drops.values), Drops(edge.values)
+    bound = f"is off by at most {outcome.error:.2g}"
+    note = f"Each {name} was computed from binned predictions, and {bound}."
+    return Finding(
+        [0],
+        np.array([outcome.baseline]),
+        drops,
+        edge,
+        outcome.n_blocks,
+        is_by_class=summed.metric.response != "predict",
+        run=brief.run,
+        notes=(note,) if outcome.error else (),
+    )

@@ -11,8 +11,20 @@ from shufflewise._common import Array, Undefined
 from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks, jackknife_variance
 from shufflewise._metrics.base import MeanLoss, Target
 from shufflewise._metrics.sketches import Sketch
+from shufflewise._tallies import tally_for
 from shufflewise._tallies.base import Drops, Tally, finite
 from shufflewise._tallies.kinds import LossTally, loss_drops
+
+
+@dataclass(frozen=True)
+class WholeTarget(Target):
+    """A table's target as a few weighted values, with a sample for what those do not show."""
+
+    sample: Array
+
+    @cached_property
+    def median(self) -> float:
+        return float(np.median(self.sample.astype(np.float64)))
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,10 @@ class PartTarget(Target):
     @cached_property
     def mean(self) -> float:
         return self.whole.mean
+
+    @cached_property
+    def median(self) -> float:
+        return self.whole.median
 
     @cached_property
     def variance(self) -> float:
@@ -51,6 +67,8 @@ class PartTarget(Target):
 class Outcome:
     baseline: float
     drops: Drops
+    edge: Drops
+    """The drop to a model without features."""
     n_blocks: float
     error: float = 0.0
     """The most by which binning can have moved a score."""
@@ -81,13 +99,17 @@ class SummedLoss(Summed):
         return LossTally(metric, baseline, Blocks.of(labels, target.weights, N_BLOCKS))
 
     def collect(self, tally: Any, donors: Array, totals: Array, sums: Array) -> list[Array]:
-        return [tally.blocks.shares, tally.mean_loss, tally.other_sums(), totals, sums]
+        shared = [tally.blocks.shares, tally.mean_loss, tally.other_sums()]
+        return [*shared, totals, sums, *tally.guessed()]
 
     def finish(self, sums: list[Array]) -> Outcome:
-        shares, mean_loss, *rest = sums
+        shares, mean_loss, others, *parts = sums
         blocks = Blocks(np.zeros(0, int), shares)
-        baseline = float(finite(self.metric.from_loss(mean_loss)))
-        return Outcome(baseline, loss_drops(self.metric, blocks, mean_loss, *rest), blocks.size)
+        drops, edge = (
+            loss_drops(self.metric, blocks, mean_loss, others, *pair)
+            for pair in (parts[:2], parts[2:])
+        )
+        return Outcome(float(finite(self.metric.from_loss(mean_loss))), drops, edge, blocks.size)
 
 
 class SummedSketch(Summed):
@@ -109,15 +131,16 @@ class SummedSketch(Summed):
     def finish(self, sums: list[Array]) -> Outcome:
         shares, before, before_left_out, after, after_left_out = sums
         baseline = self.fine.score(before)
-        drops = baseline - np.apply_along_axis(self.fine.score, 0, after)
+        falls = baseline - np.apply_along_axis(self.fine.score, 0, after)
         left_out = np.apply_along_axis(
             self._if_defined, -1, np.concatenate([[before_left_out], after_left_out])
         )
         error = max(self.fine.error(before), np.apply_along_axis(self.fine.error, 0, after).max())
         variances = jackknife_variance(left_out[0] - left_out[1:])
-        return Outcome(
-            baseline, Drops(finite(drops)[None], variances), 1 / (shares @ shares), error
-        )
+        chance = tally_for(self.metric, self.metric.guess(), None).baselines
+        edge = Drops((baseline - chance)[None, None], jackknife_variance(left_out[:1]))
+        drops = Drops(finite(falls)[None], variances)
+        return Outcome(baseline, drops, edge, 1 / (shares @ shares), error)
 
     def _if_defined(self, sums: Array) -> float:
         try:

@@ -61,6 +61,10 @@ class Target:
         return float(self.weights @ self.numbers)
 
     @cached_property
+    def median(self) -> float:
+        return float(np.median(self.numbers))
+
+    @cached_property
     def variance(self) -> float:
         return float(self.weights @ (self.numbers - self.mean) ** 2)
 

@@ -52,7 +52,7 @@ class AbsoluteError(MeanLoss):
         return np.asarray(np.abs(errors, out=errors))
 
     def guess(self) -> Array:
-        return np.full(len(self.target.weights), np.median(self.target.numbers))
+        return np.full(len(self.target.weights), self.target.median)
 
 
 class Accuracy(MeanLoss):

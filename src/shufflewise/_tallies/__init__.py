@@ -17,6 +17,10 @@ from shufflewise._tallies.kinds import ForeignTally, LossTally, WholeTally
 from shufflewise._tallies.panel import PanelTally, rows_of
 
 
+class NoPeriod(Undefined):
+    """The target leaves the score undefined in every period."""
+
+
 def start_tally(
     metric_for: Callable[[Target], Metric],
     target: Target,
@@ -42,7 +46,7 @@ def start_tally(
             else:
                 periods[period] = span, tally_for(metric, rows_of(baseline, span, 0), None)
     if not periods:
-        raise reason
+        raise NoPeriod(reason)
     return PanelTally(periods, baseline)
 
 

@@ -54,9 +54,13 @@ class Tally(ABC):
             return None
         if self.metric.chance is not None and not self.blocks:
             return Drops(self.baselines[:, None, None] - self.metric.chance)
+        return self.finish(*self.guessed())
+
+    def guessed(self) -> tuple[Array, Array]:
+        """Return the sums of `part` for such a model."""
         rows = np.arange(len(self.baseline))
         totals, sums = self.part(self.metric.guess()[None, None], rows[None], slice(0, len(rows)))
-        return self.finish(totals, np.asarray(sums))
+        return totals, np.asarray(sums)
 
     def rises(self, predictions: Array, rows: slice) -> Array:
         """For a mean loss, return each row's loss less its baseline loss."""

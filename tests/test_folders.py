@@ -1,0 +1,91 @@
+"""A folder of Parquet files gives what one file of the same rows does."""
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+from cli import error_of, run_json
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+
+@pytest.fixture
+def use_model(monkeypatch):
+    def use(model):
+        monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
+        return "--target", "y", "--model", "fitted", "--repeats", 1
+
+    return use
+
+
+def make_frame(levels=(0.0, 1.0, 2.0)):
+    rng = np.random.default_rng(0)
+    codes, a = rng.integers(3, size=360), rng.normal(size=360)
+    return pd.DataFrame({"a": a, "k": [levels[code] for code in codes], "y": a + codes**2})
+
+
+def write_parts(frame, folder, names=("0.parquet", "1.parquet")):
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        frame[number :: len(names)].to_parquet(folder / name)
+    return folder
+
+
+def assert_scores_as(model, frame, *arguments):
+    result = run_json(*arguments, "--scoring", "r2")
+    assert result["n_rows"] == len(frame)
+    assert result["baseline_score"] == pytest.approx(model.score(frame[["a", "k"]], frame.y))
+
+
+@pytest.mark.parametrize("is_hive", [True, False])
+@pytest.mark.parametrize(
+    "levels", [(False, False, True), (0.5, 1.5, 2.5), ("01", "02", "10"), ("lo", "mid", None)]
+)
+def test_an_encoder_gets_the_levels_that_it_knows(tmp_path, use_model, levels, is_hive):
+    frame, encode = make_frame(levels), OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(
+        make_column_transformer((encode, ["k"]), remainder="passthrough"), Ridge()
+    )
+    model.fit(frame[["a", "k"]], frame.y)
+    if is_hive:
+        frame.to_parquet(tmp_path, partition_cols=["k"])
+    else:
+        write_parts(frame, tmp_path)
+    assert_scores_as(model, frame, tmp_path, *use_model(model))
+
+
+@pytest.mark.parametrize("is_ordered", [True, False])
+def test_a_boosters_levels_are_matched_or_refused(tmp_path, use_model, is_ordered):
+    text = make_frame(("lo", "mid", "hi"))
+    frame = text.astype({"k": pd.CategoricalDtype(["lo", "mid", "hi"], is_ordered)})
+    model = lgb.LGBMRegressor(n_estimators=9, verbose=-1).fit(frame[["a", "k"]], frame.y)
+    write_parts(text.assign(k=text.k.str.upper()), tmp_path)
+    assert_scores_as(model, frame, tmp_path, *use_model(model))
+    write_parts(text.assign(k=text.k + "!"), tmp_path)
+    assert "the model knows" in error_of("run", tmp_path, *use_model(model))
+
+
+def test_which_files_are_read(tmp_path, use_model):
+    frame, folder = make_frame((1, 2, 3)), tmp_path / "year=2023" / "parts[1]"
+    model = Ridge().fit(frame[["a", "k"]], frame.y)
+    write_parts(frame.set_index("a"), folder, ["0.PARQUET", "000001_0", "in.parquet/2.parquet"])
+    write_parts(frame, folder, ["_temporary/0.parquet"])
+    for name in ("._0.parquet", "_SUCCESS", "README.md"):
+        (folder / name).write_text("not a table")
+    assert_scores_as(model, frame, folder, *use_model(model))
+    frame.astype({"k": str}).to_parquet(folder / "3.parquet")
+    assert '"k" holds numbers in 0.PARQUET, but text in 3.parquet' in error_of(
+        "run", folder, *use_model(model)
+    )
+
+
+def test_a_number_in_a_folders_name_and_the_order_of_dates(tmp_path, use_model):
+    frame = make_frame((1, 2, 3)).assign(t=[f"01/{1 + row % 12:02}/2020" for row in range(360)])
+    model = Ridge().fit(frame[["a", "k"]], frame.y)
+    frame.to_parquet(tmp_path / "parts", partition_cols=["k"])
+    frame.to_parquet(tmp_path / "one.parquet")
+    options = (*use_model(model), "--period", "t", "--dates", "dmy")
+    one, parts = (run_json(tmp_path / name, *options) for name in ("one.parquet", "parts"))
+    assert parts["baseline_score"] == pytest.approx(one["baseline_score"])
