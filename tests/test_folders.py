@@ -23,13 +23,14 @@ def use_model(monkeypatch):
 def make_frame(levels=(0.0, 1.0, 2.0)):
     rng = np.random.default_rng(0)
     codes, a = rng.integers(3, size=360), rng.normal(size=360)
-    return pd.DataFrame({"a": a, "k": [levels[code] for code in codes], "y": a + codes**2})
+    k = pd.Series([levels[code] for code in codes], dtype=object if None in levels else None)
+    return pd.DataFrame({"a": a, "k": k, "y": a + codes**2})
 
 
 def write_parts(frame, folder, names=("0.parquet", "1.parquet")):
     for number, name in enumerate(names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        frame[number :: len(names)].to_parquet(folder / name)
+        frame.iloc[number :: len(names)].to_parquet(folder / name)
     return folder
 
 
@@ -39,21 +40,23 @@ def assert_scores_as(model, frame, *arguments):
     assert result["baseline_score"] == pytest.approx(model.score(frame[["a", "k"]], frame.y))
 
 
-@pytest.mark.parametrize("is_hive", [True, False])
+@pytest.mark.parametrize("form", ["hive", "parts", "file"])
 @pytest.mark.parametrize(
     "levels", [(False, False, True), (0.5, 1.5, 2.5), ("01", "02", "10"), ("lo", "mid", None)]
 )
-def test_an_encoder_gets_the_levels_that_it_knows(tmp_path, use_model, levels, is_hive):
+def test_an_encoder_gets_the_levels_that_it_knows(tmp_path, use_model, levels, form):
     frame, encode = make_frame(levels), OneHotEncoder(handle_unknown="ignore")
     model = make_pipeline(
         make_column_transformer((encode, ["k"]), remainder="passthrough"), Ridge()
     )
     model.fit(frame[["a", "k"]], frame.y)
-    if is_hive:
-        frame.to_parquet(tmp_path, partition_cols=["k"])
+    if form == "parts":
+        write_parts(frame, path := tmp_path)
     else:
-        write_parts(frame, tmp_path)
-    assert_scores_as(model, frame, tmp_path, *use_model(model))
+        frame.to_parquet(
+            path := tmp_path / "t.parquet", partition_cols=["k"] if form == "hive" else None
+        )
+    assert_scores_as(model, frame, path, *use_model(model))
 
 
 @pytest.mark.parametrize("is_ordered", [True, False])

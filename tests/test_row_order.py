@@ -145,3 +145,10 @@ def test_select_keeps_a_strong_feature_with_rare_values(rng, tmp_path, kind):
     )
     assert command("select", tmp_path / "data.csv", *options).code == 0
     assert "rare" in pd.read_csv(tmp_path / "kept.csv")
+
+
+def test_rare_rows_at_the_edge_of_a_stratified_fold_are_no_neighbours(rng):
+    for _ in range(15):
+        X, y = rng.normal(size=(1000, 2)), rng.random(1000) < 0.1
+        notes = sw.cross_importance(LogisticRegression(), X, y, n_repeats=1).notes
+        assert not any("Neighbouring" in note for note in notes)

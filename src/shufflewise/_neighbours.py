@@ -10,15 +10,18 @@ from shufflewise._common import Array
 
 ROWS_CHECKED, FEW_CLASSES = 20_000, 10
 SLIGHT, BY_CHANCE = 0.1, 4  # An autocorrelation, and a number of its standard errors.
+LUCKY_PAIRS = 3
 RUNS_APART = 4  # A run of so many correlation times is nearly independent of the next.
 
 
-def run_length(y: Array, predictions: Any) -> int:
-    """Return how many rows in a row must count as one, judging by the model's errors."""
+def run_length(y: Array, predictions: Any, rows: Array) -> int:
+    """Return how many neighbours must count as one, judging by the model's errors in `rows`."""
+    if not len(rows := rows[:ROWS_CHECKED]):
+        return 1
     y = y.reshape(len(y), -1)[:, 0]
-    errors = numbers = _as_numbers(y[:ROWS_CHECKED])
+    errors = numbers = _as_numbers(y[rows])
     if isinstance(predictions, np.ndarray) and predictions.dtype.kind in "biuf":
-        outputs = predictions[: len(errors)].reshape(len(errors), -1).astype(np.float64)
+        outputs = predictions[rows].reshape(len(rows), -1).astype(np.float64)
         if (abs(outputs) < 1e100).all():  # Scoring will refuse NaN and infinity.
             outputs -= outputs.mean(axis=0)
             errors = errors - outputs @ np.linalg.lstsq(outputs.T @ outputs, outputs.T @ errors)[0]
@@ -47,7 +50,11 @@ def _as_numbers(y: Array) -> Array:
 
 def _is_serial(values: Array, least: float) -> bool:
     least = max(least, BY_CHANCE / np.sqrt(len(values)))
-    return bool(values[1:] @ values[:-1] > least * (values @ values))
+    products = values[1:] * values[:-1]
+    if products.sum() <= least * (total := values @ values):
+        return False
+    # A few pairs of outliers, or of a rare class, may lie side by side by chance.
+    return bool(np.sort(products)[:-LUCKY_PAIRS].sum() > least * total)
 
 
 def _is_sorted(y: Array) -> bool:

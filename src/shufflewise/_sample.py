@@ -93,9 +93,10 @@ class Sample:
         return np.asarray(weights / (weights.sum() or 1))
 
     @property
-    def is_consecutive(self) -> bool:
-        """Whether only the caller's order says which rows belong together, and it still holds."""
-        return self.groups is None and bool(np.mean(np.diff(self.origin) == 1) > 0.75)
+    def consecutive(self) -> Array:
+        """The rows that still follow their neighbour in X, unless the order has been broken up."""
+        rows = 1 + np.flatnonzero(np.diff(self.origin) == 1)
+        return rows if len(rows) > 0.75 * len(self.origin) else rows[:0]
 
     def spans(self) -> dict[int, slice]:
         """Return the rows of each period."""

@@ -29,6 +29,8 @@ def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         values = spelled(text[X.index], known[j]) if known.get(j) else text[X.index].astype(object)
         if j in known and (kind := category_type(model, known[j])):
             values = values.astype(kind)
+        elif None in known.get(j, ()):  # To an encoder, None and NaN are different levels.
+            values = values.astype(object).where(values.notna(), None)
         X[X.columns[j]] = values
     if catboost.is_model(inner.model) and not inner.steps:
         return _with_catboosts_flags(inner.model, X, known)

@@ -123,4 +123,5 @@ def _run_in(part: Any, brief: Brief) -> int:
     X = with_categories(rows, brief.census.categories)[brief.inputs]
     predictor, y = Predictor(brief.estimator), rows[brief.roles.y].to_numpy()
     responses = {each.metric.response for each in brief.summed.values()}
-    return max(run_length(y, predictor.respond(response, X.copy())) for response in responses)
+    outputs = (predictor.respond(response, X.copy()) for response in responses)
+    return max(run_length(y, each, np.arange(len(y))) for each in outputs)

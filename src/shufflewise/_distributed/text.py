@@ -31,9 +31,11 @@ def odd_levels(estimator: Any) -> dict[Hashable, dict[Any, Any]]:
 def restored(part: pd.DataFrame, levels: Mapping[Hashable, Mapping[Any, Any]]) -> pd.DataFrame:
     part = part.copy(deep=False)
     for name, kind in part.dtypes.items():
-        if isinstance(kind, pd.StringDtype) and kind.na_value is pd.NA:
-            values = part[name].to_numpy(object, na_value=np.nan)
-            if odd := levels.get(name):
+        odd = levels.get(name, {})
+        is_dasks = isinstance(kind, pd.StringDtype) and kind.na_value is pd.NA
+        if is_dasks or (np.nan in odd and kind != "category"):
+            values = part[name].to_numpy(object, copy=True, na_value=np.nan)
+            if odd:
                 values = np.array([odd.get(value, value) for value in values], object)
             part[name] = pd.Series(values, part.index, object if odd else None)
     return part

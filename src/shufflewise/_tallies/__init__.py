@@ -33,7 +33,9 @@ def start_tally(
         is_foreign = isinstance(metric, Foreign)
         if not intervals or (is_foreign and intervals is not True):
             return tally_for(metric, baseline, None)
-        run = run_length(target.values, baseline) if sample.is_consecutive else 1
+        run = (
+            run_length(target.values, baseline, sample.consecutive) if sample.groups is None else 1
+        )
         count = N_JACKKNIFE_BLOCKS if is_foreign else N_BLOCKS
         return tally_for(metric, baseline, Blocks.deal(sample, count, run))
     periods, reason = {}, Undefined(f"no period has {FEWEST_ASSETS} rows")
