@@ -150,9 +150,10 @@ def cluster():
     """Dask: rows per second per core, as a multiple of the rate in memory"""
     n_partitions = -(-4 * 2 * WORKER_BYTES // (PARTITION_ROWS * 100 * 8))
     X, y = make_rows(1_000_000, 100, seed=n_partitions)
-    model = light().fit(in_pandas(X[:10_240]), y[:10_240])
+    X = in_pandas(X)
+    model = light().fit(X[:10_240], y[:10_240])
     with cores(1):
-        seconds, expected = warm(lambda: sw.permutation_importance(model, in_pandas(X), y))
+        seconds, expected = warm(lambda: sw.permutation_importance(model, X, y))
     in_memory = len(y) / seconds
     with TemporaryDirectory() as folder:
         for seed in range(n_partitions):

@@ -368,3 +368,8 @@ def test_a_few_levels_in_a_mostly_empty_column_are_a_feature():
     codes = pd.Series([*"abcdefghijklmnopabcd", *[None] * 300], dtype="category")
     assert why_not_a_feature(codes) is None
     assert why_not_a_feature(codes.dropna()) == "identifiers or free text"
+
+
+def test_an_accent_is_the_same_however_it_is_composed(tmp_path):
+    (path := tmp_path / "a.csv").write_text("city,Sales\nZ\u00fcrich,1\nZu\u0308rich,2\n", "utf-8")
+    assert read(path).city.nunique() == 1

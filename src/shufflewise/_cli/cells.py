@@ -45,7 +45,7 @@ class Cells:
         values = self.db.execute(f"SELECT c{j}::VARCHAR::levels AS v FROM cells").df()["v"]
         text = values.astype("category").cat
         names = text.categories.astype(str)
-        names = names if exactly else names.str.strip(" \t\xa0")
+        names = names if exactly else names.str.strip(" \t\xa0").str.normalize("NFC")
         codes, kept = pd.factorize(names.where(names != ""), sort=True)
         return pd.Series(
             pd.Categorical.from_codes(np.append(codes, -1)[text.codes], kept),

@@ -89,7 +89,7 @@ def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.Ra
         pool, drawn = brief.census.pool, brief.census.donors(number, n_repeats, stream)
         is_guest = np.bincount(drawn.ravel(), minlength=len(pool.rows)) > 0
         guests, donors = pool.rows[is_guest], n_rows + np.cumsum(is_guest)[drawn] - 1
-        table = as_table(pd.concat([part[brief.inputs], guests[brief.inputs]], ignore_index=True))
+        table = as_table(pd.concat([sample.table.native, guests[brief.inputs]], ignore_index=True))
         labels = np.append(labels, _random_labels(guests, pool.places[is_guest], brief))
         moved = np.ones(len(brief.features), bool)
     else:
