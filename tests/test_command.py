@@ -469,3 +469,8 @@ def test_lightgbm_with_an_ordered_category_of_numbers(data, tmp_path, monkeypatc
     assert "--categorical" in error_of("run", *options)
     found = run_json(*options, "--categorical", "a")["baseline_score"]
     assert found == pytest.approx(model.score(X, y))
+
+
+def test_exact_mode_on_a_job_too_small_for_the_kernels(frame, file):
+    options = ("--features", "b", "--repeats", "exact", "--engine", "plain", "--cv", 2)
+    assert importances(run_json(file, "--target", "y", *options))["b"] > 0

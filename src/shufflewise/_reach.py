@@ -14,7 +14,7 @@ from shufflewise._sample import Sample
 # Shares of a column's variance that lie between strata, or between folds. A sorted column has
 # three quarters of it between two folds, and more between more.
 BETWEEN_STRATA, BETWEEN_FOLDS = 0.98, 0.7
-ROWS, RUN, COLUMNS_AT_ONCE = 1000, 5, 1000
+ROWS, STRATA, FEWEST_PER_FOLD, COLUMNS_AT_ONCE = 1000, 100, 5, 1000
 
 
 def confined(sample: Sample, features: Features, tested: Sequence[Array]) -> Array:
@@ -23,13 +23,13 @@ def confined(sample: Sample, features: Features, tested: Sequence[Array]) -> Arr
     if sparse.issparse(sample.table.native):
         return np.zeros(len(features), bool)
     if sample.strata is not None:
-        # Short runs of rows from one stratum, so that even small strata appear with several.
-        rows = stream.permutation(sample.table.n_rows)[: 100 * ROWS]
-        rows = rows[np.argsort(sample.strata[rows], kind="stable")]
-        rows = rows[np.arange(len(rows)) // RUN % (1 + len(rows) // ROWS) == 0]
+        # From a few strata only, so that even small ones appear with several rows.
+        rows = np.flatnonzero(np.isin(sample.strata, stream.choice(sample.strata, STRATA)))
+        rows = stream.choice(rows, min(ROWS, len(rows)), replace=False)
         is_stuck |= _share_between(sample, rows, sample.strata[rows]) >= BETWEEN_STRATA
     if len(tested) > 1 and not sample.panel:
-        some = [stream.permutation(rows)[: RUN + ROWS // len(tested)] for rows in tested]
+        size = max(FEWEST_PER_FOLD, ROWS // len(tested))
+        some = [stream.choice(rows, min(size, len(rows)), replace=False) for rows in tested]
         folds = np.repeat(np.arange(len(some)), [len(rows) for rows in some])
         is_stuck |= _share_between(sample, np.concatenate(some), folds) >= BETWEEN_FOLDS
     return np.array([is_stuck[list(group)].all() for group in positions(sample.table, features)])

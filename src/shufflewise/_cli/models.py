@@ -41,11 +41,9 @@ def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> P
                 min_samples_leaf=3, n_jobs=-1, random_state=seed
             )
         else:
+            as_sets = [j for j, column in enumerate(categories) if _suits_sets(X[column])]
             model = getattr(ensemble, f"HistGradientBoosting{task}")(
-                categorical_features=[
-                    j for j, name in enumerate(categories) if _suits_sets(X[name])
-                ]
-                or None,
+                categorical_features=as_sets or None,
                 min_samples_leaf=_leaf_size(X),
                 random_state=seed,
             )

@@ -70,6 +70,9 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
         ties = find_ties(X[has_target], y[has_target], roles.is_chosen or bool(roles.together))
         X = X.drop(columns=[values.name for values in ties.labels.values()], errors="ignore")
         labels, notes = labels | ties.labels, ties.notes
+        for values in ties.labels.values():
+            if values.name is not None:
+                say(f"The folds go by {quoted(values.name)}. --features can keep it a feature.")
     X = _features(X, roles, model, notes)
     if not has_target.all():
         notes.append(f"Left out for having no target: {counted((~has_target).sum(), 'row')}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 LIBRARIES = {
     *("builtins", "collections", "ctypes", "datetime", "numpy", "scipy", "pandas", "sklearn"),
-    *("lightgbm", "xgboost", "catboost", "_catboost"),
+    *("lightgbm", "xgboost", "catboost", "_catboost", "shufflewise"),
 }
 PLAIN_VALUES = (str, bytes, int, float, type(None), np.generic, np.ufunc, type)
 
