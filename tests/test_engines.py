@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 import xgboost as xgb
 from helpers import run_python
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -185,6 +185,7 @@ def name_of(model):
 
 @pytest.mark.parametrize("model", TREE_MODELS, ids=name_of)
 @few
+@example(seed=847812325, n_classes=2, dtype="f4")  # A forest's votes cancel but for rounding.
 @given(seed=seeds, n_classes=st.sampled_from([2, 3]), dtype=st.sampled_from(["f4", "f8"]))
 def test_trees_on_thresholds_and_gaps(model, seed, n_classes, dtype):
     rng, takes_gaps = np.random.default_rng(seed), not name_of(model).startswith("Gradient")

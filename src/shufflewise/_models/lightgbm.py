@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow
 from pyarrow import compute
-from scipy import sparse
+from scipy import sparse, special
 
 from shufflewise._common import Array, Unsupported, cut
 from shufflewise._models import heads
@@ -135,12 +135,14 @@ def _category_sets(
 def _head(estimator: Any, fields: dict[str, list[str]], n_iterations: int) -> Head:
     objective, *options = (fields["objective"] or ["custom"])[0].split()
     slope = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
+    # A forest's votes often cancel, and then the last bit picks the class. SciPy's is LightGBM's.
+    sigmoid = special.expit if "average_output" in fields else heads.sigmoid
     links: dict[str, heads.Link] = {
         **dict.fromkeys(
             UNLINKED + RANKING, _signed_square if "sqrt" in options else heads.identity
         ),
         **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
-        **dict.fromkeys(("binary", "multiclassova"), lambda sums: heads.sigmoid(slope * sums)),
+        **dict.fromkeys(("binary", "multiclassova"), lambda sums: sigmoid(slope * sums)),
         "multiclass": heads.softmax,
         "cross_entropy": heads.sigmoid,
         "cross_entropy_lambda": lambda sums: np.log1p(np.exp(sums)),
