@@ -358,3 +358,8 @@ def test_digits_without_a_century_are_never_put_in_the_wrong_order(layout, kind)
 )
 def test_numbers_that_rise_with_time_are_taken_as_they_are(periods):
     assert all(train.max() < test.min() for train, test in sw.WalkForward().split(groups=periods))
+
+
+def test_six_digits_as_text_are_refused_even_if_too_few_to_look_irregular():
+    with pytest.raises(ValueError, match="year and century"):
+        list(sw.WalkForward().split(groups=["011223", "010124"]))

@@ -53,10 +53,11 @@ def _of_counted(prefix: str, digits: pd.Index) -> pd.Index:
     numbers = digits.map(int)
     if prefix.lower() in ("-", "t-"):
         return -numbers
-    steps = np.diff(np.sort(numbers))
-    is_year = prefix and set(digits.str.len()) == {2} and numbers.max() >= 70
-    if is_year and steps.max(initial=0) >= 30:
-        raise AmbiguousDate(f"{quoted(prefix + digits[0])} is a year without its century")
+    lengths, step = set(digits.str.len()), np.diff(np.sort(numbers)).max(initial=0)
+    wraps = prefix and lengths == {2} and numbers.max() >= 70 and step >= 30
+    is_date = not prefix and lengths == {6} and step > 1
+    if wraps or (is_date and not digits.str.contains(f"^{YEAR}|{YEAR}$").all()):
+        raise _without_century(prefix + digits[0])
     return _of_numbers(numbers)
 
 
@@ -88,4 +89,8 @@ def _refuse_dates_without_century(numbers: pd.Index, digits: pd.Index) -> None:
         if dates.notna().all() and (found := unevenness(pd.Series(dates))) < least:
             best, least = dates, found
     if not np.array_equal(best.argsort(), numbers.argsort()):
-        raise AmbiguousDate(f"{quoted(digits[0])} does not show where its year and century are")
+        raise _without_century(digits[0])
+
+
+def _without_century(label: str) -> AmbiguousDate:
+    return AmbiguousDate(f"{quoted(label)} does not show where its year and century are")
