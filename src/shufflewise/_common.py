@@ -45,6 +45,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def untargeted(n_rows: int) -> list[str]:
+    """Return the note on rows without a target, if there are any."""
+    return [f"Left out for having no target: {counted(n_rows, 'row')}."] if n_rows else []
+
+
 def suggestion(wanted: Any, known: Iterable[Any]) -> str:
     """Return a sentence that offers the nearest known name, or else the first few."""
     by_text = {str(name).casefold(): name for name in known}

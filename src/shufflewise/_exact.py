@@ -74,7 +74,7 @@ def _affordable_kinds(engine: Engine, groups: Sequence[Columns], n_strata: int) 
 class _EveryDonor:
     def __init__(self, job: Job) -> None:
         self.job, self.engine, self.tallies = job, job.engine, list(job.tallies.values())
-        self.rows, self.weights = np.arange(job.sample.table.n_rows), job.sample.shares
+        self.rows, self.weights = job.sample.rows, job.sample.shares
         self.strata = (
             0 * self.rows if job.sample.strata is None else pd.factorize(job.sample.strata)[0]
         )

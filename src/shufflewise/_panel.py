@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, counted, quoted
+from shufflewise._common import Array, counted, quoted, untargeted
 from shufflewise._periods import order_periods
 
 FEWEST_ASSETS, ENOUGH_ASSETS = 3, 5
@@ -87,12 +87,9 @@ def in_time_order(periods: Array, assets: Array | None, calendar: pd.Index) -> t
 
 
 def _usable(rows: Array, periods: Array, target: Array | None) -> tuple[Array, list[str]]:
-    notes = []
-    if target is not None and (missing := pd.isna(target)).any():
-        rows = rows[~missing[rows]]
-        notes.append(f"Left out for having no target: {counted(missing.sum(), 'row')}.")
-    is_thin, more = thin_periods(np.bincount(periods[rows], minlength=1))
-    return rows[~is_thin[periods[rows]]], notes + more
+    kept = rows if target is None else rows[~pd.isna(target)[rows]]
+    is_thin, notes = thin_periods(np.bincount(periods[kept], minlength=1))
+    return kept[~is_thin[periods[kept]]], untargeted(len(rows) - len(kept)) + notes
 
 
 def thin_periods(sizes: Array) -> tuple[Array, list[str]]:

@@ -66,7 +66,7 @@ class Scoring:
 
 
 def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
-    rows = np.arange(sample.table.n_rows)
+    rows = sample.rows
     values = rows if sample.y is None or sparse.issparse(sample.y) else sample.target
     target = Target(sample.y, values, sample.weights, predictor.classes)
     scores: dict[str, Score] = {}

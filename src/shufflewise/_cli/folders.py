@@ -12,7 +12,7 @@ from shufflewise._cli.parts import open_folder
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles
 from shufflewise._cli.targets import spell_classes
-from shufflewise._common import counted
+from shufflewise._common import counted, untargeted
 from shufflewise._dates import parse_dates
 from shufflewise._models.levels import known_levels
 from shufflewise._models.predictor import Predictor
@@ -63,8 +63,7 @@ def measure_folder(request: Request, model: Any) -> Importance:
         engine=request.engine,
         **roles.labels,
     )
-    left_out = f"Left out for having no target: {counted(n_untargeted, 'row')}."
-    return replace(result, notes=[left_out, *result.notes]) if n_untargeted else result
+    return replace(result, notes=untargeted(n_untargeted) + result.notes)
 
 
 def _as_model_knows(frame: Any, roles: Roles, keys: list[str], model: Any) -> Any:
@@ -104,9 +103,9 @@ def _distinct(frame: Any, name: str) -> pd.Series:
 
 
 def _translated(frame: Any, old: pd.Series, new: pd.Series) -> Any:
-    mapping, name = new.set_axis(old), old.name
-    frame[name] = frame[name].map_partitions(
-        _looked_up, mapping.array, mapping.index, meta=(name, new.dtype)
+    meta = old.name, new.dtype
+    frame[old.name] = frame[old.name].map_partitions(
+        _looked_up, new.array, pd.Index(old), meta=meta
     )
     return frame
 

@@ -1,6 +1,7 @@
 """The command's folds. They are shuffled, unless that would let a model recognise test rows."""
 
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,10 @@ FEW_COPIES = 0.01
 class Ties:
     """What ties a file's rows together, though the options do not say so."""
 
-    labels: dict[str, pd.Series] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    labels: dict[str, pd.Series]
+    notes: list[str]
+    column: Hashable | None = None
+    """The one that became a label, and so is no feature."""
 
 
 def find_ties(X: pd.DataFrame, y: pd.Series, is_chosen: bool) -> Ties:
@@ -38,10 +41,10 @@ def find_ties(X: pd.DataFrame, y: pd.Series, is_chosen: bool) -> Ties:
                 f"The file is a time series, so the folds follow {quoted(name)}. If the target "
                 "reaches more than one time ahead, pass --order-by with --horizon."
             )
-            return Ties({"order_by": values}, [note])
+            return Ties({"order_by": values}, [note], name)
         if name in repeating and (why_not_a_feature(values) or _decides(values, y)):
             note = f"Rows with the same {quoted(name)} were kept in one fold, as by --groups."
-            return Ties({"groups": values}, [note])
+            return Ties({"groups": values}, [note], name)
 
     labels, notes = {}, []
     if (copies := _copies(X, y)) is not None:
@@ -84,7 +87,7 @@ def _copies(X: pd.DataFrame, y: pd.Series) -> pd.Series | None:
     X = X[[name for name, values in X.items() if not why_not_a_feature(values)]]
     if X.shape[1] < 2:
         return None
-    hashes = pd.util.hash_pandas_object(X, index=False).rename(None)
+    hashes = pd.util.hash_pandas_object(X, index=False)
     n_distinct = hashes.nunique()
     if n_distinct > (1 - FEW_COPIES) * len(X) or n_distinct < FEWEST_GROUPS:
         return None

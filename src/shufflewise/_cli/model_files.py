@@ -1,4 +1,4 @@
-"""Fitted models from files, and their input as they expect it."""
+"""Fitted models from files."""
 
 import subprocess
 import sys

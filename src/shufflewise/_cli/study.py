@@ -16,7 +16,7 @@ from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles, columns_in
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import read_target, tidy_labels
-from shufflewise._common import counted, listed, quoted
+from shufflewise._common import counted, listed, quoted, untargeted
 from shufflewise._models.columns import n_inputs, trained_names
 from shufflewise._models.levels import known_levels
 from shufflewise._scorers import usual_score
@@ -68,14 +68,12 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
     X = frame[roles.inputs]
     if model is None and labels.keys() <= {"within"}:
         ties = find_ties(X[has_target], y[has_target], roles.is_chosen or bool(roles.together))
-        X = X.drop(columns=[values.name for values in ties.labels.values()], errors="ignore")
         labels, notes = labels | ties.labels, ties.notes
-        for values in ties.labels.values():
-            if values.name is not None:
-                say(f"The folds go by {quoted(values.name)}. --features can keep it a feature.")
+        if ties.column is not None:
+            X = X.drop(columns=ties.column)
+            say(f"The folds go by {quoted(ties.column)}. --features can keep it a feature.")
     X = _features(X, roles, model, notes)
-    if not has_target.all():
-        notes.append(f"Left out for having no target: {counted((~has_target).sum(), 'row')}.")
+    notes += untargeted((~has_target).sum())
     rows = y.index[has_target]
     if "order_by" in labels:
         rows = time_order(labels["order_by"].loc[rows])

@@ -12,11 +12,9 @@ from shufflewise._distributed.panel import as_panel
 from shufflewise._distributed.partition import Brief, join_shares, measure_partition
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.places import regrouped
-from shufflewise._distributed.pool import with_categories
 from shufflewise._distributed.roles import Roles, read_roles
 from shufflewise._distributed.scores import finding_of, summed_scores
 from shufflewise._distributed.sums import WholeTarget
-from shufflewise._distributed.text import restored
 from shufflewise._engines.checking import require_row_wise
 from shufflewise._finding import Measurement
 from shufflewise._groups import positions, read_features
@@ -119,9 +117,10 @@ def _as_sample(census: Census, roles: Roles) -> Sample:
 
 def _run_in(part: Any, brief: Brief) -> int:
     """Return how many neighbouring rows must count as one, judging by a partition's first."""
-    rows = restored(part.head(ROWS_CHECKED).compute(), brief.roles.odd_levels)
-    X = with_categories(rows, brief.census.categories)[brief.inputs]
-    predictor, y = Predictor(brief.estimator), rows[brief.roles.y].to_numpy()
-    responses = {each.metric.response for each in brief.summed.values()}
-    outputs = (predictor.respond(response, X.copy()) for response in responses)
+    rows, predictor = (
+        brief.for_the_model(part.head(ROWS_CHECKED).compute()),
+        Predictor(brief.estimator),
+    )
+    X, y = rows[brief.inputs], rows[brief.roles.y].to_numpy()
+    outputs = (predictor.respond(response, X.copy()) for response in brief.responses)
     return max(run_length(y, each, np.arange(len(y))) for each in outputs)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import counted
+from shufflewise._common import untargeted
 from shufflewise._distributed.census import Census
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.places import hashed
@@ -27,8 +27,7 @@ def as_panel(
     )
     is_thin, notes = thin_periods(sizes.to_numpy())
     periods = pd.Series(places, sizes.index)[~is_thin]
-    if census.n_untargeted:
-        notes.insert(0, f"Left out for having no target: {counted(census.n_untargeted, 'row')}.")
+    notes = untargeted(census.n_untargeted) + notes
 
     panel = Panel(calendar, horizon)
     if roles.asset is not None:

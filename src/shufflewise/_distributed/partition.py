@@ -52,6 +52,13 @@ class Brief:
     periods: Any = None
     """The position in time of each period that is scored."""
 
+    @property
+    def responses(self) -> set[str]:
+        return {each.metric.response for each in self.summed.values()}
+
+    def for_the_model(self, part: pd.DataFrame) -> pd.DataFrame:
+        return with_categories(restored(part, self.roles.odd_levels), self.census.categories)
+
 
 @dataclass(frozen=True)
 class Share:
@@ -71,7 +78,7 @@ def measure_partition(part: pd.DataFrame, number: int, brief: Brief) -> Share | 
         part = part[part[roles.y].notna() & part[roles.period].isin(brief.periods.index)]
     if part.empty:
         return None
-    part = with_categories(restored(part, roles.odd_levels), brief.census.categories)
+    part = brief.for_the_model(part)
     stream = np.random.RandomState(np.random.SeedSequence([brief.seed, number]).generate_state(1))
     with room_in_heap():
         if roles.period is None:
@@ -97,9 +104,8 @@ def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.Ra
         donors = draw_donors(replace(sample, strata=strata), n_repeats, stream)
         moved = varying(table, brief.features, strata)
 
-    responses = {each.metric.response for each in brief.summed.values()}
     engine = choose_engine(
-        brief.options.engine, Predictor(brief.estimator), table, responses, ANY_SIZE
+        brief.options.engine, Predictor(brief.estimator), table, brief.responses, ANY_SIZE
     )
     target = PartTarget(y, y, weights, brief.whole.classes, brief.whole)
     tallies = {

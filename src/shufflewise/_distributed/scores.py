@@ -79,12 +79,10 @@ def _weights_by_bin(
 def finding_of(name: str, share: Share, brief: Brief) -> Finding:
     with naming(name):
         if brief.panel:
-            parts = [part[name] for part in share.panels]
-            if isinstance(parts[0], NoPeriod) and not any(
-                isinstance(each, Finding) for each in parts
-            ):
+            parts: list[Any] = [part[name] for part in share.panels]
+            if not (findings := [each for each in parts if not isinstance(each, NoPeriod)]):
                 raise parts[0]
-            return Finding.of_periods([each for each in parts if isinstance(each, Finding)])
+            return Finding.of_periods(findings)
         summed = brief.summed[name]
         outcome = summed.finish(share.sums[list(brief.summed).index(name)])
     drops, edge = outcome.drops, outcome.edge
