@@ -23,8 +23,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import shufflewise as sw
 from shufflewise._cli.model_files import load_model
-from shufflewise._common import Unsupported
 from shufflewise._engines.trees import tree_sums
+from shufflewise._errors import Unsupported
 from shufflewise._models import read_model, ubjson
 
 X = np.random.default_rng(0).integers(0, 9, (300, 3)).astype(float)

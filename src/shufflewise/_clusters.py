@@ -11,6 +11,7 @@ from scipy.spatial.distance import squareform
 
 from shufflewise._association import association
 from shufflewise._common import Array, quoted
+from shufflewise._errors import BadInput
 from shufflewise._sample import Labels, Sample, read_sample
 
 TWINS = 0.7
@@ -40,7 +41,7 @@ def cluster_features(
         or not isinstance(threshold, int | float)
         or not 0 < threshold <= 1
     ):
-        raise ValueError(f"threshold must be above 0 and at most 1, not {quoted(threshold)}.")
+        raise BadInput(f"threshold must be above 0 and at most 1, not {quoted(threshold)}.")
     sample = read_sample(X, None, None, Labels(period=period)).without_labels()
     return find_twins(sample, range(len(sample.table.names)), threshold).groups
 
@@ -56,7 +57,7 @@ def find_twins(
     sample: Sample, columns: Sequence[int], threshold: float = TWINS, n_rows: int = ROWS
 ) -> Twins:
     if len(columns) > MOST_COLUMNS:
-        raise ValueError(
+        raise BadInput(
             f"X has {len(columns):,} columns. At most {MOST_COLUMNS:,} can be clustered."
         )
     rows = _some_rows(sample, n_rows)

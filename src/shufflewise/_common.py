@@ -8,21 +8,11 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from shufflewise._errors import BadInput, MissingExtra
+
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = tuple[int, ...]
 """Positions of the columns that are shuffled as one."""
-
-
-class Unsupported(Exception):
-    """A fast engine cannot reproduce this model. The message says why."""
-
-
-class Corrupt(Unsupported):
-    """No library would have made this model."""
-
-
-class Undefined(ValueError):
-    """The score does not exist for these rows. The message says why."""
 
 
 def quoted(value: Any) -> str:
@@ -64,7 +54,7 @@ def cut(total: int, size: int) -> list[slice]:
 
 def require_whole(argument: str, value: Any, least: int) -> None:
     if not is_whole(value) or value < least:
-        raise ValueError(f"{argument} must be a whole number from {least}, not {quoted(value)}.")
+        raise BadInput(f"{argument} must be a whole number from {least}, not {quoted(value)}.")
 
 
 def is_whole(value: Any) -> bool:
@@ -75,7 +65,7 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise ImportError(
+        raise MissingExtra(
             f"This needs the extra {quoted(extra)}, shufflewise[{extra}]. "
             f'In a copy of the project, run: pip install ".[{extra}]"'
         ) from error

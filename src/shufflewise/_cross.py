@@ -10,6 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from shufflewise._clusters import Twins
 from shufflewise._common import quoted
+from shufflewise._errors import BadInput
 from shufflewise._finding import Measurement
 from shufflewise._fitting import Fitter
 from shufflewise._groups import Features, read_features
@@ -94,9 +95,9 @@ class Plan:
 
     def __post_init__(self) -> None:
         if self.method not in ("shuffle", "refit"):
-            raise ValueError(f'method must be "shuffle" or "refit", not {quoted(self.method)}.')
+            raise BadInput(f'method must be "shuffle" or "refit", not {quoted(self.method)}.')
         if self.method == "refit" and self.options.engine not in ("auto", "plain"):
-            raise ValueError('method="refit" asks each new model itself, so engine must be "auto".')
+            raise BadInput('method="refit" asks each new model itself, so engine must be "auto".')
 
     def run(
         self, sample: Sample, layers: Sequence[Features], twins: Twins | None = None
@@ -151,4 +152,5 @@ class Plan:
             with threads(options.n_jobs):
                 return measure(self.fitter.fit(train), test, layers, options, seed, advance, refit)
         except ValueError as error:
-            raise ValueError(f"In fold {number}: {error}") from error
+            kind = BadInput if isinstance(error, BadInput) else ValueError
+            raise kind(f"In fold {number}: {error}") from error

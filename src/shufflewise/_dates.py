@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from shufflewise._common import quoted
+from shufflewise._errors import BadInput
 
 _TIME = r"[ T]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
 _YEARS = ("%Y", "%y")
@@ -30,7 +31,7 @@ UNAMBIGUOUS = [
 TRIED_ON = 200
 
 
-class AmbiguousDate(ValueError):
+class AmbiguousDate(BadInput):
     pass
 
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._common import Array, Columns
 from shufflewise._engines.base import Engine
+from shufflewise._errors import BadInput, Unsupported
 from shufflewise._job import Job
 from shufflewise._metrics.base import MeanLoss
 from shufflewise._metrics.losses import SquaredError
@@ -29,7 +30,7 @@ ADVICE = "Use a number of repeats instead."
 def exact_drops(job: Job, groups: Sequence[Columns]) -> list[Drops]:
     for name, tally in job.tallies.items():
         if not (isinstance(tally.metric, MeanLoss) and tally.metric.is_linear):
-            raise ValueError(
+            raise BadInput(
                 'n_repeats="exact" needs a target of one column, and R² or a built-in score that '
                 f"is a mean over rows, not {name}. {ADVICE}"
             )
@@ -59,12 +60,12 @@ def _affordable_kinds(engine: Engine, groups: Sequence[Columns], n_strata: int) 
         try:
             kinds = engine.donor_kinds(group)
         except Unsupported as reason:
-            raise ValueError(f'n_repeats="exact" cannot be used: {reason}. {ADVICE}') from None
+            raise BadInput(f'n_repeats="exact" cannot be used: {reason}. {ADVICE}') from None
         n_kinds = int(kinds.max()) + 1
         every.append(kinds.astype(np.min_scalar_type(n_kinds)))
         n_values += n_kinds * len(kinds)
         if n_values * engine.seconds_per_value > MOST_SECONDS or n_kinds * n_strata > MOST_CELLS:
-            raise ValueError(
+            raise BadInput(
                 f'n_repeats="exact" would cost too much: this model tells {n_kinds:,} values of a '
                 f"feature apart, and each must be tried in {len(kinds):,} rows. {ADVICE}"
             )

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from shufflewise._errors import BadInput, BadType
 from shufflewise._models import catboost
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.pipelines import is_search
@@ -23,13 +24,13 @@ class Fitter:
 
     def __post_init__(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
-            raise TypeError(
+            raise BadType(
                 f"estimator must be a model with a fit method, not {self.estimator!r}. For a model "
                 "that is already trained, use permutation_importance."
             )
         last = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
         if isinstance(last, FrozenEstimator):
-            raise ValueError(
+            raise BadInput(
                 "estimator is frozen, so no fold would refit it, and it may have seen the test "
                 "rows. Use permutation_importance on held-out rows."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from shufflewise._clusters import find_twins
 from shufflewise._common import Array, Columns, quoted
+from shufflewise._errors import BadInput, BadType
 from shufflewise._sample import Sample
 from shufflewise._table import Table
 
@@ -31,19 +32,19 @@ def read_features(sample: Sample, features: Any, feature_groups: Any) -> Feature
         groups = _read_groups(table, find_twins(sample, sorted(asked)).groups)
     grouped = {j for columns in groups.values() for j in columns}
     if labels := (asked | grouped).intersection(sample.label_columns):
-        raise ValueError(f"{quoted(table.names[min(labels)])} labels the rows and is no feature.")
+        raise BadInput(f"{quoted(table.names[min(labels)])} labels the rows and is no feature.")
     singles = {table.names[j]: (j,) for j in asked - grouped}
     if clashes := [name for name in groups if name in singles]:
-        raise ValueError(
+        raise BadInput(
             f"feature_groups has a group named {quoted(clashes[0])}, like a column outside it. "
             "Rename the group."
         )
     if len(singles) + len(groups) > MOST_FEATURES:
-        raise ValueError(
+        raise BadInput(
             f"At most {MOST_FEATURES:,} features can be measured. Use features or feature_groups."
         )
     if not singles and not groups:
-        raise ValueError("features is empty: there is nothing to measure.")
+        raise BadInput("features is empty: there is nothing to measure.")
     ordered = sorted((singles | groups).items(), key=lambda item: item[1])
     return {name: tuple(table.names[j] for j in columns) for name, columns in ordered}
 
@@ -58,7 +59,7 @@ def _read_groups(table: Table, feature_groups: Any) -> dict[Hashable, Columns]:
     if feature_groups is None:
         return {}
     if not isinstance(feature_groups, Mapping):
-        raise TypeError(
+        raise BadType(
             f'feature_groups must map names to lists of columns, or be "auto", '
             f"but is {quoted(feature_groups)}."
         )
@@ -70,10 +71,10 @@ def _read_groups(table: Table, feature_groups: Any) -> dict[Hashable, Columns]:
             sorted({table.position(name, argument) for name in as_names(members)})
         )
         if not groups[group]:
-            raise ValueError(f"{argument} is empty.")
+            raise BadInput(f"{argument} is empty.")
         for j in groups[group]:
             if owners.setdefault(j, group) != group:
-                raise ValueError(
+                raise BadInput(
                     f"feature_groups has {quoted(table.names[j])} in both {quoted(owners[j])} and "
                     f"{quoted(group)}. A column can be in one group only."
                 )

@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._common import Array, Columns
+from shufflewise._errors import BadInput, Unsupported
 from shufflewise._models import read_gains
 from shufflewise._models.columns import trained_names
 from shufflewise._models.pipelines import unwrap
@@ -33,7 +34,7 @@ def impurity_importance(estimator: Any) -> pd.Series:
         shares = _shares(estimator, getattr(estimator, "n_features_in_", None))
     except Unsupported as reason:
         name = type(unwrap(estimator).model).__name__
-        raise ValueError(
+        raise BadInput(
             f"This {name} has no impurity importance: {reason}. Use permutation_importance."
         ) from None
     names = trained_names(estimator) or [f"x{j}" for j in range(len(shares))]

@@ -10,6 +10,7 @@ import pandas as pd
 from shufflewise._clusters import MOST_COLUMNS, Twins, find_twins
 from shufflewise._common import quoted
 from shufflewise._cross import Plan
+from shufflewise._errors import BadInput
 from shufflewise._groups import Features, positions
 from shufflewise._inference import FALSE_DISCOVERY_RATE, q_values
 from shufflewise._result import Importance
@@ -25,7 +26,7 @@ def check_threshold(threshold: Any) -> None:
     is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
     is_rule = isinstance(threshold, str | None) and threshold in (None, "mean", "significant")
     if not (is_rule or (is_number and np.isfinite(float(threshold)))):
-        raise ValueError(
+        raise BadInput(
             'threshold must be a number, None (the mean) or "significant", not '
             f"{quoted(threshold)}."
         )
@@ -36,14 +37,14 @@ def select(
 ) -> tuple[Importance, set[Hashable], float]:
     """Return the result, the features to keep, and the threshold as a number."""
     if names_several(plan.options.scoring):
-        raise ValueError(ONE_SCORE)
+        raise BadInput(ONE_SCORE)
     alone = [group[0] for group in positions(sample.table, features) if len(group) == 1]
     twins = find_twins(sample, alone[:MOST_COLUMNS])
     owner = {columns[0]: name for name, columns in features.items()}
     clusters: Features = {name: tuple(columns) for name, columns in twins.groups.items()}
     result, *joint = plan.run(sample, [features, clusters] if clusters else [features], twins)
     if not isinstance(result, Importance):  # Only a call shows that a scorer returns a dict.
-        raise ValueError(ONE_SCORE)
+        raise BadInput(ONE_SCORE)
     frame = result.to_frame()
     together = joint[0].to_frame() if joint else frame[:0]
     drops, unmeasured = frame["importance"], frame["verdict"] == "unmeasured"
@@ -51,7 +52,7 @@ def select(
     if threshold == "significant":
         if frame["q_value"].isna().all() or (frame["verdict"] == "untested").any():
             why = " ".join(note for note in result.notes if "intervals" in note)
-            raise ValueError(f'threshold="significant" needs intervals. {why}')
+            raise BadInput(f'threshold="significant" needs intervals. {why}')
         q = q_values(np.append(frame["p_value"], together["p_value"]))[len(frame) :]
         level, passes, rescues = np.nan, frame["verdict"] == "signal", q <= FALSE_DISCOVERY_RATE
     else:

@@ -7,6 +7,7 @@ from tqdm.auto import tqdm
 
 from shufflewise._common import counted, is_whole, quoted, suggestion
 from shufflewise._engines import ENGINES
+from shufflewise._errors import BadInput
 from shufflewise._models.pipelines import unwrap
 from shufflewise._scorers import check_scoring
 
@@ -31,21 +32,21 @@ class Options:
         if self.n_repeats != "exact" and not (
             is_whole(self.n_repeats) and 1 <= self.n_repeats <= MOST_REPEATS
         ):
-            raise ValueError(
+            raise BadInput(
                 f'n_repeats must be from 1 to {MOST_REPEATS:,}, or "exact", not '
                 f"{quoted(self.n_repeats)}."
             )
         if self.n_jobs is not None and not (is_whole(self.n_jobs) and self.n_jobs):
-            raise ValueError(
+            raise BadInput(
                 f"n_jobs must be None or a whole number other than 0, not {quoted(self.n_jobs)}."
             )
         if self.engine not in ENGINES:
-            raise ValueError(
+            raise BadInput(
                 f"engine={quoted(self.engine)} is not an engine. {suggestion(self.engine, ENGINES)}"
             )
         for name in ("intervals", "progress"):
             if (value := getattr(self, name)) not in ("auto", True, False):
-                raise ValueError(f'{name} must be "auto", True or False, not {quoted(value)}.')
+                raise BadInput(f'{name} must be "auto", True or False, not {quoted(value)}.')
 
     def n_calls(self, n_features: int) -> int:
         """Return how often the plain engine would predict a table, roughly."""

@@ -4,7 +4,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from shufflewise._common import Array, Undefined
+from shufflewise._common import Array
+from shufflewise._errors import Undefined
 
 
 class Ranking:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, counted, quoted, untargeted
+from shufflewise._errors import BadInput
 from shufflewise._periods import order_periods
 
 FEWEST_ASSETS, ENOUGH_ASSETS = 3, 5
@@ -43,13 +44,13 @@ class Panel:
         if self.stated_horizon:
             return
         if self.autocorrelation is None:
-            raise ValueError(
+            raise BadInput(
                 "Pass horizon (how many periods ahead the target reaches), or asset labels that "
                 "recur from one period to the next, so that the target can be checked for overlap. "
                 "Otherwise training could see the future."
             )
         if self.apparent_horizon > 1:
-            raise ValueError(
+            raise BadInput(
                 f"The target overlaps from one period to the next (autocorrelation "
                 f"{self.autocorrelation:.2f}), so training could see the future. Pass horizon: how "
                 f"many periods ahead it reaches. The data suggest horizon={self.apparent_horizon}."
@@ -79,7 +80,7 @@ def in_time_order(periods: Array, assets: Array | None, calendar: pd.Index) -> t
     rows = np.argsort(periods * len(names) + codes, kind="stable")
     if (repeats := (np.diff(periods[rows]) == 0) & (np.diff(codes[rows]) == 0)).any():
         row = rows[repeats.argmax()]
-        raise ValueError(
+        raise BadInput(
             f"asset {quoted(assets[row])} appears more than once in period "
             f"{quoted(calendar[periods[row]])}. A panel has one row for each pair."
         )
@@ -95,14 +96,14 @@ def _usable(rows: Array, periods: Array, target: Array | None) -> tuple[Array, l
 def thin_periods(sizes: Array) -> tuple[Array, list[str]]:
     """Return which periods have too few assets to rank, and a note if there are any."""
     if sizes.max() == 1:
-        raise ValueError(
+        raise BadInput(
             "Each period has one row, so this is a time series, not a panel. Leave period out, "
             "and use cv=TimeSeriesSplit() on rows in time order (--order-by in the command)."
         )
     is_wide = (sizes >= 2 * ENOUGH_ASSETS).sum() > np.count_nonzero(sizes) / 2
     least = ENOUGH_ASSETS if is_wide else FEWEST_ASSETS
     if (is_thin := sizes < least).all():
-        raise ValueError(
+        raise BadInput(
             f"No period has {least} assets with a target, the fewest that can be ranked."
         )
     count = int(np.count_nonzero(sizes[is_thin]))

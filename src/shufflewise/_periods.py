@@ -7,6 +7,7 @@ import pandas as pd
 
 from shufflewise._common import Array, quoted
 from shufflewise._dates import AmbiguousDate, parse_dates, unevenness
+from shufflewise._errors import BadInput
 
 YEAR = r"(?:19|20)\d\d"
 WITHOUT_CENTURY = {4: ("%y%m", "%m%y"), 6: ("%y%m%d", "%d%m%y", "%m%d%y")}
@@ -22,7 +23,7 @@ def order_periods(labels: Any, argument: str) -> tuple[Array, pd.Index]:
         times = _times(distinct, is_declared)
     except AmbiguousDate as error:
         if not is_declared:
-            raise ValueError(
+            raise BadInput(
                 f"In {argument}, {error}. Write the periods as dates, such as 2023-01-31."
             ) from None
         times = labels.dtype.categories.get_indexer(distinct)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, Columns, Unsupported
+from shufflewise._common import Array, Columns
 from shufflewise._engines.base import Predictions
 from shufflewise._engines.plain import PlainEngine
+from shufflewise._errors import Unsupported
 from shufflewise._fitting import Fitter
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made

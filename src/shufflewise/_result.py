@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, counted, quoted
+from shufflewise._errors import BadInput
 from shufflewise._inference import FALSE_DISCOVERY_RATE, Errors, q_values
 from shufflewise._text import as_text, panel_summary
 
@@ -74,12 +75,12 @@ class Importance(Mapping[str, Array]):
         if len({row.shape for row in rows.values()}) != 1 or any(
             row.ndim > 1 or not row.size for row in rows.values()
         ):
-            raise ValueError(
+            raise BadInput(
                 "scores must give the same number of scores, at least one, for each feature."
             )
         for name, row in [("baseline", np.array(float(baseline))), *rows.items()]:
             if not np.isfinite(row).all():
-                raise ValueError(f"The score for {quoted(name)} is NaN or infinite.")
+                raise BadInput(f"The score for {quoted(name)} is NaN or infinite.")
         drops, splits = baseline - np.array(list(rows.values())), pd.RangeIndex(1, name="fold")
         return cls(
             importances=drops,

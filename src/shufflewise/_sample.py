@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from shufflewise._common import Array, is_whole, quoted, require_whole, suggestion
+from shufflewise._errors import BadInput, BadType
 from shufflewise._panel import Panel, read_panel
 from shufflewise._table import Table, as_table
 
@@ -29,7 +30,7 @@ class Labels:
 
     def __post_init__(self) -> None:
         if self.period is None and not (self.asset is None and self.horizon is None):
-            raise ValueError("asset and horizon describe a panel, so they need period too.")
+            raise BadInput("asset and horizon describe a panel, so they need period too.")
         if self.horizon is not None:
             require_whole("horizon", self.horizon, 1)
 
@@ -151,7 +152,7 @@ def read_sample(X: Any, y: Any, sample_weight: Any, labels: Labels) -> Sample:
 def _in_time_order(sample: Sample, periods: Any, assets: Any, horizon: int | None) -> Sample:
     target = None if sample.y is None else sample.target
     if target is not None and target.ndim != 1:
-        raise ValueError("y must be one column when there is a period.")
+        raise BadInput("y must be one column when there is a period.")
     panel, codes, rows, notes = read_panel(
         periods, None if assets is None else np.asarray(assets), target, horizon
     )
@@ -169,9 +170,9 @@ def _read_target(table: Table, y: Any, allow_missing: bool) -> Any:
 def checked_weights(weights: Array, may_be_zero: bool = False) -> Array:
     weights = np.asarray(pd.to_numeric(weights, errors="coerce"), np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("sample_weight must be finite numbers, none negative or missing.")
+        raise BadInput("sample_weight must be finite numbers, none negative or missing.")
     if not (may_be_zero or weights.any()):
-        raise ValueError("sample_weight is zero in every row.")
+        raise BadInput("sample_weight is zero in every row.")
     return weights
 
 
@@ -201,7 +202,7 @@ def _find_labels(table: Table, source: Any, argument: str) -> Any:
     levels = table.native.index.names if is_pandas else []
     if source in levels:
         return table.native.index.get_level_values(source)
-    raise ValueError(
+    raise BadInput(
         f"{argument}={quoted(source)} is not a column or index level of X. "
         + suggestion(source, [*table.names, *filter(None, levels)])
     )
@@ -210,16 +211,16 @@ def _find_labels(table: Table, source: Any, argument: str) -> Any:
 def _flat(table: Table, values: Any, argument: str) -> Array:
     array = _per_row(table, values, argument)
     if array.size != table.n_rows:
-        raise ValueError(f"{argument} must have one value per row, but has shape {array.shape}.")
+        raise BadInput(f"{argument} must have one value per row, but has shape {array.shape}.")
     return np.ravel(array)
 
 
 def _per_row(table: Table, values: Any, argument: str) -> Any:
     array = values if sparse.issparse(values) else np.asarray(values)
     if array.ndim == 0:
-        raise TypeError(f"{argument} must have one value per row of X, but is {quoted(values)}.")
+        raise BadType(f"{argument} must have one value per row of X, but is {quoted(values)}.")
     if array.shape[0] != table.n_rows:
-        raise ValueError(f"{argument} has {array.shape[0]} rows, but X has {table.n_rows}.")
+        raise BadInput(f"{argument} has {array.shape[0]} rows, but X has {table.n_rows}.")
     require_aligned(table.native, values, argument)
     return array
 
@@ -231,7 +232,7 @@ def require_aligned(X: Any, values: Any, argument: str) -> None:
     if ours.nlevels == len(set(ours.names)) > 1 and set(ours.names) == set(theirs.names):
         theirs = theirs.reorder_levels(ours.names)
     if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
-        raise ValueError(
+        raise BadInput(
             f"{argument} has the index labels of X in another order, and rows match by "
             f"position. Pass {argument}.loc[X.index] to match them by label, or "
             f"{argument}.to_numpy() if the order is already right."
@@ -241,7 +242,7 @@ def require_aligned(X: Any, values: Any, argument: str) -> None:
 def _refuse_missing(values: Array, argument: str) -> None:
     missing = np.flatnonzero(pd.isna(values).reshape(len(values), -1).any(axis=1))
     if len(missing):
-        raise ValueError(
+        raise BadInput(
             f"{argument} is missing in {len(missing)} of {len(values)} rows, first at position "
             f"{missing[0]}. Drop those rows or fill them."
         )

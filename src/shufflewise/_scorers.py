@@ -8,6 +8,7 @@ from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from shufflewise._common import quoted, suggestion
+from shufflewise._errors import BadInput, BadType
 from shufflewise._metrics import BUILT_IN
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
@@ -29,11 +30,11 @@ def check_scoring(scoring: Any) -> None:
         if isinstance(scorer, str):
             if scorer not in (known := [*BUILT_IN, *metrics.get_scorer_names()]):
                 near = suggestion(f"neg_{scorer}" if f"neg_{scorer}" in known else scorer, known)
-                raise ValueError(f"scoring={quoted(scorer)} is not a known score. {near}")
+                raise BadInput(f"scoring={quoted(scorer)} is not a known score. {near}")
         elif callable(scorer):
             metrics.check_scoring(scoring=scorer)  # Tells a bare metric function from a scorer.
         elif scorer is not None:
-            raise TypeError(
+            raise BadType(
                 f"scoring must be a name, a scorer, or a list or dict of them, not {scorer!r}."
             )
 
@@ -46,7 +47,7 @@ def named_scorers(scoring: Any) -> Mapping[str, Any]:
     if not names_several(scoring):
         return {"": scoring}
     if not scoring or not all(isinstance(name, str) for name in scoring):
-        raise ValueError(f"scoring must list names, or map names to scorers, but is {scoring!r}.")
+        raise BadInput(f"scoring must list names, or map names to scorers, but is {scoring!r}.")
     return scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
 
 
@@ -70,7 +71,7 @@ def identify(scorer: Any) -> tuple[str, Any]:
 def own_score(estimator: Any) -> tuple[str, Any]:
     """Return a scorer that equals the estimator's `score`, but needs only predictions if it can."""
     if not hasattr(estimator, "score"):
-        raise TypeError(
+        raise BadType(
             f"estimator is a {type(estimator).__name__}, which has no score method. "
             'Pass scoring, such as "r2" or "roc_auc".'
         )

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn import metrics
 
-from shufflewise._common import Undefined, listed, quoted
+from shufflewise._common import listed, quoted
+from shufflewise._errors import BadInput, BadType, Undefined
 from shufflewise._metrics import BUILT_IN
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._metrics.scorers import Called, Replayed
@@ -92,7 +93,7 @@ def naming(score: str) -> Iterator[None]:
     try:
         yield
     except Undefined as reason:
-        raise ValueError(f"scoring={quoted(score)} is undefined here: {reason}.") from None
+        raise BadInput(f"scoring={quoted(score)} is undefined here: {reason}.") from None
 
 
 def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target) -> Score | None:
@@ -100,7 +101,7 @@ def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target
     if not isinstance(scorer, str) and type(scorer) is not SCORER:
         return None
     if target.y is None:
-        raise ValueError(f"y is None, but the score {quoted(name)} needs a target.")
+        raise BadInput(f"y is None, but the score {quoted(name)} needs a target.")
     is_flat = target.values.ndim == 1 and not sparse.issparse(target.y)
     built_in = BUILT_IN.get(scorer) if isinstance(scorer, str) else None
     if built_in and is_flat and (built_in.needs != ("class",) or target.classes is not None):
@@ -131,7 +132,7 @@ def _response(name: str, methods: Any, predictor: Predictor) -> str:
     for method in methods:
         if method in predictor.responses:
             return str(method)
-    raise TypeError(
+    raise BadType(
         f"scoring={quoted(name)} needs one of the methods {listed(methods)}, "
         f"which {type(predictor.estimator).__name__} lacks."
     )

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import listed, suggestion
 from shufflewise._cross import Plan
+from shufflewise._errors import BadInput
 from shufflewise._fitting import Fitter
 from shufflewise._groups import as_names, read_features
 from shufflewise._keeping import check_threshold, select
@@ -103,14 +104,14 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         """Measure each variable and decide which to drop."""
         check_threshold(self.threshold)
         if y is None:
-            raise ValueError("SelectByShuffling requires y to be passed, but the target y is None.")
+            raise BadInput("SelectByShuffling requires y to be passed, but the target y is None.")
         labels = Labels(self.within, groups, self.period, self.asset, self.horizon)
         given = read_sample(X, y, sample_weight, labels)
         sample = given.with_columns(self._variables(given))
         if isinstance(self.feature_groups, Mapping) and self.feature_groups:
             named = chain(*read_features(given, [], self.feature_groups).values())
             if outside := [name for name in named if name not in sample.table]:
-                raise ValueError(
+                raise BadInput(
                     f"feature_groups names {listed(outside)}, which is not among the variables."
                 )
         features = read_features(sample, None, self.feature_groups)
@@ -159,9 +160,9 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             ]
             columns = sorted({table.position(name, "variables") for name in names})
             if labels := [table.names[j] for j in columns if j in sample.label_columns]:
-                raise ValueError(f"variables names {listed(labels)}, which labels the rows.")
+                raise BadInput(f"variables names {listed(labels)}, which labels the rows.")
         if not columns:
-            raise ValueError(
+            raise BadInput(
                 "There are no variables to select among: X has no numeric column, or none of "
                 "those that variables names."
             )
@@ -174,13 +175,13 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         if self._has_names and table.has_names:
             needed = [name for name in self.feature_names_in_ if name not in self._labels]
             if lacking := [name for name in needed if name not in table]:
-                raise ValueError(
+                raise BadInput(
                     f"X lacks {listed(lacking)}, which it had in fit. "
                     f"{suggestion(lacking[0], table.names)}"
                 )
             return table.select([table.position(name, "X") for name in names]).copy()
         if len(table.names) != self.n_features_in_:
-            raise ValueError(
+            raise BadInput(
                 f"X has {len(table.names)} features, but SelectByShuffling is expecting "
                 f"{self.n_features_in_} features as input."
             )
@@ -201,7 +202,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             if len(input_features) != len(names) or (
                 self._has_names and list(input_features) != names
             ):
-                raise ValueError("input_features is not equal to feature_names_in_.")
+                raise BadInput("input_features is not equal to feature_names_in_.")
             names = list(input_features)
         return [names[j] for j in kept]
 

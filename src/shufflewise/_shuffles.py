@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from shufflewise._common import Array, is_whole
+from shufflewise._errors import BadInput
 from shufflewise._sample import Sample
 
 SEEDS = 2**31
@@ -20,7 +21,7 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     try:
         stream = check_random_state(random_state)
     except ValueError:
-        raise ValueError(
+        raise BadInput(
             "random_state must be None, a whole number from 0 to 2**32 - 1, or a NumPy Generator "
             f"or RandomState, but is {random_state!r}."
         ) from None
@@ -34,11 +35,11 @@ def subsample(sample: Sample, max_samples: Any, stream: np.random.RandomState) -
     elif isinstance(max_samples, float | np.floating) and 0 < max_samples <= 1:
         size = int(max_samples * n_rows)
     else:
-        raise ValueError(f"max_samples must be a count or a share in (0, 1], not {max_samples!r}.")
+        raise BadInput(f"max_samples must be a count or a share in (0, 1], not {max_samples!r}.")
     if size > n_rows:
-        raise ValueError(f"max_samples must be <= n_samples, but is {size} for {n_rows} rows.")
+        raise BadInput(f"max_samples must be <= n_samples, but is {size} for {n_rows} rows.")
     if size < 2:
-        raise ValueError(f"max_samples={max_samples} leaves fewer than 2 rows to shuffle.")
+        raise BadInput(f"max_samples={max_samples} leaves fewer than 2 rows to shuffle.")
     if size == n_rows:
         return sample
     return sample.take(sample_without_replacement(n_rows, size, random_state=stream))
@@ -47,7 +48,7 @@ def subsample(sample: Sample, max_samples: Any, stream: np.random.RandomState) -
 def draw_donors(sample: Sample, n_repeats: int, stream: np.random.RandomState) -> Array:
     """Return donors by repeat and row. Every feature gets the same ones."""
     if n_repeats * sample.table.n_rows > MOST_DONORS:
-        raise ValueError(
+        raise BadInput(
             f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or "
             "max_samples."
         )

@@ -15,6 +15,7 @@ from sklearn.model_selection import (
 )
 
 from shufflewise._common import Array, counted, is_whole, quoted
+from shufflewise._errors import BadInput
 from shufflewise._sample import Sample
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
@@ -32,9 +33,9 @@ def draw_folds(cv: Any, estimator: Any, sample: Sample) -> tuple[list[Fold], str
         splitter = _splitter(cv, estimator, sample, y)
         folds = _split(splitter, sample, y, is_given)
     except (ValueError, IndexError) as error:
-        raise ValueError(f"cv cannot split these rows: {error}") from error
+        raise BadInput(f"cv cannot split these rows: {error}") from error
     if not folds:
-        raise ValueError("cv gave no folds. If it is a generator, it may have been used up.")
+        raise BadInput("cv gave no folds. If it is a generator, it may have been used up.")
     how = "as given" if is_given else " ".join(repr(splitter).split())
     how = f"{len(folds)}, {how if len(how) < 200 else type(splitter).__name__}"
     if sample.panel:
@@ -84,7 +85,7 @@ def _purged(number: int, fold: Fold, sample: Sample) -> Fold:
     near = np.searchsorted(tested, sample.periods[train] + [[1 - horizon], [horizon]])
     kept = train[near[0] == near[1]]
     if len(train) and not len(kept):
-        raise ValueError(
+        raise BadInput(
             f"Fold {number} has nothing left to train on once rows within "
             f"{counted(horizon, 'period')} "
             "of its test periods are purged. Use WalkForward with a larger min_train, or more "
@@ -95,15 +96,15 @@ def _purged(number: int, fold: Fold, sample: Sample) -> Fold:
 
 def _check_fold(number: int, train: Array, test: Array, sample: Sample) -> None:
     if not len(train) or len(test) < 2:
-        raise ValueError(
+        raise BadInput(
             f"cv gives fold {number} {len(train)} training and {len(test)} test rows. A shuffle "
             "needs at least 2 test rows, so use fewer folds."
         )
     if np.isin(test, train).any():
-        raise ValueError(f"cv gives fold {number} test rows that are also training rows.")
+        raise BadInput(f"cv gives fold {number} test rows that are also training rows.")
     groups = sample.groups
     if groups is not None and (shared := pd.Index(groups[test]).isin(groups[train])).any():
-        raise ValueError(
+        raise BadInput(
             f"cv puts group {quoted(groups[test][shared][0])} on both sides of fold {number}. "
             + (
                 "Leave groups out: a panel's folds go by period."

@@ -9,6 +9,7 @@ import pandas as pd
 from shufflewise import _notes
 from shufflewise._clusters import Twins
 from shufflewise._common import Array, counted
+from shufflewise._errors import BadInput
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying
 from shufflewise._inference import Errors, across_folds, across_periods, doubt_about
@@ -20,7 +21,7 @@ from shufflewise._tallies.base import Drops
 
 def require_measurable(folds: Sequence[Measurement], sample: Sample, features: Features) -> None:
     if not any(fold.moved.any() for fold in folds) and _unmeasured(folds, sample, features).any():
-        raise ValueError(
+        raise BadInput(
             "No feature can be measured: the rows that may swap values all have the same ones. "
             "Use wider strata (within, period) or larger folds."
         )

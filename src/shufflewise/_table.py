@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from shufflewise._common import Array, Columns, is_whole, listed, quoted, suggestion
+from shufflewise._errors import BadInput, BadType
 
 GLANCE = 32  # Rows that are enough to show that most columns vary.
 
@@ -76,7 +77,7 @@ class Table(ABC):
             return self._positions[name]
         if is_whole(name) and 0 <= name < len(self.names) and not any(map(is_whole, self.names)):
             return int(name)
-        raise ValueError(
+        raise BadInput(
             f"{argument} names {quoted(name)}, which is not a column of X. "
             + suggestion(name, self.names)
         )
@@ -261,12 +262,12 @@ def as_table(X: Any, fewest_rows: int = 2) -> Table:
     """Wrap the caller's X, and refuse what is no table."""
     table = _wrap(X)
     if repeated := [name for name, count in Counter(table.names).items() if count > 1]:
-        raise ValueError(f"X has more than one column named {listed(repeated)}. Rename them.")
+        raise BadInput(f"X has more than one column named {listed(repeated)}. Rename them.")
     shape = table.native.shape
     if not table.names:
-        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+        raise BadInput(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if table.n_rows < fewest_rows:
-        raise ValueError(f"X needs at least {fewest_rows} rows, but has {table.n_rows} sample(s).")
+        raise BadInput(f"X needs at least {fewest_rows} rows, but has {table.n_rows} sample(s).")
     return table
 
 
@@ -274,17 +275,17 @@ def _wrap(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         return PandasTable(X, X.columns)
     if isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect it into memory first.")
+        raise BadType("X is a lazy frame. Collect it into memory first.")
     if isinstance(frame, nw.DataFrame):
         return FrameTable(frame.to_native(), frame.columns)
     values: Any = X if sparse.issparse(X) else np.asarray(X)
     if values.ndim != 2:
-        raise ValueError(
+        raise BadInput(
             f"X must be a table of rows and columns, but is a {type(X).__name__} "
             f"of shape {values.shape}. Reshape your data."
         )
     if values.dtype.kind == "c":
-        raise ValueError("Complex data not supported in X.")
+        raise BadInput("Complex data not supported in X.")
     names = [f"x{j}" for j in range(values.shape[1])]
     if sparse.issparse(values):
         # A copy, since even reading a sparse matrix may reorder it in place.

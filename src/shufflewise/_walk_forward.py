@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from shufflewise._common import Array, counted, require_whole
+from shufflewise._errors import BadInput
 from shufflewise._periods import order_periods
 
 REFITS = 10
@@ -52,7 +53,7 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         """Yield the positions of each fold's training rows and test rows."""
         periods = _periods(groups)
         if X is not None and len(periods) != np.shape(X)[0]:
-            raise ValueError(f"groups has {len(periods)} rows, but X has {np.shape(X)[0]}.")
+            raise BadInput(f"groups has {len(periods)} rows, but X has {np.shape(X)[0]}.")
         for first, end in pairwise(self._bounds(int(periods.max()) + 1)):
             age = first - self.gap - periods
             is_train = (age > 0) & (age <= (self.max_train or first))
@@ -65,7 +66,7 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
     def _first_test(self, n_periods: int, n_tests: int = 1) -> int:
         first = (self.min_train or max(1, n_periods // 3)) + self.gap
         if first + n_tests > n_periods:
-            raise ValueError(
+            raise BadInput(
                 f"Too few periods: there are {n_periods}, and {first} come before the first test, "
                 f"which leaves no room for {counted(n_tests, 'fold')}."
             )
@@ -92,8 +93,8 @@ class EvenWalkForward(WalkForward):
 
 def _periods(groups: Any) -> Array:
     if groups is None:
-        raise ValueError("WalkForward needs each row's period: pass period, or groups to split.")
+        raise BadInput("WalkForward needs each row's period: pass period, or groups to split.")
     labels = groups if np.ndim(groups) == 1 else np.ravel(groups)
     if pd.isna(labels).any():
-        raise ValueError("groups has a missing period.")
+        raise BadInput("groups has a missing period.")
     return order_periods(labels, "groups")[0]

@@ -6,12 +6,14 @@ from pathlib import Path
 from shutil import copymode
 from tempfile import TemporaryDirectory
 
+from shufflewise._errors import BadInput
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write. It takes the place of `path` only if the block succeeds."""
     if path.exists() and not path.is_file():
-        raise ValueError(f"{path} cannot be written: it is not an ordinary file.")
+        raise BadInput(f"{path} cannot be written: it is not an ordinary file.")
     final = path.resolve()
     try:
         folder = TemporaryDirectory(dir=final.parent, prefix=".shufflewise-")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._common import Array, quoted
+from shufflewise._errors import BadInput
 
 NO_VALUE = ("na", "n/a", "#n/a", "null", "nan", "?")
 NO_NUMBER = ("", *NO_VALUE, "none", "<na>", "nat", "n.a.", "#div/0!", "#value!", "#num!")
@@ -52,12 +53,12 @@ class Cells:
             name=self.sheet.names[j],
         )
 
-    def stray(self, j: int, strays: Array, kind: str) -> ValueError:
+    def stray(self, j: int, strays: Array, kind: str) -> BadInput:
         fix = f"Mend it, or pass --categorical {quoted(self.sheet.names[j])}."
         return self.fault(j, strays, f"is not a {kind}. {fix}")
 
-    def fault(self, j: int, is_wrong: Array, complaint: str) -> ValueError:
+    def fault(self, j: int, is_wrong: Array, complaint: str) -> BadInput:
         row = int(is_wrong.argmax())
         [cell] = self.row(f"SELECT coalesce(tidy(c{j}), '') FROM cells LIMIT 1 OFFSET {row}")
         place, name = self.sheet.place(row), self.sheet.names[j]
-        return ValueError(f"In {place}, column {quoted(name)}, {quoted(cell[:40])} {complaint}")
+        return BadInput(f"In {place}, column {quoted(name)}, {quoted(cell[:40])} {complaint}")

@@ -12,6 +12,7 @@ from shufflewise._cli.numbers import FEW_STRAYS, read_numbers
 from shufflewise._cli.strays import refuse_second_header, refuse_totals
 from shufflewise._common import quoted
 from shufflewise._dates import AmbiguousDate, parse_dates
+from shufflewise._errors import BadInput
 
 FEW_LEVELS = 30
 IDENTIFIER = re.compile(
@@ -54,7 +55,7 @@ def _as_dates(cells: Cells, j: int, text: pd.Series, order: str | None) -> pd.Se
     try:
         dates = parse_dates(levels[~is_gap[:-1]], order)
     except AmbiguousDate as error:
-        raise ValueError(
+        raise BadInput(
             f"In column {quoted(text.name)}, {error}. Pass --dates dmy, mdy or ymd."
         ) from None
     by_level = np.full(len(is_gap), np.datetime64("NaT", "us"))

@@ -14,6 +14,7 @@ from shufflewise._cli.roles import Roles, assign_roles
 from shufflewise._cli.targets import spell_classes
 from shufflewise._common import counted, untargeted
 from shufflewise._dates import parse_dates
+from shufflewise._errors import BadInput
 from shufflewise._models.levels import known_levels
 from shufflewise._models.predictor import Predictor
 from shufflewise._permutation import permutation_importance
@@ -23,11 +24,11 @@ from shufflewise._scorers import usual_score
 
 def measure_folder(request: Request, model: Any) -> Importance:
     if model is None:
-        raise ValueError(
+        raise BadInput(
             "A folder is read in pieces, which needs a fitted model: pass its file as --model."
         )
     if request.rank:
-        raise ValueError(
+        raise BadInput(
             "--rank does not apply to a folder. Store the ranks that the model was trained on."
         )
     frame, keys = open_folder(request.file)

@@ -11,6 +11,7 @@ from sklearn import model_selection
 from shufflewise._cli.columns import IDENTIFIER, kind_of, why_not_a_feature
 from shufflewise._cli.request import Request
 from shufflewise._common import counted, listed, quoted
+from shufflewise._errors import BadInput
 from shufflewise._neighbours import follows_its_neighbours
 from shufflewise._periods import order_periods
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
@@ -101,7 +102,7 @@ def splitter(request: Request, y: pd.Series, labels: dict[str, pd.Series], n_cla
     if "period" in labels or "order_by" in labels:
         return _in_time(request, labels, n_folds)
     if n_classes and (sizes := y.value_counts()).min() < n_folds:
-        raise ValueError(
+        raise BadInput(
             f"Class {quoted(sizes.idxmin())} has {counted(sizes.min(), 'row')}, too few for "
             f"{n_folds} folds. Merge or remove it, or lower --cv."
         )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from shufflewise._common import listed, quoted, suggestion
+from shufflewise._errors import BadInput
 
 MOST_COLUMNS = 20_000
 
@@ -19,9 +20,7 @@ def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> di
         naming = [(n_filled(row), view, number) for number, row in wide if _matches(row, target)]
         found += naming[:1]
     if not guesses:
-        raise ValueError(
-            "The file holds no table: it needs a header row with at least two columns."
-        )
+        raise BadInput("The file holds no table: it needs a header row with at least two columns.")
     if not found:
         find_column([_tidy(cell) for cell in max(guesses, key=n_filled)], target, "--target")
     return {view: number for _, view, number in sorted(found, key=lambda each: -each[0])}
@@ -31,18 +30,18 @@ def find_column(names: Sequence[str], name: str, option: str) -> str:
     """Letter case and spacing do not matter, as long as just one column matches."""
     matches = [names[j] for j in _matches(names, name)]
     if len(matches) > 1:
-        raise ValueError(f"{option}: {quoted(name)} could mean {listed(matches)}.")
+        raise BadInput(f"{option}: {quoted(name)} could mean {listed(matches)}.")
     if not matches:
-        raise ValueError(f"{option}: there is no column {quoted(name)}. {suggestion(name, names)}")
+        raise BadInput(f"{option}: there is no column {quoted(name)}. {suggestion(name, names)}")
     return matches[0]
 
 
 def column_names(header: Sequence[str]) -> list[str]:
     if len(header) > MOST_COLUMNS:
-        raise ValueError(f"The file has {len(header):,} columns. The limit is {MOST_COLUMNS:,}.")
+        raise BadInput(f"The file has {len(header):,} columns. The limit is {MOST_COLUMNS:,}.")
     names = [_tidy(cell) or f"column {j + 1}" for j, cell in enumerate(header)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"More than one column is named {listed(repeated)}. Rename them.")
+        raise BadInput(f"More than one column is named {listed(repeated)}. Rename them.")
     return names
 
 

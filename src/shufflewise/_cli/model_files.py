@@ -9,7 +9,8 @@ from typing import Any
 import joblib
 import numpy as np
 
-from shufflewise._common import Corrupt, Unsupported, listed
+from shufflewise._common import listed
+from shufflewise._errors import BadInput, Corrupt, Unsupported
 from shufflewise._models import lightgbm, read_model, xgboost
 from shufflewise._models.columns import n_inputs
 from shufflewise._models.forms import Trees
@@ -27,14 +28,14 @@ TREE_TYPES = {
 }
 
 
-class Refusal(ValueError):
+class Refusal(BadInput):
     pass
 
 
 def load_model(path: Path, allow_pickle: bool) -> Any:
     """Try the file in another process first: a damaged one can crash or hang its library."""
     if not path.is_file():
-        raise ValueError(
+        raise BadInput(
             f"--model must be boosting, forest, linear or a model's file, but {path} is not a file."
         )
     command = [
@@ -51,13 +52,11 @@ def load_model(path: Path, allow_pickle: bool) -> Any:
             command, capture_output=True, text=True, errors="replace", timeout=seconds, check=False
         )
     except subprocess.TimeoutExpired:
-        raise ValueError(
-            f"{path.name} is damaged: its library never finishes reading it."
-        ) from None
+        raise BadInput(f"{path.name} is damaged: its library never finishes reading it.") from None
     if trial.returncode == REFUSED:
-        raise ValueError(trial.stdout.splitlines()[-1])
+        raise BadInput(trial.stdout.splitlines()[-1])
     if trial.returncode:
-        raise ValueError(
+        raise BadInput(
             f"{path.name} is damaged or cut off, or from another version of its library. Save it "
             "again."
         )

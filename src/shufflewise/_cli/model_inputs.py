@@ -9,6 +9,7 @@ import pandas as pd
 
 from shufflewise._cli.cells import NO_NUMBER, Cells
 from shufflewise._common import listed, quoted
+from shufflewise._errors import BadInput
 from shufflewise._models import catboost, lightgbm
 from shufflewise._models.levels import known_levels
 from shufflewise._models.pipelines import unwrap
@@ -36,7 +37,7 @@ def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         return _with_catboosts_flags(inner.model, X, known)
     booster = None if inner.steps else lightgbm.booster_of(inner.model)
     if booster and len(booster.pandas_categorical or []) > X.select_dtypes("category").shape[1]:
-        raise ValueError(
+        raise BadInput(
             "The model was trained on more columns of categories than the file shows. Name those "
             "that look like numbers with --categorical."
         )
@@ -91,7 +92,7 @@ def spelled(text: pd.Series, levels: list[Any]) -> pd.Series:
 
     values = text.astype(object).map({cell: level_of(cell) for cell in text.cat.categories})
     if text.count() and not values.isin(levels).any():
-        raise ValueError(
+        raise BadInput(
             f"Column {quoted(text.name)} has {listed(text.cat.categories, 3)}, but the model "
             f"knows {listed(levels, 3)}."
         )

@@ -19,6 +19,7 @@ from pyarrow import parquet
 from shufflewise._cli.sheets import PARQUET
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._common import listed
+from shufflewise._errors import BadInput
 from shufflewise._result import Importance
 
 FORMATS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET)
@@ -27,7 +28,7 @@ PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"  # Unlike a code, su
 
 def check_format(path: Path, more: tuple[str, ...]) -> None:
     if path.suffix.lower() not in (*FORMATS, *more):
-        raise ValueError(f"--out must end in one of {listed((*FORMATS, *more), 9)}.")
+        raise BadInput(f"--out must end in one of {listed((*FORMATS, *more), 9)}.")
 
 
 def as_json(result: Importance) -> dict[str, Any]:
@@ -155,6 +156,6 @@ def _write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
                 else:
                     failed = cell not in (None, "") and page.write_string(i, j, str(cell))
                 if failed:
-                    raise ValueError(
+                    raise BadInput(
                         f"Row {i + 1:,} does not fit in a workbook. Write CSV or Parquet."
                     )

@@ -9,6 +9,7 @@ from pyarrow import parquet, types
 
 from shufflewise._cli.sheets import PARQUET
 from shufflewise._common import import_extra, listed, quoted
+from shufflewise._errors import BadInput
 
 
 def open_folder(folder: Path) -> tuple[Any, list[str]]:
@@ -16,7 +17,7 @@ def open_folder(folder: Path) -> tuple[Any, list[str]]:
     dask, folder = import_extra("dask.dataframe", "dask"), folder.resolve()
     files = sorted(path for path in folder.rglob("*") if _is_part(path, folder))
     if not files:
-        raise ValueError(f"{folder.name} holds no Parquet files.")
+        raise BadInput(f"{folder.name} holds no Parquet files.")
     stored = _stored_columns(files)
     names = (name for path in files for name in path.relative_to(folder).parent.parts)
     keys = list(dict.fromkeys(name.partition("=")[0] for name in names if "=" in name))
@@ -46,13 +47,13 @@ def _stored_columns(files: list[Path]) -> list[str]:
     for path in files[1:]:
         kinds = _kinds(path)
         if differing := first.keys() ^ kinds.keys():
-            raise ValueError(
+            raise BadInput(
                 f"The columns of {files[0].name} and {path.name} differ in "
                 f"{listed(sorted(differing))}."
             )
         for name, kind in kinds.items():
             if {kind, first[name]} == {"text", "numbers"}:
-                raise ValueError(
+                raise BadInput(
                     f"Column {quoted(name)} holds {first[name]} in {files[0].name}, but {kind} in "
                     f"{path.name}."
                 )
@@ -63,7 +64,7 @@ def _kinds(path: Path) -> dict[str, str]:
     try:
         schema = parquet.read_schema(path)
     except (ValueError, OSError) as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
+        raise BadInput(f"{path} cannot be read: {error}") from error
     return {each.name: _kind(each.type) for each in schema if not each.name.startswith("__")}
 
 

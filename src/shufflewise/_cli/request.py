@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from shufflewise._errors import BadInput
+
 
 def _option(help: str, metavar: str | None = None, *flags: str, **more: Any) -> Any:
     return Option(*flags, help=help, metavar=metavar, show_default=False, **more)
@@ -109,21 +111,19 @@ class Request:
 
     def __post_init__(self) -> None:
         if not self.period and (flag := self._first_given("asset", "rank")):
-            raise ValueError(f"{flag} needs --period.")
+            raise BadInput(f"{flag} needs --period.")
         in_time = self._first_given("horizon", "min_train", "refit_every")
         if in_time and not (self.period or self.order_by):
-            raise ValueError(f"{in_time} needs --period or --order-by.")
+            raise BadInput(f"{in_time} needs --period or --order-by.")
         if self.period and self.order_by:
-            raise ValueError("Give --period for a panel or --order-by for a time series, not both.")
+            raise BadInput("Give --period for a panel or --order-by for a time series, not both.")
         if self.groups and (self.period or self.order_by):
-            raise ValueError("--groups does not go with folds in time order. Leave it out.")
+            raise BadInput("--groups does not go with folds in time order. Leave it out.")
         if self.cv and (self.min_train or self.refit_every):
-            raise ValueError("Give --cv or --min-train and --refit-every, not both.")
+            raise BadInput("Give --cv or --min-train and --refit-every, not both.")
         folding = self._first_given("cv", "order_by", "min_train", "refit_every")
         if self.model_file and (flag := "--method" if self.method == "refit" else folding):
-            raise ValueError(
-                f"{flag} does not apply: a fitted --model is scored on the whole file."
-            )
+            raise BadInput(f"{flag} does not apply: a fitted --model is scored on the whole file.")
 
     def _first_given(self, *options: str) -> str | None:
         return next(

@@ -9,6 +9,7 @@ from typing import Any
 from shufflewise._cli.header import find_column
 from shufflewise._cli.request import Request
 from shufflewise._common import listed, quoted
+from shufflewise._errors import BadInput
 from shufflewise._models.columns import name_key, trained_names
 
 LABELS = ("groups", "period", "asset", "order_by")
@@ -40,15 +41,13 @@ def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
         columns_in(request.drop, names, "--drop"),
     )
     if clash := taken.intersection(asked) or {target}.intersection(labels.values()):
-        raise ValueError(
-            f"{listed(clash)} is the target or a label, so it cannot play another part."
-        )
+        raise BadInput(f"{listed(clash)} is the target or a label, so it cannot play another part.")
     inputs = [name for name in names if name in (asked or names) and name not in {*taken, *dropped}]
     if model is not None and asked:  # A model without names goes by their order.
         inputs.sort(key=asked.index)
     together = _together(request.together or [], names)
     if isinstance(together, dict) and (outside := {*chain(*together.values())} - {*inputs}):
-        raise ValueError(
+        raise BadInput(
             f"--together names {listed(sorted(outside))}, which is not among the features."
         )
     if model is None or not (trained := trained_names(model)):
@@ -59,7 +58,7 @@ def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
         for name in trained
     ]
     if target in needed:
-        raise ValueError(f"The target {quoted(target)} is one of the model's inputs.")
+        raise BadInput(f"The target {quoted(target)} is one of the model's inputs.")
     return Roles(
         target, labels, needed, True, [name for name in needed if name in inputs], together
     )
@@ -80,7 +79,7 @@ def _together(texts: Sequence[str], names: Sequence[str]) -> Any:
     for text in texts:
         name, _, members = text.partition("=")
         if not (name and members) or name in groups:
-            raise ValueError(
+            raise BadInput(
                 f"--together needs a new name and its columns, as NAME=A,B, not {quoted(text)}."
             )
         groups[name] = columns_in(members, names, "--together")

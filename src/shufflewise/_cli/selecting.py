@@ -14,6 +14,7 @@ from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace
 from shufflewise._common import counted, listed, printable
 from shufflewise._cross import Plan, cross_importance
+from shufflewise._errors import BadInput
 from shufflewise._fitting import Fitter
 from shufflewise._groups import read_features
 from shufflewise._keeping import check_threshold, select
@@ -24,7 +25,7 @@ from shufflewise._sample import Labels, read_sample
 
 def select_file(request: Request, out: Path, threshold: Any) -> None:
     if request.model_file or request.file.is_dir():
-        raise ValueError("select fits on one file, so --model must be boosting, forest or linear.")
+        raise BadInput("select fits on one file, so --model must be boosting, forest or linear.")
     with suppress(ValueError):
         threshold = float(threshold)
     check_threshold(threshold)

@@ -4,6 +4,7 @@ import numpy as np
 
 from shufflewise._cli.cells import Cells
 from shufflewise._common import Array
+from shufflewise._errors import BadInput
 
 TOTAL = r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*"
 TAIL, FEWEST_ADDED = 5, 10  # Totals are among the last rows, and add up at least so many.
@@ -16,9 +17,7 @@ def refuse_second_header(cells: Cells) -> None:
         query = f"SELECT min(rowid) FROM cells WHERE {repeats}"
         if (found := cells.db.execute(query, list(names.values())).fetchall()[0][0]) is not None:
             [row] = cells.row(f"SELECT count(*) FROM cells WHERE rowid < {found}")
-            raise ValueError(
-                f"The header comes again in {cells.sheet.place(row)}. Delete it there."
-            )
+            raise BadInput(f"The header comes again in {cells.sheet.place(row)}. Delete it there.")
 
 
 def refuse_totals(cells: Cells, numbers: dict[int, Array]) -> None:
@@ -46,7 +45,7 @@ def refuse_totals(cells: Cells, numbers: dict[int, Array]) -> None:
         )
         n_sums = (np.isclose(tail, above, rtol=1e-3, atol=0) & (abs(tail) > 2)).sum(axis=0)
     if (totals := (n_sums > (abs(tail) > 2).sum(axis=0) / 2) & (n_sums >= min(2, len(tail)))).any():
-        raise ValueError(
+        raise BadInput(
             f"The row in {cells.sheet.place(first + int(totals.argmax()))} holds totals, which "
             "are not data. Delete it."
         )

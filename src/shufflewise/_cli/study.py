@@ -17,6 +17,7 @@ from shufflewise._cli.roles import Roles, assign_roles, columns_in
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import read_target, tidy_labels
 from shufflewise._common import counted, listed, quoted, untargeted
+from shufflewise._errors import BadInput
 from shufflewise._models.columns import n_inputs, trained_names
 from shufflewise._models.levels import known_levels
 from shufflewise._scorers import usual_score
@@ -57,11 +58,11 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
     say(f"Read {request.file.name} ({sheet.form}): {size}.")
     y = tidy_labels(frame[roles.target])
     if (has_target := y.notna()).sum() < 2:
-        raise ValueError(f"The target {quoted(roles.target)} has a value in fewer than 2 rows.")
+        raise BadInput(f"The target {quoted(roles.target)} has a value in fewer than 2 rows.")
     for option, values in labels.items():
         if option != "within" and (gaps := values.isna() & has_target).any():
             place = sheet.place(int(gaps.argmax()))
-            raise ValueError(
+            raise BadInput(
                 f"In {place}, {quoted(values.name)} is empty. Fill it or delete the row."
             )
     notes: list[str] = []
@@ -138,10 +139,10 @@ def _features(X: pd.DataFrame, roles: Roles, model: Any, notes: list[str]) -> pd
     ]
     X = X.drop(columns=[name for names in left_out.values() for name in names])
     if X.columns.empty:
-        raise ValueError(" ".join(["No column is left to be a feature.", *notes]))
+        raise BadInput(" ".join(["No column is left to be a feature.", *notes]))
     if model is not None and not trained_names(model):
         if (count := n_inputs(model)) not in (0, X.shape[1]):
-            raise ValueError(
+            raise BadInput(
                 f"The model takes {count} unnamed columns, but there are {X.shape[1]}. List them "
                 "with --features."
             )

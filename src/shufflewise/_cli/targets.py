@@ -10,6 +10,7 @@ from shufflewise._cli.cells import NO_VALUE
 from shufflewise._cli.columns import kind_of
 from shufflewise._cli.request import Request
 from shufflewise._common import listed, quoted
+from shufflewise._errors import BadInput
 from shufflewise._models.predictor import Predictor
 
 FEW_VALUES, FEWEST_ROWS, MOST_CLASSES = 10, 5, 200
@@ -35,11 +36,9 @@ def read_target(request: Request, y: pd.Series, model: Any) -> tuple[pd.Series, 
     """Return the target as the model takes it, and its number of classes, or 0 for regression."""
     name, kind, sizes = quoted(y.name), kind_of(y), y.value_counts().loc[lambda sizes: sizes > 0]
     if kind == "date":
-        raise ValueError(f"The target {name} holds dates. It must hold numbers or classes.")
+        raise BadInput(f"The target {name} holds dates. It must hold numbers or classes.")
     if len(sizes) < 2:
-        raise ValueError(
-            f"The target {name} is the same in every row: there is nothing to predict."
-        )
+        raise BadInput(f"The target {name} is the same in every row: there is nothing to predict.")
     is_whole = kind == "number" and not (y % 1).any()
     classes = None if model is None else Predictor(model).classes
     if request.task or model is not None:
@@ -49,14 +48,14 @@ def read_target(request: Request, y: pd.Series, model: Any) -> tuple[pd.Series, 
         is_classes = kind == "category" or len(sizes) == 2 or (are_grades and not request.period)
     if not is_classes:
         if kind == "category":
-            raise ValueError(
+            raise BadInput(
                 f"The target {name} holds text, such as {quoted(y.iloc[0])}, so it cannot be a "
                 "regression."
             )
         say(f"Regression on {name}. Pass --task to choose otherwise.")
         return y, 0
     if len(sizes) > MOST_CLASSES:
-        raise ValueError(
+        raise BadInput(
             f"The target {name} has {len(sizes):,} different values, too many for classes."
         )
     say(f"Classification of {name} into {len(sizes)} classes. Pass --task to choose otherwise.")
@@ -75,7 +74,7 @@ def spell_classes(labels: list[Any], classes: Any) -> dict[Any, Any]:
     if {str(label).lower() for label in present} <= set(spelled):
         return {label: spelled[str(label).lower()] for label in present}
     if known != list(range(len(present))):
-        raise ValueError(
+        raise BadInput(
             f"The target has {listed(present)}, but the model's classes are {listed(known)}."
         )
     say(f"The model's classes {listed(known)} are taken to be {listed(present)}, in that order.")

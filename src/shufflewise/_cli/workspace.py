@@ -16,6 +16,7 @@ from shufflewise._cli.outputs import check_format
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study
 from shufflewise._common import import_extra, printable
+from shufflewise._errors import BadInput
 from shufflewise._options import Options
 from shufflewise._result import Importance
 from shufflewise._writing import replacing
@@ -28,17 +29,17 @@ def workspace(
     """Refuse bad options and paths before any work. Yield a scratch folder and output drafts."""
     Options(request.scoring, request.n_repeats, None)
     if not request.file.exists():
-        raise ValueError(f"There is no file {request.file}.")
+        raise BadInput(f"There is no file {request.file}.")
     outputs = [path for path in (out, request.report) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
-        raise ValueError("--out and --report name the same file.")
+        raise BadInput("--out and --report name the same file.")
     for path, source in product(outputs, filter(None, (request.file, request.model_file))):
         if source.exists() and (
             source.resolve() in path.resolve().parents or (path.exists() and path.samefile(source))
         ):
-            raise ValueError(f"{path} would overwrite or join the input. Choose another name.")
+            raise BadInput(f"{path} would overwrite or join the input. Choose another name.")
     if request.report and request.report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError("--report must end in .html.")
+        raise BadInput("--report must end in .html.")
     if out:
         check_format(out, more_formats)
     with ExitStack() as stack:

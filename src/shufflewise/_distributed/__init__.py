@@ -16,6 +16,7 @@ from shufflewise._distributed.roles import Roles, read_roles
 from shufflewise._distributed.scores import finding_of, summed_scores
 from shufflewise._distributed.sums import WholeTarget
 from shufflewise._engines.checking import require_row_wise
+from shufflewise._errors import BadInput
 from shufflewise._finding import Measurement
 from shufflewise._groups import positions, read_features
 from shufflewise._impurity import shares_of
@@ -50,7 +51,7 @@ def measure_frame(
 ) -> Any:
     """`asked` holds the options `features` and `feature_groups`."""
     if options.n_repeats == "exact" or options.max_samples != 1.0:
-        raise ValueError(
+        raise BadInput(
             'A Dask frame takes neither n_repeats="exact" nor max_samples. Use X.sample(frac=...).'
         )
     X, roles = read_roles(estimator, X, y, sample_weight, labels)

@@ -12,6 +12,7 @@ from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.pool import Odds, Pool
 from shufflewise._distributed.roles import Roles
 from shufflewise._distributed.text import restored
+from shufflewise._errors import BadInput
 
 MOST_TARGET_VALUES = 1000
 
@@ -51,9 +52,9 @@ def take_census(
         odds = Odds.of(X[roles.y].count().compute(), len(X.columns), len(parts))
         census = pass_over(parts, _count, _join, (list(X.columns), roles, seed, odds), advance)
     except KeyError as error:  # How Dask's readers meet a file without one of the columns.
-        raise ValueError(f"The partitions' columns differ: {error.args[0]}.") from error
+        raise BadInput(f"The partitions' columns differ: {error.args[0]}.") from error
     if census.n_rows < 2:
-        raise ValueError(f"X needs at least 2 rows with a target, but has {census.n_rows}.")
+        raise BadInput(f"X needs at least 2 rows with a target, but has {census.n_rows}.")
     return census
 
 
@@ -83,13 +84,13 @@ def _check(part: pd.DataFrame, number: int, names: list[Hashable], roles: Roles)
         "also has": part.columns.difference(names).tolist(),
     }
     if faults := [f"{verb} {listed(each)}" for verb, each in differences.items() if each]:
-        raise ValueError(
+        raise BadInput(
             f"The partitions' columns differ: partition {number} {' and '.join(faults)}."
         )
     # A panel's latest rows may have no target yet.
     for role in ("groups", "period", "asset", *(["y"] if roles.period is None else [])):
         if (name := getattr(roles, role)) is not None and part[name].hasnans:
-            raise ValueError(
+            raise BadInput(
                 f"{role} is missing in {part[name].isna().sum()} of the {len(part)} rows of "
                 f"partition {number}. Drop those rows or fill them."
             )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from shufflewise._common import Array, is_whole, quoted, suggestion
 from shufflewise._distributed.text import odd_levels
+from shufflewise._errors import BadInput, BadType
 from shufflewise._models.columns import was_trained_without
 from shufflewise._sample import Labels, checked_weights, require_aligned
 
@@ -66,13 +67,13 @@ def _in_a_column(X: Any, role: str, source: Any) -> tuple[Any, Hashable]:
     if isinstance(source, sys.modules["dask.dataframe"].Series):
         return _with_series(X, source, role), name
     if not (isinstance(source, str) or is_whole(source)):
-        raise TypeError(f"With a Dask frame, {role} must be a column name or a Dask Series.")
+        raise BadType(f"With a Dask frame, {role} must be a column name or a Dask Series.")
     if source in X.columns:
         return X, source
     if source == X.index.name:
         return X.assign(**{name: X.index}), name
     near = suggestion(source, X.columns)
-    raise ValueError(f"{role}={quoted(source)} is not a column of X. {near}")
+    raise BadInput(f"{role}={quoted(source)} is not a column of X. {near}")
 
 
 def _with_series(X: Any, series: Any, role: str) -> Any:
@@ -80,7 +81,7 @@ def _with_series(X: Any, series: Any, role: str) -> Any:
     # Optimising merges the partitions of a narrow read, and so would cut the two differently.
     frames, columns = (each.to_delayed(optimize_graph=False) for each in (X, series))
     if len(frames) != len(columns):
-        raise ValueError(UNLIKE.format(role))
+        raise BadInput(UNLIKE.format(role))
     beside = sys.modules["dask"].delayed(_beside)
     return sys.modules["dask.dataframe"].from_delayed(
         [beside(*pair, role) for pair in zip(frames, columns, strict=True)],
@@ -91,6 +92,6 @@ def _with_series(X: Any, series: Any, role: str) -> Any:
 
 def _beside(part: pd.DataFrame, values: pd.Series, role: str) -> pd.DataFrame:
     if len(part) != len(values):
-        raise ValueError(UNLIKE.format(role))
+        raise BadInput(UNLIKE.format(role))
     require_aligned(part, values, role)
     return part.assign(**{f"__{role}__": values.array})

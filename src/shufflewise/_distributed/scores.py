@@ -11,6 +11,7 @@ from shufflewise._distributed.partition import Brief, Share
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.roles import Roles
 from shufflewise._distributed.sums import PartTarget, Summed, SummedLoss, SummedSketch
+from shufflewise._errors import BadInput
 from shufflewise._finding import Finding
 from shufflewise._metrics import sketches
 from shufflewise._metrics.base import MeanLoss, Target
@@ -40,7 +41,7 @@ def summed_scores(
                 some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
                 summed[name] = SummedSketch(*_sketches(metric, examples, some, X, roles))
             else:
-                raise ValueError(
+                raise BadInput(
                     f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the "
                     "built-in scores only."
                 )

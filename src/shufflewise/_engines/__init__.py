@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Unsupported
 from shufflewise._engines.base import Engine, FastEngine, Sums
 from shufflewise._engines.checking import Probe, unusual_rows
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.matrices import numeric_input
 from shufflewise._engines.plain import PlainEngine
+from shufflewise._errors import BadInput, Unsupported
 from shufflewise._models import read_model
 from shufflewise._models.forms import Linear, Trees
 from shufflewise._models.pipelines import unwrap
@@ -41,7 +41,7 @@ def choose_engine(
             reason = str(error)
     if wanted in ("trees", "linear"):
         name = type(predictor.estimator).__name__
-        raise ValueError(f'engine="{wanted}" cannot run this {name}: {reason}. Use engine="auto".')
+        raise BadInput(f'engine="{wanted}" cannot run this {name}: {reason}. Use engine="auto".')
     return PlainEngine(predictor, table, responses, reason)
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from shufflewise._common import Array
 from shufflewise._engines.base import Engine
 from shufflewise._engines.matrices import pieces
+from shufflewise._errors import BadInput
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._table import Table
@@ -56,7 +57,7 @@ def require_row_wise(predictor: Predictor, table: Table, responses: Collection[s
         # A model may be random, and a network rounds differently in batches of another size.
         noise = 10 * abs(again - among).mean() + 1e-2 * among.std() + 1e-6 * abs(among).mean()
         if abs(alone - among).mean() > noise:
-            raise ValueError(
+            raise BadInput(
                 "The model's prediction for a row depends on the other rows that it is given, so "
                 "the partitions would change it. Name those rows with period or within, or "
                 "collect X into memory."

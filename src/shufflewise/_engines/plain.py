@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Columns, Unsupported, cut
+from shufflewise._common import Array, Columns, cut
 from shufflewise._engines.base import Predictions, joint_codes
 from shufflewise._engines.checking import spread_of
+from shufflewise._errors import Unsupported
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._table import Table

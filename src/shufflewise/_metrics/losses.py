@@ -4,7 +4,8 @@ from abc import ABC
 
 import numpy as np
 
-from shufflewise._common import Array, Undefined
+from shufflewise._common import Array
+from shufflewise._errors import Undefined
 from shufflewise._metrics.base import MeanLoss
 
 

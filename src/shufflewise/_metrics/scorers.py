@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from shufflewise._common import Array
+from shufflewise._errors import BadType
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._trial import Trial
 
@@ -82,5 +83,5 @@ class Called(Foreign):
         answer = self.answer(predictions, rows)
         score = answer if self._key is None else answer[self._key]
         if np.ndim(score) or isinstance(score, Mapping):
-            raise TypeError("scoring must return a number, or a dict of numbers.")
+            raise BadType("scoring must return a number, or a dict of numbers.")
         return float(score)

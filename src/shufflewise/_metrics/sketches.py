@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Undefined
+from shufflewise._common import Array
+from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Target
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
 from shufflewise._metrics.f1 import AveragedF1

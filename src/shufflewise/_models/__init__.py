@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from shufflewise._common import Array, Corrupt, Unsupported
+from shufflewise._common import Array
+from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._models import catboost, hist_boosting, lightgbm, linear, sklearn_trees, xgboost
 from shufflewise._models.forms import Linear, Trees
 

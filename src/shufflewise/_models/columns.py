@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from shufflewise._common import listed
+from shufflewise._errors import BadInput
 from shufflewise._models import catboost, lightgbm, xgboost
 from shufflewise._models.pipelines import unwrap
 from shufflewise._table import Table
@@ -52,7 +53,7 @@ def as_trained(estimator: Any, table: Table, labels: tuple[int, ...]) -> Table:
     is_named = table.has_names and all(isinstance(name, str) for name in table.names)
     inner = unwrap(estimator)
     if lacking and is_named and not inner.steps and lightgbm.booster_of(inner.model) is not None:
-        raise ValueError(f"X lacks {listed(lacking)}, which the model was trained on.")
+        raise BadInput(f"X lacks {listed(lacking)}, which the model was trained on.")
     return table
 
 

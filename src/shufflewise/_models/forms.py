@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shufflewise._common import Array, Corrupt, Unsupported
+from shufflewise._common import Array
+from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._table import Table
 
 Head: TypeAlias = Mapping[str, Callable[[Array], Array]]

@@ -8,7 +8,8 @@ import pyarrow
 from pyarrow import compute
 from scipy import sparse, special
 
-from shufflewise._common import Array, Unsupported, cut
+from shufflewise._common import Array, cut
+from shufflewise._errors import Unsupported
 from shufflewise._models import heads
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._table import Table

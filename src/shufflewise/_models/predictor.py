@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, quoted
+from shufflewise._errors import BadInput, BadType
 from shufflewise._models import catboost, heads, lightgbm, xgboost
 from shufflewise._table import Table
 
@@ -50,7 +51,7 @@ class Predictor:
                 return heads.softmax(self.estimator.inplace_predict(X, predict_type="margin"))
             output = self.respond("predict", X)
             if output.dtype.kind not in "biuf":
-                raise ValueError("scoring needs probabilities, but the model predicts only labels.")
+                raise BadInput("scoring needs probabilities, but the model predicts only labels.")
             return heads.by_class(1.0 * output.reshape(len(output), -1))
         method = "inplace_predict" if xgboost.is_booster(self.estimator) else response
         output = np.asarray(getattr(self.estimator, method)(X))
@@ -61,9 +62,7 @@ class Predictor:
         positions = pd.Index(self.classes.astype(labels.dtype)).get_indexer(labels.ravel())
         if (positions < 0).any():
             stranger = labels.ravel()[positions.argmin()]
-            raise ValueError(
-                f"The model predicted {quoted(stranger)}, which is not in its classes_."
-            )
+            raise BadInput(f"The model predicted {quoted(stranger)}, which is not in its classes_.")
         return np.asarray(positions)
 
 
@@ -83,7 +82,7 @@ def _task_of_booster(booster: Any) -> tuple[str, int]:
 
 def require_fitted(estimator: Any, table: Table) -> None:
     if isinstance(estimator, type):
-        raise TypeError(f"estimator must be a fitted model, not the class {estimator.__name__}.")
+        raise BadType(f"estimator must be a fitted model, not the class {estimator.__name__}.")
     if not _is_fitted(estimator, table):
         raise NotFittedError(
             f"estimator is a {type(estimator).__name__} that has not been fitted. Fit it on "

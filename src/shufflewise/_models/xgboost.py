@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from shufflewise._common import Array, Unsupported
+from shufflewise._common import Array
+from shufflewise._errors import Unsupported
 from shufflewise._models import heads, ubjson
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._table import Table

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from shufflewise._common import printable, quoted, require_whole, suggestion
+from shufflewise._errors import BadInput
 from shufflewise._result import Importance
 from shufflewise._text import shortened
 
@@ -21,10 +22,10 @@ WIDTH = 7.2
 
 def plot(result: Importance, kind: str, top: int, ax: Any) -> Any:
     if kind not in KINDS:
-        raise ValueError(f"kind={quoted(kind)} is not a plot. {suggestion(kind, KINDS)}")
+        raise BadInput(f"kind={quoted(kind)} is not a plot. {suggestion(kind, KINDS)}")
     require_whole("top", top, 1)
     if lack := lacks(result, kind):
-        raise ValueError(f"kind={quoted(kind)} needs {lack}.")
+        raise BadInput(f"kind={quoted(kind)} needs {lack}.")
     if ax is None:
         from matplotlib import pyplot
 

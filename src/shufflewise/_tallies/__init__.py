@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Undefined
+from shufflewise._errors import Undefined
 from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks
 from shufflewise._metrics.base import MeanLoss, Metric, Target, Whole
 from shufflewise._metrics.scorers import Foreign

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Undefined
+from shufflewise._common import Array
+from shufflewise._errors import Undefined
 from shufflewise._inference import SLOPE_FACTOR, Blocks
 from shufflewise._metrics.scorers import Called, Foreign
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Undefined, cut
+from shufflewise._common import Array, cut
+from shufflewise._errors import Undefined
 from shufflewise._inference import Blocks, jackknife_variance
 from shufflewise._metrics.base import MeanLoss, Whole
 from shufflewise._metrics.scorers import Called, Foreign

@@ -14,6 +14,7 @@ from shufflewise._cli.sheets.parquet import open_parquet
 from shufflewise._cli.sheets.sheet import MOST_BYTES, Sheet, refuse_large
 from shufflewise._cli.sheets.text import decode, open_text
 from shufflewise._cli.sheets.workbook import open_workbook
+from shufflewise._errors import BadInput
 
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
@@ -51,4 +52,4 @@ def open_sheet(
             return open_workbook(db, path, target, page)
         return open_text(db, *decode(path, scratch / "decoded.csv"), target, as_text)
     except UNREADABLE as error:
-        raise ValueError(f"{path.name} cannot be read: {error}") from error
+        raise BadInput(f"{path.name} cannot be read: {error}") from error

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 
 from shufflewise._cli.header import column_names
+from shufflewise._errors import BadInput
 
 MOST_BYTES = 2**32  # After unpacking.
 HEAD_ROWS = 100  # The header must be among these.
@@ -49,7 +50,7 @@ class Sheet:
 
 def refuse_large(n_bytes: int, most: int) -> None:
     if n_bytes > most:
-        raise ValueError(
+        raise BadInput(
             f"The table is over {most / 2**30:g} GiB when unpacked, the most that is read into "
             "memory. Use a sample, or a folder of Parquet files with a fitted --model."
         )

@@ -13,6 +13,7 @@ import duckdb
 
 from shufflewise._cli.header import column_names, decimal_columns, find_header, n_filled
 from shufflewise._cli.sheets.sheet import HEAD_ROWS, MOST_BYTES, Sheet, refuse_large
+from shufflewise._errors import BadInput
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -29,7 +30,7 @@ def decode(path: Path, decoded: Path) -> tuple[Path, str]:
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
     ).best()
     if text is None:
-        raise ValueError(
+        raise BadInput(
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
         )
     if text.encoding == "utf_8" and not (is_packed or text.bom or b"\r" in raw):
@@ -66,7 +67,7 @@ def open_text(
         numbers, broken = {}, _load(db, path, skip + 1, delimiter, kinds)
     if broken:
         line = path.read_bytes().count(b"\n", 0, broken[0]) + 1
-        raise ValueError(_complaint(line, broken[1], header, heads[delimiter][skip + 1 :]))
+        raise BadInput(_complaint(line, broken[1], header, heads[delimiter][skip + 1 :]))
     blank = [f"c{j} IS NULL" for j in numbers] + [
         f"coalesce(trim(c{j}, ' \t'), '') = ''" for j in kinds if j not in numbers
     ]

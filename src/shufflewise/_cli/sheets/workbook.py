@@ -13,6 +13,7 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 from shufflewise._cli.header import find_header
 from shufflewise._cli.sheets.sheet import HEAD_ROWS, Sheet, refuse_large
 from shufflewise._common import listed, quoted, suggestion
+from shufflewise._errors import BadInput
 
 MOST_WORKBOOK_BYTES = 2**30
 
@@ -24,7 +25,7 @@ def open_workbook(
         refuse_large(sum(member.file_size for member in archive.infolist()), MOST_WORKBOOK_BYTES)
     with CalamineWorkbook.from_path(path) as book:
         if page is not None and page not in book.sheet_names:
-            raise ValueError(
+            raise BadInput(
                 f"--sheet: there is no sheet {quoted(page)}. {suggestion(page, book.sheet_names)}"
             )
         shown = [
@@ -39,9 +40,7 @@ def open_workbook(
         for name, each in pages.items()
     }
     if len(found := find_header(heads, target)) > 1:
-        raise ValueError(
-            f"The sheets {listed(found)} all have the target. Choose one with --sheet."
-        )
+        raise BadInput(f"The sheets {listed(found)} all have the target. Choose one with --sheet.")
     [(page, skip)] = found.items()
     values = pd.DataFrame(pages[page].to_python(False), dtype=object)[skip:]
     texts = pd.DataFrame([_as_texts(row) for row in values.to_numpy()], values.index, dtype=object)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Unsupported
 from shufflewise._engines.base import Sums
 from shufflewise._engines.trees.block_kernel import MOST_LEAVES
 from shufflewise._engines.trees.blocks import BlockSums
 from shufflewise._engines.trees.paths import PathSums
+from shufflewise._errors import Unsupported
 from shufflewise._models.forms import LEAF, Trees
 
 FEW_TREES, FEW_WALKS = 10, 30_000
