@@ -40,3 +40,7 @@ def error_of(*arguments):
     assert (done.code, done.out) == (2, ""), done.err
     assert done.err.splitlines()[-1].startswith("Error: ")
     return done.err.splitlines()[-1]
+
+
+def importances(result):
+    return {row["feature"]: row["importance"] for row in result["features"]}

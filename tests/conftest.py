@@ -21,3 +21,18 @@ def data():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(240, 4)), columns=list("abcd"))
     return X, 3 * X.a + 2 * X.b + X.c + rng.normal(size=len(X))
+
+
+@pytest.fixture
+def frame(data):
+    X, y = data
+    X = X.round(3).assign(
+        b=np.where(X.b > 0, "up", "down"), d=X.d.round(3).mask(X.index % 9 == 0), same=1
+    )
+    return X.assign(y=y.round(3)).sort_values("y", ignore_index=True)
+
+
+@pytest.fixture
+def file(frame, tmp_path):
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    return tmp_path / "data.csv"

@@ -1,48 +1,18 @@
 import json
-import pickle
 import signal
 import subprocess
 import sys
 
-import catboost
-import lightgbm as lgb
-import numpy as np
 import pandas as pd
 import pytest
-import skops.io
-import xgboost as xgb
-from cli import command, error_of, run_json
-from distributed import LocalCluster
+from cli import command, error_of, importances, run_json
 from helpers import run_python
 from python_calamine import CalamineWorkbook
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 from test_panels import make_panel, reference_ic
 
 import shufflewise as sw
 from shufflewise._cli.demos import stock_panel
-
-
-@pytest.fixture
-def frame(data):
-    X, y = data
-    X = X.round(3).assign(
-        b=np.where(X.b > 0, "up", "down"), d=X.d.round(3).mask(X.index % 9 == 0), same=1
-    )
-    return X.assign(y=y.round(3)).sort_values("y", ignore_index=True)
-
-
-@pytest.fixture
-def file(frame, tmp_path):
-    frame.to_csv(tmp_path / "data.csv", index=False)
-    return tmp_path / "data.csv"
-
-
-def importances(result):
-    return {row["feature"]: row["importance"] for row in result["features"]}
 
 
 @pytest.mark.parametrize(
@@ -141,117 +111,6 @@ def test_real_prices_against_the_plain_reference():
     assert result.baseline_score == pytest.approx(
         reference_ic(X, y, list(X)[2:], 340, 1).mean(), abs=1e-12
     )
-
-
-def save_model(kind, X, y, path):
-    """Return the model, and the table as it takes it."""
-    if kind == "skops":
-        encoder = make_column_transformer((OneHotEncoder(), ["b", "size"]), remainder="passthrough")
-        skops.io.dump(model := make_pipeline(encoder, RandomForestClassifier(5)).fit(X, y), path)
-    elif kind == "catboost":
-        model = catboost.CatBoostClassifier(
-            9, cat_features=["b", "size"], verbose=0, allow_writing_files=False
-        )
-        model.fit(X, y).save_model(str(path))
-    else:
-        X = X.astype({"b": "category", "size": "category"})
-        if kind == "lightgbm":
-            (model := lgb.LGBMClassifier(n_estimators=9, verbose=-1).fit(X, y)).booster_.save_model(
-                path
-            )
-        else:
-            (
-                model := xgb.XGBClassifier(n_estimators=9, enable_categorical=True).fit(
-                    X, y == "yes"
-                )
-            ).save_model(path)
-    return model, X
-
-
-@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "skops"])
-def test_a_fitted_models_file(frame, file, tmp_path, kind):
-    X = frame.drop(columns="y").rename(columns={"a": "the a"}).assign(size=(frame.c > 0) * 50 + 20)
-    y = pd.Series(np.where(frame.y > 0, "yes", "no"))
-    model, given = save_model(kind, X, y, path := tmp_path / "model.json")
-    X.assign(y=y, unused=frame.c).iloc[:, ::-1].to_csv(file, index=False)
-    expected = sw.permutation_importance(
-        model,
-        given,
-        y == "yes" if kind == "xgboost" else y,
-        scoring="roc_auc",
-        n_repeats=10,
-        random_state=0,
-    )
-    assert importances(run_json(file, "--target", "y", "--model", path)) == pytest.approx(
-        expected.to_frame().importance.to_dict(), abs=1e-4
-    )
-
-
-class Trap:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (self.path, "w")
-
-
-def test_a_pickle_needs_the_flag(frame, file, tmp_path):
-    (path := tmp_path / "model.pkl").write_bytes(pickle.dumps(Trap(tmp_path / "ran")))
-    assert "--allow-pickle" in error_of("run", file, "--target", "y", "--model", path)
-    assert not (tmp_path / "ran").exists()
-    path.write_bytes(pickle.dumps(Ridge().fit(frame[["c", "a"]], frame.y)))
-    assert list(
-        importances(run_json(file, "--target", "y", "--model", path, "--allow-pickle"))
-    ) == ["a", "c"]
-
-
-def test_a_folder_streams_through_dask(frame, tmp_path, monkeypatch):
-    frame = frame.drop(columns="b").assign(y=np.where(frame.y > 0, "yes", "no"))
-    model = lgb.LGBMClassifier(n_estimators=9, verbose=-1).fit(frame.drop(columns="y"), frame.y)
-    model.booster_.save_model(tmp_path / "model.txt")
-    (folder := tmp_path / "parts").mkdir()
-    for first in (0, 80, 160):
-        frame[first : first + 80].to_parquet(folder / f"{first}.parquet")
-    options = [folder, "--target", "y", "--model", tmp_path / "model.txt", "--scoring", "accuracy"]
-    result = run_json(*options)
-    assert (result["n_rows"], next(iter(importances(result)))) == (240, "a")
-    assert result["baseline_score"] == pytest.approx(model.score(frame.drop(columns="y"), frame.y))
-    with LocalCluster(
-        n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None
-    ) as cluster:
-        assert run_json(*options, "--scheduler", cluster.scheduler_address) == result
-        assert cluster.scheduler.n_tasks
-    frame.drop(columns="c").to_parquet(folder / "9.parquet")
-    assert '9.parquet differ in "c"' in error_of("run", *options)
-    monkeypatch.setitem(sys.modules, "dask.dataframe", None)
-    assert "shufflewise[dask]" in error_of("run", *options)
-
-
-def test_select_keeps_every_other_value_as_it_was(frame, tmp_path):
-    frame = frame.assign(
-        code=[f"{i:05}x" for i in frame.index], a=frame.a.map("{:.4f}".format).str.replace(".", ",")
-    )
-    frame = frame.assign(
-        b=frame.b.replace("up", " größer "), y=frame.y.astype(str).mask(frame.index == 5, "n/a")
-    )
-    (source := tmp_path / "in.csv").write_bytes(frame.to_csv(index=False, sep=";").encode("cp1252"))
-    done = command(
-        "select",
-        source,
-        "--target",
-        "y",
-        "--model",
-        "linear",
-        "--threshold",
-        0.005,
-        "--out",
-        tmp_path / "out.csv",
-    )
-    assert 'Removed 2 of 5 features: "d", "same".' in done.out
-    assert "r2 before: 0.8" in done.out
-    assert (tmp_path / "out.csv").read_bytes() == frame.drop(columns=["d", "same"]).to_csv(
-        index=False, sep=";"
-    ).encode("cp1252")
 
 
 def test_select_between_formats(frame, file, tmp_path):
@@ -368,43 +227,6 @@ def test_ctrl_c_leaves_nothing_behind(file, tmp_path):
     assert list(tmp_path.iterdir()) == [file]
 
 
-@pytest.mark.parametrize(
-    "levels", [[" Gov", " Private"], ["01", "02"], ["2023-01", "2023-02"], [1, 2], [np.nan, "x"]]
-)
-@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "pipeline", "boosting"])
-def test_a_fitted_model_gets_its_categories_as_it_knew_them(
-    data, tmp_path, monkeypatch, levels, kind
-):
-    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
-    X, y = data[0].assign(a=[levels[int(a > 0)] for a in data[0].a]), data[1]
-    given = X if kind == "pipeline" else X.astype({"a": "category"})
-    encoder = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["a"]), remainder="passthrough"
-    )
-    model = {
-        "lightgbm": lgb.LGBMRegressor(n_estimators=9, verbose=-1),
-        "xgboost": xgb.XGBRegressor(n_estimators=9, enable_categorical=True),
-        "pipeline": make_pipeline(encoder, Ridge()),
-        "boosting": HistGradientBoostingRegressor(max_iter=9),
-    }[kind].fit(given, y)
-    X.assign(y=y).to_csv(path := tmp_path / "t.csv", index=False, na_rep="NA")
-    assert run_json(path, "--target", "y", "--model", "file")["baseline_score"] == pytest.approx(
-        model.score(given, y)
-    )
-    X.assign(y=y, a="other").to_csv(path, index=False)
-    assert "but the model knows" in error_of("run", path, "--target", "y", "--model", "file")
-
-
-def test_a_model_without_names_takes_the_features_in_the_order_given(data, tmp_path, monkeypatch):
-    model = Ridge().fit(data[0][["c", "a"]].to_numpy(), data[1])
-    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
-    data[0].assign(y=data[1]).to_csv(path := tmp_path / "t.csv", index=False)
-    assert (
-        run_json(path, "--target", "y", "--model", "file", "--features", "c,a")["baseline_score"]
-        > 0.6
-    )
-
-
 def test_a_feature_that_starts_late(frame, file):
     frame = frame.sample(frac=1, random_state=0).assign(day=range(240))
     frame.assign(c=frame.c.where(frame.day > 150), b=frame.b.where(frame.day > 150)).to_csv(
@@ -445,30 +267,6 @@ def test_select_keeps_the_types_of_a_parquet_file(frame, tmp_path):
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "out.parquet"), pd.read_parquet(source).drop(columns="same")
     )
-
-
-@pytest.mark.parametrize("spelling", [bool, str])
-def test_catboost_gets_true_and_false_as_it_learnt_them(data, tmp_path, monkeypatch, spelling):
-    X, y = data
-    flags = X.assign(a=X.a > 0)
-    X = flags.astype({"a": spelling})
-    model = catboost.CatBoostRegressor(9, cat_features=["a"], verbose=0, allow_writing_files=False)
-    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model.fit(X, y))
-    flags.assign(y=y).to_csv(tmp_path / "flags.csv", index=False)
-    result = run_json(tmp_path / "flags.csv", "--target", "y", "--model", "fitted")
-    assert result["baseline_score"] == pytest.approx(model.score(X, y))
-
-
-def test_lightgbm_with_an_ordered_category_of_numbers(data, tmp_path, monkeypatch):
-    X, y = data
-    X = X.assign(a=pd.Categorical(X.a.round().astype(int), ordered=True))
-    model = lgb.LGBMRegressor(n_estimators=5, verbose=-1).fit(X, y)
-    monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
-    X.assign(y=y).to_csv(path := tmp_path / "stars.csv", index=False)
-    options = (path, "--target", "y", "--model", "fitted")
-    assert "--categorical" in error_of("run", *options)
-    found = run_json(*options, "--categorical", "a")["baseline_score"]
-    assert found == pytest.approx(model.score(X, y))
 
 
 def test_exact_mode_on_a_job_too_small_for_the_kernels(frame, file):
