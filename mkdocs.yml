@@ -29,6 +29,7 @@ nav:
   - panels.md
   - command.md
   - files.md
+  - models.md
   - reports.md
   - dask.md
   - switching.md
