@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.model_inputs import category_type, spelled
+from shufflewise._cli.model_inputs import category_type, spell_classes, spelled
 from shufflewise._cli.parts import open_folder
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles
-from shufflewise._cli.targets import spell_classes
 from shufflewise._common import counted, untargeted
 from shufflewise._dates import parse_dates
 from shufflewise._errors import BadInput

@@ -7,12 +7,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shufflewise._cli import say
 from shufflewise._cli.cells import NO_NUMBER, Cells
+from shufflewise._cli.request import Request
+from shufflewise._cli.roles import Roles
+from shufflewise._cli.targets import read_target
 from shufflewise._common import listed, quoted
 from shufflewise._errors import BadInput
 from shufflewise._models import catboost, lightgbm
+from shufflewise._models.columns import n_inputs, trained_names
 from shufflewise._models.levels import known_levels
 from shufflewise._models.pipelines import unwrap
+from shufflewise._models.predictor import Predictor
+
+
+def text_inputs(model: Any, roles: Roles) -> list[str]:
+    """Return the columns that the model takes as categories."""
+    if len(roles.inputs) != n_inputs(model):
+        return []
+    return [roles.inputs[j] for j in known_levels(model)]
+
+
+def takes_all(model: Any, X: pd.DataFrame) -> bool:
+    return bool(n_inputs(model) == X.shape[1])
+
+
+def for_saved_model(
+    model: Any, request: Request, cells: Cells, X: pd.DataFrame, y: pd.Series
+) -> tuple[pd.DataFrame, pd.Series, int]:
+    """Return the inputs, the target and its number of classes, which is 0 for regression."""
+    if not trained_names(model):
+        if (count := n_inputs(model)) not in (0, X.shape[1]):
+            raise BadInput(
+                f"The model takes {count} unnamed columns, but there are {X.shape[1]}. List them "
+                "with --features."
+            )
+        say(f"The model has no column names, so it gets {listed(X.columns)}, in that order.")
+    X, classes = as_input(model, X, cells), Predictor(model).classes
+    task = request.task or ("regression" if classes is None else "classification")
+    y, n_classes = read_target(y, task, bool(request.period))
+    if n_classes and classes is not None:
+        y = y.map(spell_classes(y.unique().tolist(), classes))
+    return X, y, n_classes
 
 
 def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
@@ -104,3 +140,19 @@ def _loosely(level: Any) -> Any:
         if np.isfinite(number := float(str(level))):
             return number
     return str(level).strip().lower()
+
+
+def spell_classes(labels: list[Any], classes: Any) -> dict[Any, Any]:
+    """Return the model's class for each label. A booster knows its classes only by their order."""
+    present, known = sorted(labels), classes.tolist()
+    spelled = {str(label).strip().lower(): label for label in known}
+    if set(present) <= set(known):
+        return {label: known[known.index(label)] for label in present}
+    if {str(label).lower() for label in present} <= set(spelled):
+        return {label: spelled[str(label).lower()] for label in present}
+    if known != list(range(len(present))):
+        raise BadInput(
+            f"The target has {listed(present)}, but the model's classes are {listed(known)}."
+        )
+    say(f"The model's classes {listed(known)} are taken to be {listed(present)}, in that order.")
+    return dict(zip(present, known, strict=True))

@@ -9,9 +9,8 @@ from shufflewise._cli.folders import measure_folder
 from shufflewise._cli.model_files import load_model
 from shufflewise._cli.models import build_model
 from shufflewise._cli.outputs import as_json, write_table
+from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
-from shufflewise._cli.sheets import open_sheet
-from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace
 from shufflewise._cross import cross_importance
@@ -24,7 +23,7 @@ def run_file(request: Request, out: Path | None) -> None:
         if request.file.is_dir():
             result = described(measure_folder(request, model), request, None)
         else:
-            study = prepare(request, _open(request, scratch), model)
+            study = prepare(request, open_file(request, scratch), model)
             result = described(_measure(request, study, model), request, study)
         if table:
             write_table(result, table)
@@ -44,9 +43,3 @@ def _measure(request: Request, study: Study, model: Any) -> Any:
     return cross_importance(
         model, study.X, study.y, cv=study.splitter(request), method=request.method, **options
     )
-
-
-def _open(request: Request, scratch: Path) -> Sheet:
-    labels = [request.within, request.groups, request.period, request.asset, request.order_by]
-    as_text = [*filter(None, labels), *(request.categorical or "").split(",")]
-    return open_sheet(request.file, request.target, scratch, request.sheet, as_text)
