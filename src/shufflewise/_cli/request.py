@@ -88,6 +88,16 @@ class Request:
         Literal["dmy", "mdy", "ymd"] | None,
         _option("The order of day, month and year, if it is unclear."),
     ] = None
+    encoding: Annotated[
+        str | None, _option("That of a text file, if it is not UTF-8, UTF-16 or cp1252.", "NAME")
+    ] = None
+    no_header: Annotated[
+        bool,
+        _option("The first row is data. Columns are named 1, 2 and so on.", None, "--no-header"),
+    ] = False
+    missing: Annotated[
+        list[str] | None, _option("A code for a missing value. Repeat it for more.", "VALUE")
+    ] = None
     categorical: Annotated[
         str | None, _option("Columns to read as categories, whatever they hold.", "A,B")
     ] = None
