@@ -65,7 +65,7 @@ def read_file(request: Request, cells: Cells, roles: Roles, as_text: Collection[
         if option != "within" and (gaps := values.isna() & y.notna()).any():
             place = sheet.place(int(gaps.argmax()))
             raise BadInput(
-                f"In {place}, {quoted(values.name)} is empty. Fill it in, or delete the row."
+                f"In {place}, {quoted(values.name)} is empty. Fill it or delete the row."
             )
     return Reading(frame[roles.inputs], y, labels, [])
 

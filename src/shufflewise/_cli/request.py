@@ -93,7 +93,7 @@ class Request:
     ] = None
     no_header: Annotated[
         bool,
-        _option("The first row is data. Columns are named 1, 2 and so on.", None, "--no-header"),
+        _option("The first row is data: name columns 1, 2 and so on.", None, "--no-header"),
     ] = False
     missing: Annotated[
         list[str] | None, _option("A code for a missing value. Repeat it for more.", "VALUE")
