@@ -17,7 +17,9 @@ def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> di
         least = max(2, max(map(n_filled, rows), default=0) / 2)  # A title fills fewer cells.
         wide = [(number, row) for number, row in enumerate(rows) if n_filled(row) >= least]
         guesses += [row for _, row in wide[:1]]
-        naming = [(n_filled(row), view, number) for number, row in wide if _matches(row, target)]
+        naming = [
+            (n_filled(row), view, number) for number, row in wide if matching_columns(row, target)
+        ]
         found += naming[:1]
     if not guesses:
         raise BadInput("The file holds no table: it needs a header row with at least two columns.")
@@ -28,7 +30,7 @@ def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> di
 
 def find_column(names: Sequence[str], name: str, option: str) -> str:
     """Letter case and spacing do not matter, as long as just one column matches."""
-    matches = [names[j] for j in _matches(names, name)]
+    matches = [names[j] for j in matching_columns(names, name)]
     if len(matches) > 1:
         raise BadInput(f"{option}: {quoted(name)} could mean {listed(matches)}.")
     if not matches:
@@ -48,7 +50,7 @@ def column_names(header: Sequence[str]) -> list[str]:
 def decimal_columns(rows: Sequence[Sequence[str]], but: Collection[str]) -> list[int]:
     """Return the columns whose first cells are plain numbers, with a surely decimal point."""
     header, *body = rows
-    named = {j for name in but for j in _matches(header, name)}
+    named = {j for name in but for j in matching_columns(header, name)}
     cells = {
         j: [row[j] for row in body if j < len(row) and row[j]]
         for j in range(len(header))
@@ -70,7 +72,7 @@ def _tidy(name: str) -> str:
     return " ".join(name.lstrip("\ufeff").split())
 
 
-def _matches(cells: Sequence[str], name: str) -> list[int]:
+def matching_columns(cells: Sequence[str], name: str) -> list[int]:
     names, name = [_tidy(cell) for cell in cells], _tidy(name)
     exact = [j for j, each in enumerate(names) if each == name]
     return exact or [j for j, each in enumerate(names) if each.casefold() == name.casefold()]

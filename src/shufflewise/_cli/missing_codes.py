@@ -1,0 +1,92 @@
+"""Values that stand for "missing": those that the user names, and those that look so."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._cli.header import find_column, matching_columns
+from shufflewise._common import Array, listed
+
+FEWEST_OTHERS = 3  # Fewer different values have no range for a code to stand apart from.
+FEW_GRADES = 10  # A scale with no more steps than this may well start below zero.
+
+
+@dataclass(frozen=True)
+class MissingCodes:
+    """One column's codes."""
+
+    texts: tuple[str, ...] = ()
+
+    @property
+    def numbers(self) -> list[float]:
+        """So that -999 also finds a cell that is written -999.00."""
+        return [number for text in self.texts if (number := _as_number(text)) is not None]
+
+    def matches(self, cell: str) -> bool:
+        texts = {text.strip().lower() for text in self.texts}
+        return cell.strip().lower() in texts or _as_number(cell) in self.numbers
+
+
+def codes_by_column(
+    given: Sequence[str], names: Sequence[str], not_features: Collection[str]
+) -> dict[str, MissingCodes]:
+    """Read the values of --missing: VALUE for every column, or COL=VALUE for one.
+
+    A bare 0 is for the features alone, since in a target or a label it is nearly always real.
+    """
+    codes: dict[str, list[str]] = {}
+    for text in given:
+        name, _, value = text.rpartition("=")
+        if name and (_as_number(value) is not None or matching_columns(names, name)):
+            columns = [find_column(names, name, "--missing")]
+        else:
+            is_zero = _as_number(value := text) == 0
+            columns = [name for name in names if not (is_zero and name in not_features)]
+        for column in columns:
+            codes.setdefault(column, []).append(value)
+    return {name: MissingCodes(tuple(texts)) for name, texts in codes.items()}
+
+
+def _as_number(text: str) -> float | None:
+    with suppress(ValueError):
+        return None if "_" in text else float(text)  # Python would read 1_12 as 112.
+    return None
+
+
+def suspect_code(numbers: Array) -> float | None:
+    """Return a column's least or greatest value, if it looks like a code for missing."""
+    if not (is_finite := np.isfinite(numbers)).all():
+        numbers = numbers[is_finite]
+    extremes = (float(numbers.min()), float(numbers.max())) if len(numbers) else ()
+    return next((value for value in extremes if _looks_like_a_code(value, numbers)), None)
+
+
+def _looks_like_a_code(value: float, numbers: Array) -> bool:
+    """A code is all nines, or whole and repeated. It lies apart, or alone below zero."""
+    is_nines = re.fullmatch(r"-?9{2,}\.(0|9+)", repr(value))
+    if not is_nines and (value % 1 or np.count_nonzero(numbers == value) < 2):
+        return False
+    if not len(others := numbers[numbers != value]):
+        return False
+    low, high = float(others.min()), float(others.max())
+    is_apart, is_lone_negative = max(low - value, value - high) > high - low, value < 0 <= low
+    if not (is_apart or is_lone_negative):
+        return False
+    return len(pd.unique(others)) >= (FEWEST_OTHERS if is_apart else FEW_GRADES)
+
+
+def notes_on_codes(table: pd.DataFrame) -> list[str]:
+    """Name each value that looks like a code, and the columns that have it."""
+    columns: dict[float, list[str]] = {}
+    for name, values in table.items():
+        if values.dtype.kind == "f" and (code := suspect_code(values.to_numpy())) is not None:
+            columns.setdefault(code, []).append(name)
+    return [
+        f"{code:.15g} looks like a code for missing in {listed(names)}, but was taken as a value. "
+        f"If it is a code, pass --missing={code:.15g}, or --missing COL={code:.15g} for one column."
+        for code, names in sorted(columns.items())
+    ]
