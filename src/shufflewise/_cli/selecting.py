@@ -8,8 +8,8 @@ from typing import Any
 from shufflewise._cli import say
 from shufflewise._cli.models import build_model
 from shufflewise._cli.outputs import as_json, write_kept
+from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
-from shufflewise._cli.sheets import open_sheet
 from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace
 from shufflewise._common import counted, listed, printable
@@ -31,7 +31,7 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
     check_threshold(threshold)
     with workspace(request, out, ()) as (scratch, table, page):
         assert table
-        sheet = open_sheet(request.file, request.target, scratch, request.sheet)
+        sheet = open_file(request, scratch)
         study = prepare(request, sheet)
         result, dead = _find_dead(request, study, threshold)
         result = described(result, request, study)
