@@ -4,29 +4,35 @@ import os
 import sys
 import warnings
 
+from shufflewise._cli.signals import stoppable
+from shufflewise._errors import BadInput, BadType, MissingExtra
+
 BAD_INPUT, FAULT = 2, 1
 
 
 def main() -> None:
+    try:
+        with stoppable():
+            _run()
+    except (BadInput, BadType, MissingExtra) as error:
+        say(f"Error: {_first_line(error)}")
+        sys.exit(BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("SHUFFLEWISE_TRACEBACK"):
+            raise
+        say(f"Error: {type(error).__name__}: {_first_line(error)}")
+        say("Set SHUFFLEWISE_TRACEBACK=1 to see where it happened.")
+        sys.exit(FAULT)
+
+
+def _run() -> None:
     from shufflewise._cli.commands import app
 
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_first_line(message)}")
     warnings.filterwarnings("default", "Text that a spreadsheet")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="shufflewise")
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-        say(f"Error: {_first_line(error)}")
-        sys.exit(BAD_INPUT)
-    except Exception as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):  # From DuckDB.
-            sys.exit(130)
-        if os.environ.get("SHUFFLEWISE_TRACEBACK"):
-            raise
-        say(f"Error: {type(error).__name__}: {_first_line(error)}")
-        say("Set SHUFFLEWISE_TRACEBACK=1 to see where it happened.")
-        sys.exit(FAULT)
+    app(prog_name="shufflewise")
 
 
 def _first_line(message: object) -> str:

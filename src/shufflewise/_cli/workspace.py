@@ -43,9 +43,12 @@ def workspace(
     if out:
         check_format(out, more_formats)
     with ExitStack() as stack:
-        table, page = (
-            path and stack.enter_context(replacing(path)) for path in (out, request.report)
-        )
+        try:
+            table, page = (
+                path and stack.enter_context(replacing(path)) for path in (out, request.report)
+            )
+        except OSError as error:
+            raise BadInput(str(error)) from None
         if request.scheduler:
             stack.enter_context(import_extra("distributed", "dask").Client(request.scheduler))
             stack.enter_context(joblib.parallel_config(backend="dask"))
