@@ -1,17 +1,20 @@
 """Files as people save them give the same table as a clean one, or a clear message."""
 
 import gzip
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
-from cli import error_of, run_json
+import xlwt
+from cli import command, error_of, importances, run_json
 from hypothesis import given
 from hypothesis import strategies as st
 
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import Habits, read_columns, why_not_a_feature
+from shufflewise._cli.missing_codes import suspect_code
 from shufflewise._cli.sheets import open_sheet
 
 
@@ -31,14 +34,14 @@ def clean():
     )
 
 
-def read(path, target="Sales", **habits):
-    sheet = open_sheet(path, target, path.parent, as_text=())
+def read(path, target="Sales", encoding=None, **habits):
+    sheet = open_sheet(path, target, encoding=encoding)
     return read_columns(Cells(sheet), range(len(sheet.names)), Habits(**habits))
 
 
 def assert_reads_as(path, clean, **options):
     pd.testing.assert_frame_equal(
-        read(path, **options), clean, check_categorical=False, check_exact=True
+        read(path, **options), clean, check_categorical=False, check_exact=True, check_like=True
     )
 
 
@@ -69,6 +72,10 @@ TEXTS = {
     "crlf.csv": lambda f: written(f).replace("\n", "\r\n"),
     "mixed ends.csv": lambda f: written(f).replace("\n", "\r\n", 7),
     "title.csv": lambda f: f"Sales\nA report, 2023\n\n{written(f)}",
+    "quoted title.csv": lambda f: f'Report, "Pipes" only\n{written(f)}',
+    "spaced quotes.csv": lambda f: written(f.iloc[:, ::-1]).replace(',"', ', "'),
+    "some blank columns.csv": lambda f: written(f).replace("\n", ",,\n", 17),
+    "old line ends.csv": lambda f: written(f).replace("\n", "\r"),
     "padded title.csv": lambda f: f"Sales,,,,\n,,,,\n{written(f)}",
     "blank rows.csv": lambda f: written(f).replace("\n", "\n\n   \n,,,,\n", 5) + "\n,,\n",
     "blank columns.csv": lambda f: written(f).replace("\n", ",,,\n"),
@@ -90,7 +97,7 @@ TEXTS = {
     "percent.csv": lambda f: written(spelled(f, rate="{:.1%}".format)),
     **{
         f"{i}.csv": lambda f, gap=gap: written(f, na_rep=gap)
-        for i, gap in enumerate(["NA", "N/A", "#N/A", "null", "NaN", " "])
+        for i, gap in enumerate(["NA", "N/A", "#N/A", "null", "NaN", " ", "#REF!", "#NAME?"])
     },
 }
 
@@ -217,7 +224,7 @@ def test_a_date_that_could_be_read_two_ways(tmp_path):
         ("Bern,about 3,1,0.5,1", 'In line 9, column "price", "about 3" is not a number'),
         ("Bern,3,1,0.5", "line 9 has fewer cells than the 5"),
         ("Bern,3,1,0.5,1,7", "line 9 has more cells than the 5"),
-        ('"Bern" x,3,1,0.5,1', "line 9 has a stray quote"),
+        ('"Bern,3,1,0.5,1', "line 9 has a stray quote"),
         ("Städte,price,stock,rate,Sales", "The header comes again in line 9"),
     ],
 )
@@ -269,7 +276,7 @@ def test_a_measurement_is_not_taken_for_a_row_number():
         assert why_not_a_feature(pd.Series(values, name=name)) is None
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.xlsx", "t.parquet"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.xlsx", "t.xls", "t.parquet"])
 @pytest.mark.parametrize("content", [b"", b"Sales\n", b"a,Sales\n", bytes(range(256)) * 9])
 def test_a_file_without_a_table(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
@@ -373,3 +380,213 @@ def test_a_few_levels_in_a_mostly_empty_column_are_a_feature():
 def test_an_accent_is_the_same_however_it_is_composed(tmp_path):
     (path := tmp_path / "a.csv").write_text("city,Sales\nZ\u00fcrich,1\nZu\u0308rich,2\n", "utf-8")
     assert read(path).city.nunique() == 1
+
+
+@pytest.mark.parametrize("text", ["€243.54", "Â£", "é", "Ã©", '<meta charset="cp1252">é', "日本"])
+def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path, text):
+    frame = pd.DataFrame({"cell": ["plain"] * 300 + [text], "Sales": range(301)})
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    assert read(path).cell.iloc[-1] == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "level"),
+    [("gbk", "销量", "北京"), ("shift-jis", "売上", "ポンプ"), ("cp1251", "Продажи", "Москва")],
+)
+def test_any_other_encoding_can_be_named(tmp_path, encoding, name, level):
+    (path := tmp_path / "t.txt").write_text(f"place|{name}\n{level}|1\nx|2\n", encoding)
+    assert "--encoding" in error_of("run", path, "--target", name)
+    assert read(path, name, encoding).place[0] == level
+    assert "is not in the --encoding" in error_of("run", path, "--target=x", "--encoding=ascii")
+    assert "is not the name of one" in error_of("run", path, "--target=x", "--encoding=klingon")
+
+
+def test_parquet_names_that_differ_only_in_case(tmp_path):
+    frame = pd.DataFrame({"Y": [1.0, 2.0], "y": [3.0, 4.0]})
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    assert_reads_as(path, frame, target="y")
+
+
+def test_the_types_of_a_parquet_file(tmp_path):
+    days = pd.date_range("2023-01-01", periods=2, freq="MS", unit="us")
+    stored = {
+        "flag": [True, None],
+        "money": [Decimal("0.70"), Decimal("1.15")],
+        "wait": pd.to_timedelta([60, None], "s"),
+        "month": days.to_period("M"),
+        "zoned": days.tz_localize("UTC").tz_convert("Asia/Tokyo"),
+        "tags": [["a"], ["b", "c"]],
+    }
+    pd.DataFrame(stored).to_parquet(path := tmp_path / "t.parquet")
+    expected = {"flag": [1, np.nan], "money": [0.7, 1.15], "wait": [60, np.nan]}
+    tags = pd.Categorical(["['a']", "['b', 'c']"])
+    assert_reads_as(path, pd.DataFrame(expected).assign(month=days, zoned=days, tags=tags))
+
+
+@pytest.mark.parametrize("form", ["1_{}", "{}_2", "{}xx", "{}B", "0x{}"])
+def test_codes_are_not_numbers(tmp_path, form):
+    codes = [form.format(number) for number in range(800, 830)] * 3
+    pd.DataFrame({"code": codes, "Sales": range(90)}).to_csv(
+        path := tmp_path / "t.csv", index=False
+    )
+    assert read(path).code.tolist() == codes
+
+
+def test_levels_that_differ_in_case_or_spaces_are_one(tmp_path):
+    cells = [
+        "South",
+        "SOUTH",
+        " south",
+        "South",
+        "New  York",
+        "New York",
+        "New York",
+        "1 12",
+        "11 2",
+    ]
+    pd.DataFrame({"place": cells, "Sales": range(9)}).to_csv(
+        path := tmp_path / "t.csv", index=False
+    )
+    assert read(path).place.tolist() == ["South"] * 4 + ["New York"] * 3 + ["1 12", "11 2"]
+
+
+def test_a_decimal_mark_is_only_for_the_text_in_a_workbook(tmp_path):
+    frame = pd.DataFrame({"mixed": [1.25, "1,250", -2e-7], "Sales": [1.125, 2.125, 3.125]})
+    write_workbook(path := tmp_path / "t.xlsx", {"data": frame})
+    assert_reads_as(path, frame.assign(mixed=[1.25, 1.25, -2e-7]), decimal=",")
+    assert_reads_as(path, frame.assign(mixed=[1.25, 1250, -2e-7]), decimal=".")
+    with pytest.raises(ValueError, match=r'row 5, column "mixed", "1,250" could be read two ways'):
+        read(path)
+
+
+def test_an_old_workbook(tmp_path, clean):
+    clean = clean.assign(day=pd.date_range("2023-01-01", periods=40, unit="us"))
+    book, as_date = xlwt.Workbook(), xlwt.easyxf(num_format_str="yyyy-mm-dd")
+    page = book.add_sheet("data")
+    for i, row in enumerate([list(clean), *clean.to_numpy()]):
+        for j, cell in enumerate(row):
+            if pd.notna(cell):
+                page.write(i + 1, j, cell, *[as_date] * isinstance(cell, pd.Timestamp))
+    book.save(path := tmp_path / "t.xls")
+    assert_reads_as(path, clean)
+
+
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}])
+def test_a_file_without_a_header(tmp_path, clean, form):
+    def write(frame, path, header):
+        frame.to_csv(path, header=header, index=False, **form)
+
+    frame = clean.assign(Sales=1 + (clean.Sales > 0))
+    write(frame, bare := tmp_path / "bare.csv", False)
+    write(frame.set_axis(range(1, 6), axis=1), numbered := tmp_path / "numbered.csv", True)
+    for target in ("Sales", frame.Sales[0], 5):
+        assert "no header" in error_of("run", bare, "--target", target)
+    options = ("--target", 5, "--model", "linear")
+    assert run_json(bare, "--no-header", *options) == run_json(numbered, *options)
+    assert (
+        command("select", bare, "--no-header", *options, "--threshold=-9", "--out", numbered).code
+        == 0
+    )
+    assert numbered.read_text("utf-8") == bare.read_text("utf-8")
+    write(frame, bare, True)
+    assert "Leave --no-header out" in error_of("run", bare, "--no-header", *options)
+
+
+def test_a_workbook_without_a_header(tmp_path, clean):
+    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
+        page = book.add_worksheet()
+        for i, row in enumerate(clean.astype(object).where(clean.notna(), None).to_numpy()):
+            page.write_row(i, 0, row)
+    assert_reads_as(path, clean.set_axis(list("12345"), axis=1), target=None)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "\nregion,count\nNorth,3\nSouth,4\n",
+        "By region\nregion,count\nNorth,3\nSouth,4\n",
+        ",,,,\nregion,count,,,\nNorth,3,,,\nSouth,4,,,\n",
+        "\nname,kind,a,b,c\n" + "x,y,1,2,3\n" * 30,
+        "a,b,c,d,e,f\n" + "1,2,3,4,5,6\n" * 2,
+    ],
+)
+def test_a_second_table_is_called_that(tmp_path, clean, below):
+    (path := tmp_path / "t.csv").write_text(written(clean) + below, "utf-8")
+    line = 42 if below[0].isalpha() else 43
+    assert f"second table, or a note, seems to start in line {line}" in error_of(
+        "run", path, "--target", "Sales"
+    )
+
+
+def test_grades_in_every_column_are_no_second_table(tmp_path):
+    rows = [f"{doors},{seats},ok" for doors in (2, 3, "5more") for seats in (2, 4, "more")]
+    (path := tmp_path / "t.csv").write_text("\n".join(["doors,seats,Sales", *rows]))
+    assert len(read(path)) == 9
+
+
+def test_a_code_for_missing_is_pointed_out_and_can_be_declared(frame, file, tmp_path):
+    frame = frame.assign(
+        y=frame.y.mask(frame.index % 10 == 0), a=frame.a.mask(frame.index % 7 == 0)
+    )
+    frame.to_csv(file, index=False)
+    frame.fillna({"y": -200, "a": -200}).to_csv(coded := tmp_path / "coded.csv", index=False)
+    options = ("--target", "y", "--model", "linear")
+    clean = run_json(file, *options)
+    assert not any("code for missing" in note for note in clean["notes"])
+    notes = " ".join(run_json(coded, *options)["notes"])
+    assert '-200 looks like a code for missing in "y", "a"' in notes
+    assert run_json(coded, *options, "--missing", -200) == clean
+    assert run_json(coded, *options, "--missing", "y=-200", "--missing", "A=-200") == clean
+    assert run_json(coded, *options, "--missing", "a=-200")["n_rows"] == len(frame)
+    frame.to_csv(coded, index=False, na_rep="Unknown")
+    assert run_json(coded, *options, "--missing", "unknown") == clean
+
+
+def test_zero_as_a_code_leaves_the_target_alone(frame, file):
+    frame.assign(y=1 * (frame.y > 0), c=frame.c.clip(0)).to_csv(file, index=False)
+    result = run_json(file, "--target", "y", "--model", "linear", "--missing", 0)
+    frame.assign(y=1 * (frame.y > 0), c=frame.c.where(frame.c > 0)).to_csv(file, index=False)
+    assert importances(result) == importances(run_json(file, "--target", "y", "--model", "linear"))
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [
+        ([*range(22), 999, 999], 999),
+        ([*range(600, 2000), -200, -200], -200),
+        ([*range(40), -1, -1], -1),
+        ([1, 2, 3, 4, 5, 99], 99),
+        ([0.5, 1.5, 2.5, -999.9], -999.9),
+        ([-1, 0, 1] * 9, None),
+        ([0, 1] * 9, None),
+        ([*range(100), 99, 99], None),
+        ([*range(40), 5000], None),
+        ([np.nan], None),
+    ],
+)
+def test_what_looks_like_a_code(values, code):
+    assert suspect_code(np.array(values, float)) == code
+
+
+def test_identifiers_go_by_their_values_as_well_as_their_names():
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(400, 300, replace=False).astype(float)
+    scattered = rng.choice(10**6, 300, replace=False).astype(float)
+    for name, values in (
+        ("SEQN", drawn),
+        ("PID", scattered),
+        ("index", drawn),
+        ("x", drawn + 73_557),
+    ):
+        assert why_not_a_feature(pd.Series(values, name=name)) == "row numbers"
+    for name, values in (("Index", 10**6 + scattered), ("paid", scattered), ("rank", drawn)):
+        assert why_not_a_feature(pd.Series(values, name=name)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("t.csv", "--sheet=a"), ("t.parquet", "--no-header"), ("t.xlsx", "--encoding=gbk")],
+)
+def test_an_option_for_another_kind_of_file_is_refused(tmp_path, name, option):
+    (tmp_path / name).touch()
+    assert "does not apply" in error_of("run", tmp_path / name, "--target", "y", option)

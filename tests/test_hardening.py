@@ -140,7 +140,7 @@ for attempt in (
     lambda: measure(sparse.csr_array((4, 2_000_000))),
     lambda: sw.cluster_features(sparse.csr_array((4, 30_000))),
     lambda: measure(np.eye(10**5, 1), np.arange(10**5), n_repeats=10**5),
-    *(lambda path=path: open_sheet(path, "y", here) for path in sorted(here.iterdir())),
+    *(lambda path=path: open_sheet(path, "y") for path in sorted(here.iterdir())),
 ):
     try:
         attempt()

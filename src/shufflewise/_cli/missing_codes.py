@@ -1,7 +1,7 @@
 """Values that stand for "missing": those that the user names, and those that look so."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._cli.header import find_column, matching_columns
+from shufflewise._cli.request import Request
 from shufflewise._common import Array, listed
 
 FEWEST_OTHERS = 3  # Fewer different values have no range for a code to stand apart from.
@@ -31,15 +32,15 @@ class MissingCodes:
         return cell.strip().lower() in texts or _as_number(cell) in self.numbers
 
 
-def codes_by_column(
-    given: Sequence[str], names: Sequence[str], not_features: Collection[str]
-) -> dict[str, MissingCodes]:
+def codes_by_column(request: Request, names: Sequence[str]) -> dict[str, MissingCodes]:
     """Read the values of --missing: VALUE for every column, or COL=VALUE for one.
 
     A bare 0 is for the features alone, since in a target or a label it is nearly always real.
     """
+    others = (request.target, request.groups, request.period, request.asset, request.order_by)
+    not_features = {names[j] for name in others if name for j in matching_columns(names, name)}
     codes: dict[str, list[str]] = {}
-    for text in given:
+    for text in request.missing or []:
         name, _, value = text.rpartition("=")
         if name and (_as_number(value) is not None or matching_columns(names, name)):
             columns = [find_column(names, name, "--missing")]

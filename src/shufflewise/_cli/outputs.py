@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow
 import xlsxwriter
-from pyarrow import parquet
+from pyarrow import compute, parquet
 
 from shufflewise._cli.sheets import PARQUET
 from shufflewise._cli.sheets.sheet import Sheet
@@ -23,6 +23,7 @@ from shufflewise._errors import BadInput
 from shufflewise._result import Importance
 
 FORMATS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET)
+WHOLE_NUMBER = r"-?(0|[1-9]\d{0,17})"
 PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"  # Unlike a code, such as 007 or 12E3.
 
 
@@ -66,38 +67,36 @@ def write_kept(source: Path, sheet: Sheet, columns: Sequence[int], path: Path) -
     """Write some columns of a sheet, with every value as it was read."""
     suffix = path.suffix.lower()
     if suffix in PARQUET and source.suffix.lower() in PARQUET:
-        with parquet.ParquetFile(source) as file:  # DuckDB would lose the types that pandas stores.
+        with parquet.ParquetFile(source) as file:  # The sheet lacks the types that pandas stores.
             parquet.write_table(file.read().select(columns), path)
         return
     if suffix in PARQUET:
-        cells = sheet.db.sql(f"SELECT {', '.join(_typed(sheet, j) for j in columns)} FROM cells")
-        parquet.write_table(
-            pyarrow.table(cells).rename_columns([sheet.names[j] for j in columns]), path
-        )
+        typed = {sheet.names[j]: _typed(sheet.columns[j]) for j in columns}
+        parquet.write_table(pyarrow.table(typed), path)
         return
-    rows: Iterable[Sequence[Any]] = ([row[j] for j in columns] for row in sheet.stored_rows())
-    header = [sheet.header[j] for j in columns]
+    rows: Iterable[Sequence[Any]] = sheet.stored_rows(columns)
+    header = [[sheet.header[j] for j in columns]] if sheet.has_header else []
     if sheet.encoding and suffix == ".xlsx":
         rows = (
-            [float(cell) if cell and re.fullmatch(PLAIN_NUMBER, cell) else cell for cell in row]
+            [float(cell) if re.fullmatch(PLAIN_NUMBER, cell) else cell for cell in row]
             for row in rows
         )
     # A text file's cells stay as they were. Those of other files were text, and must remain so.
     _write_rows(
         path,
-        chain([header], rows),
+        chain(header, rows),
         sheet.delimiter,
         sheet.encoding or "utf-8",
-        n_guarded=1 if sheet.encoding else None,
+        n_guarded=len(header) if sheet.encoding else None,
     )
 
 
-def _typed(sheet: Sheet, j: int) -> str:
-    for kind, pattern in (("BIGINT", r"-?(0|[1-9]\d{0,17})"), ("DOUBLE", PLAIN_NUMBER)):
-        query = f"SELECT bool_and(regexp_full_match(c{j}, ?)) FROM cells"
-        if sheet.db.execute(query, [pattern]).fetchall()[0][0]:
-            return f"c{j}::{kind}"
-    return f"c{j}"
+def _typed(cells: pyarrow.Array) -> pyarrow.Array:
+    cells = compute.if_else(compute.equal(cells, ""), None, cells)
+    for kind, pattern in (("int64", WHOLE_NUMBER), ("float64", PLAIN_NUMBER)):
+        if compute.all(compute.match_substring_regex(cells, f"^{pattern}$")).as_py():
+            return cells.cast(kind)
+    return cells
 
 
 def _write_rows(

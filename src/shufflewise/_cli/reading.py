@@ -1,7 +1,7 @@
 """The columns that a run needs, read from its file."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,12 +9,14 @@ import pandas as pd
 from shufflewise._cli import say
 from shufflewise._cli.cells import NO_VALUE, Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns
+from shufflewise._cli.missing_codes import codes_by_column, notes_on_codes
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, columns_in
 from shufflewise._cli.sheets import open_sheet
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._common import counted, quoted
 from shufflewise._errors import BadInput
+from shufflewise._threads import threads
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class Reading:
 
 
 def open_file(request: Request, scratch: Path) -> Sheet:
-    labels = [request.within, request.groups, request.period, request.asset, request.order_by]
-    as_text = [*filter(None, labels), *(request.categorical or "").split(",")]
-    return open_sheet(request.file, request.target, scratch, request.sheet, as_text)
+    target = None if request.no_header else request.target
+    with threads(None):
+        sheet = open_sheet(request.file, target, request.sheet, request.encoding)
+    return replace(sheet, codes=codes_by_column(request, sheet.names))
 
 
 def read_file(request: Request, cells: Cells, roles: Roles, as_text: Collection[str]) -> Reading:
@@ -39,26 +42,20 @@ def read_file(request: Request, cells: Cells, roles: Roles, as_text: Collection[
     sheet = cells.sheet
     position = {name: j for j, name in enumerate(sheet.names)}
     categorical = [*columns_in(request.categorical, sheet.names, "--categorical"), *as_text]
-    habits = Habits(request.decimal, request.dates, [position[name] for name in categorical])
+    habits = Habits(request.decimal, request.dates, {position[name] for name in categorical})
     times = [name for option, name in roles.labels.items() if option in ("period", "order_by")]
     needed = dict.fromkeys([roles.target, *roles.inputs, *times])
-    frame = read_columns(cells, [position[name] for name in needed], habits)
-    for name in times:
-        if frame[name].dtype.kind == "f":
-            # Digits are left as they were written, since 012023 is no number.
-            text = cells.text(position[name])
-            frame[name] = (
-                text.where(frame[name].notna())
-                if text.cat.categories.str.match(r"0\d{5}$").any()
-                else frame[name].convert_dtypes()
-            )
+    with threads(None):
+        frame = read_columns(cells, [position[name] for name in needed], habits)
     labels = {
-        option: frame[name] if name in times else cells.text(position[name])
+        option: _as_times(frame[name], cells, position[name])
+        if name in times
+        else cells.text(position[name])
         for option, name in roles.labels.items()
     }
     size = f"{counted(len(frame), 'row')}, {counted(len(sheet.names), 'column')}"
     say(f"Read {request.file.name} ({sheet.form}): {size}.")
-    y = tidy_labels(frame[roles.target])
+    y = _without_placeholders(frame[roles.target])
     if y.count() < 2:
         raise BadInput(f"The target {quoted(roles.target)} has a value in fewer than 2 rows.")
     for option, values in labels.items():
@@ -67,20 +64,26 @@ def read_file(request: Request, cells: Cells, roles: Roles, as_text: Collection[
             raise BadInput(
                 f"In {place}, {quoted(values.name)} is empty. Fill it or delete the row."
             )
-    return Reading(frame[roles.inputs], y, labels, [])
+    notes = notes_on_codes(frame[[roles.target, *roles.inputs]])
+    return Reading(frame[roles.inputs], y, labels, notes)
 
 
-def tidy_labels(target: pd.Series) -> pd.Series:
-    """Join words that differ only in case. Take "NA" for missing, unless it is among codes."""
+def _as_times(values: pd.Series, cells: Cells, j: int) -> pd.Series:
+    """Leave digits as they were written, since 012023 is no number."""
+    if kind_of(values) != "number":
+        return values
+    text = cells.text(j)
+    if text.cat.categories.str.match(r"0\d{5}$").any():
+        return text.where(values.notna())
+    return values.convert_dtypes()
+
+
+def _without_placeholders(target: pd.Series) -> pd.Series:
+    """Take "NA" and the like for missing, unless "NA" is one among codes such as countries'."""
     if kind_of(target) != "category":
         return target
     levels = target.cat.categories
-    are_codes = levels.str.fullmatch(r"[A-Z]{2,5}").all()
-    spelling = {level.lower(): level for level in levels}
-
-    def tidy(level: str) -> str | None:
-        if level.lower() in NO_VALUE and not (are_codes and level == "NA"):
-            return None
-        return spelling[level.lower()] if len(level) > 1 else level
-
-    return target.astype(object).map({level: tidy(level) for level in levels}).astype("category")
+    is_placeholder = levels.str.lower().isin(NO_VALUE)
+    if levels.str.fullmatch(r"[A-Z]{2,5}").all():
+        is_placeholder &= levels != "NA"
+    return target.cat.set_categories(levels[~is_placeholder])

@@ -1,28 +1,28 @@
 """Opening a table file. Each kind has one reader."""
 
 import csv
-import gzip
 import zipfile
 import zlib
-from collections.abc import Collection
 from pathlib import Path
 
-import duckdb
+import pyarrow
 from python_calamine import CalamineError
 
+from shufflewise._cli.sheets.decoding import decode
 from shufflewise._cli.sheets.parquet import open_parquet
 from shufflewise._cli.sheets.sheet import MOST_BYTES, Sheet, refuse_large
-from shufflewise._cli.sheets.text import decode, open_text
+from shufflewise._cli.sheets.text import open_text
 from shufflewise._cli.sheets.workbook import open_workbook
 from shufflewise._errors import BadInput
 
-WORKBOOKS = (".xlsx", ".xlsm")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 PARQUET = (".parquet", ".pq")
 UNREADABLE = (
-    duckdb.Error,
+    OSError,
+    pyarrow.ArrowInvalid,
+    pyarrow.ArrowNotImplementedError,
     CalamineError,
     zipfile.BadZipFile,
-    gzip.BadGzipFile,
     csv.Error,
     EOFError,
     zlib.error,
@@ -30,26 +30,22 @@ UNREADABLE = (
 
 
 def open_sheet(
-    path: Path,
-    target: str,
-    scratch: Path,
-    page: str | None = None,
-    as_text: Collection[str] | None = None,
+    path: Path, target: str | None, page: str | None = None, encoding: str | None = None
 ) -> Sheet:
-    """The name of the target shows which row is the header.
-
-    Given the columns that are needed `as_text`, others may be stored as numbers, which is faster.
-    """
-    db = duckdb.connect(
-        config={"temp_directory": str(scratch), "autoinstall_known_extensions": False}
-    )
-    db.execute("SET enable_progress_bar = false")
-    refuse_large(path.stat().st_size, MOST_BYTES)
+    """The name of the target shows which row is the header. None means that there is none."""
+    suffix = path.suffix.lower()
+    if page is not None and suffix not in WORKBOOKS:
+        raise BadInput(f"--sheet does not apply: {path.name} is not a workbook.")
+    if encoding is not None and suffix in (*WORKBOOKS, *PARQUET):
+        raise BadInput(f"--encoding does not apply: {path.name} is not a text file.")
+    if target is None and suffix in PARQUET:
+        raise BadInput("--no-header does not apply: a Parquet file always names its columns.")
     try:
-        if path.suffix.lower() in PARQUET:
-            return open_parquet(db, path)
-        if path.suffix.lower() in WORKBOOKS:
-            return open_workbook(db, path, target, page)
-        return open_text(db, *decode(path, scratch / "decoded.csv"), target, as_text)
+        refuse_large(path.stat().st_size, MOST_BYTES)
+        if suffix in PARQUET:
+            return open_parquet(path)
+        if suffix in WORKBOOKS:
+            return open_workbook(path, target, page)
+        return open_text(decode(path, encoding), target)
     except UNREADABLE as error:
         raise BadInput(f"{path.name} cannot be read: {error}") from error

@@ -1,19 +1,50 @@
 """Parquet files."""
 
-import glob
+import json
 from pathlib import Path
 
-import duckdb
+import pandas as pd
+import pyarrow
+from pyarrow import parquet, types
 
 from shufflewise._cli.sheets.sheet import MOST_BYTES, Sheet, refuse_large
+from shufflewise._errors import BadInput
+
+BYTES_PER_VALUE = 4  # At least, in memory. In the file, a repeated value takes almost none.
 
 
-def open_parquet(db: duckdb.DuckDBPyConnection, path: Path) -> Sheet:
-    pattern = glob.escape(str(path.resolve()))
-    sizes = "SELECT sum(greatest(total_uncompressed_size, 4 * num_values)) FROM parquet_metadata(?)"
-    refuse_large(db.execute(sizes, [pattern]).fetchall()[0][0] or 0, MOST_BYTES)
-    stored = db.read_parquet(pattern, hive_partitioning=False)
-    stored.project(", ".join(f"#{j + 1} AS c{j}" for j in range(len(stored.columns)))).create(
-        "cells"
+def open_parquet(path: Path) -> Sheet:
+    with path.open("rb") as stored, parquet.ParquetFile(stored) as file:
+        refuse_large(_unpacked_size(file.metadata), MOST_BYTES)
+        table = file.read()
+    if not table.num_columns:
+        raise BadInput(f"{path.name} has no columns.")
+    columns = [_plain(*each) for each in zip(table.columns, table.schema, strict=True)]
+    return Sheet(table.column_names, columns, "Parquet", lambda row: f"row {row + 1}")
+
+
+def _unpacked_size(metadata: parquet.FileMetaData) -> int:
+    groups = (metadata.row_group(i) for i in range(metadata.num_row_groups))
+    parts = (group.column(j) for group in groups for j in range(group.num_columns))
+    return sum(
+        max(part.total_uncompressed_size, BYTES_PER_VALUE * part.num_values) for part in parts
     )
-    return Sheet(db, stored.columns, "Parquet", lambda row: f"row {row + 1}")
+
+
+def _plain(column: pyarrow.ChunkedArray, field: pyarrow.Field) -> pyarrow.Array:
+    """Return a column in one piece, with categories spelled out and pandas' periods as dates."""
+    kind = column.type.value_type if types.is_dictionary(column.type) else column.type
+    is_text = types.is_string(kind) or types.is_string_view(kind)
+    values = column.cast(pyarrow.large_string() if is_text else kind).combine_chunks()
+    if frequency := _frequency_of_periods(field):
+        ordinals = getattr(values, "storage", values).fill_null(pd.NaT.value).to_numpy()
+        return pyarrow.array(pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp())
+    return values
+
+
+def _frequency_of_periods(field: pyarrow.Field) -> str | None:
+    """The type is known to Arrow only once pandas has had reason to register it."""
+    stated = field.metadata or {}
+    if stated.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(stated[b"ARROW:extension:metadata"])["freq"])
+    return getattr(field.type, "freq", None)

@@ -1,116 +1,113 @@
-"""Delimited text. Libraries do the decoding and splitting."""
+"""Delimited text. Arrow does the splitting."""
 
-import csv
-import glob
-import gzip
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
-import charset_normalizer
-import duckdb
+import numpy as np
+import pyarrow
+from pyarrow import csv
 
-from shufflewise._cli.header import column_names, decimal_columns, find_header, n_filled
-from shufflewise._cli.sheets.sheet import HEAD_ROWS, MOST_BYTES, Sheet, refuse_large
+from shufflewise._cli.header import column_names, find_header, n_filled, numbered_header
+from shufflewise._cli.sheets.decoding import Text
+from shufflewise._cli.sheets.records import LONGEST_LINE, Record, records, squared
+from shufflewise._cli.sheets.sheet import HEAD_ROWS, Sheet
+from shufflewise._cli.sheets.strings import bytes_of, is_blank
+from shufflewise._common import Array
 from shufflewise._errors import BadInput
+from shufflewise._threads import on_threads
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
-def decode(path: Path, decoded: Path) -> tuple[Path, str]:
-    """Return a text file as UTF-8, written again if need be, and the encoding that it had."""
-    is_packed = path.suffix.lower() == ".gz"
-    if is_packed:
-        with gzip.open(path) as packed:  # Measured before it is kept.
-            while packed.read(2**20):
-                refuse_large(packed.tell(), MOST_BYTES)
-    raw = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
-    text = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
-    if text is None:
-        raise BadInput(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
-        )
-    if text.encoding == "utf_8" and not (is_packed or text.bom or b"\r" in raw):
-        return path.resolve(), "utf-8"
-    # One kind of line end, since DuckDB takes no mixture.
-    decoded.write_bytes(str(text).replace("\r\n", "\n").replace("\r", "\n").encode())
-    is_marked = text.bom and text.encoding == "utf_8"
-    return decoded, "utf-8-sig" if is_marked else text.encoding.replace("_", "-")
+def open_text(text: Text, target: str | None) -> Sheet:
+    heads = {each: list(islice(records(text.utf8, each), HEAD_ROWS)) for each in DELIMITERS}
+    rows = {delimiter: [record.cells for record in head] for delimiter, head in heads.items()}
+    if target is None:
+        delimiter, n_skipped = _evenest(rows), 0
+        header = numbered_header(rows[delimiter])
+    else:
+        delimiter, row = _header_place(rows, target, text)
+        header, n_skipped = rows[delimiter][row], row + 1
+        while not header[-1].strip():
+            header.pop()
+    width = len(column_names(header))
+    has_quotes = b'"' in text.utf8
+    has_spaced_quotes = has_quotes and f'{delimiter} "'.encode() in text.utf8
 
-
-def open_text(
-    db: duckdb.DuckDBPyConnection,
-    path: Path,
-    encoding: str,
-    target: str,
-    as_text: Collection[str] | None,
-) -> Sheet:
-    def records(delimiter: str) -> Iterator[tuple[int, list[str]]]:
-        with path.open(encoding="utf-8") as lines:
-            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            yield from ((reader.line_num, cells) for cells in reader)
-
-    csv.field_size_limit(2**21)  # DuckDB's limit for a line.
-    heads = {mark: [cells for _, cells in islice(records(mark), HEAD_ROWS)] for mark in DELIMITERS}
-    delimiter, skip = next(iter(find_header(heads, target).items()))
-    header = heads[delimiter][skip]
-    while not header[-1].strip():
-        header.pop()
-    kinds = dict.fromkeys(range(len(column_names(header))), "VARCHAR")
-    decimals = [] if as_text is None else decimal_columns(heads[delimiter][skip:], as_text)
-    numbers = dict.fromkeys(decimals, "DOUBLE")
-    broken = _load(db, path, skip + 1, delimiter, kinds | numbers)
-    if broken and numbers:  # Further down, something was no plain number after all.
-        numbers, broken = {}, _load(db, path, skip + 1, delimiter, kinds)
-    if broken:
-        line = path.read_bytes().count(b"\n", 0, broken[0]) + 1
-        raise BadInput(_complaint(line, broken[1], header, heads[delimiter][skip + 1 :]))
-    blank = [f"c{j} IS NULL" for j in numbers] + [
-        f"coalesce(trim(c{j}, ' \t'), '') = ''" for j in kinds if j not in numbers
-    ]
-    db.execute(f"DELETE FROM cells WHERE {' AND '.join(blank)}")
+    def body() -> Iterator[Record]:
+        return islice(records(text.utf8, delimiter, has_spaced_quotes), n_skipped, None)
 
     def place(row: int) -> str:
-        lines = (
-            line for line, cells in islice(records(delimiter), skip + 1, None) if n_filled(cells)
-        )
-        return f"line {next(islice(lines, row, None))}"
+        filled = (record for record in body() if n_filled(record.cells))
+        return f"line {next(islice(filled, row, None)).first_line}"
 
-    return Sheet(db, header, f"{encoding}, {DELIMITERS[delimiter]}", place, delimiter, encoding)
-
-
-def _complaint(line: int, fault: str, header: list[str], rows: list[list[str]]) -> str:
-    if {len(row) for row in rows if n_filled(row)} == {len(header) + 1}:
-        return (
-            "The rows have one more cell than the header. If it is a row name, as R writes them, "
-            "add a name for the first column, or save the file with row.names = FALSE."
-        )
-    faults = {"MISSING COLUMNS": "has fewer cells than", "TOO MANY COLUMNS": "has more cells than"}
-    fault = faults.get(fault, "has a stray quote or is too long, so it does not split into")
-    return f"The row in line {line} {fault} the {len(header)} of the header. Mend or delete it."
-
-
-def _load(
-    db: duckdb.DuckDBPyConnection, path: Path, skip: int, delimiter: str, kinds: dict[int, str]
-) -> Any:
-    """Fill the table, and return the position and fault of the first line that does not fit."""
-    db.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-    db.execute(
-        """CREATE OR REPLACE TABLE cells AS FROM read_csv(
-            $path, auto_detect = false, header = false, skip = $skip, delim = $delimiter,
-            quote = '"', escape = '"', columns = $columns, store_rejects = true,
-            hive_partitioning = false, compression = 'none'
-        )""",
-        {
-            "path": glob.escape(str(path)),
-            "skip": skip,
-            "delimiter": delimiter,
-            "columns": {f"c{j}": kind for j, kind in kinds.items()},
-        },
+    start = sum(len(line.encode()) for each in heads[delimiter][:n_skipped] for line in each.lines)
+    [(stored_width, _)] = Counter(map(len, rows[delimiter])).most_common(1)
+    columns = None
+    if not has_spaced_quotes:
+        with suppress(pyarrow.ArrowInvalid):  # Some row has another length.
+            utf8 = memoryview(text.utf8)[start:]
+            columns = _split(utf8, delimiter, max(width, stored_width), has_quotes)
+    if columns is None or _needs_a_closer_look(columns, width, has_quotes):
+        columns = _split(memoryview(squared(body(), width, delimiter)), delimiter, width, True)
+    return Sheet(
+        header,
+        _without_blank_rows(columns[:width]),
+        f"{text.encoding}, {DELIMITERS[delimiter]}",
+        place,
+        has_header=target is not None,
+        delimiter=delimiter,
+        encoding=text.encoding,
     )
-    first = """SELECT line_byte_position, error_type FROM reject_errors
-        WHERE trim(csv_line, ?) <> '' ORDER BY line LIMIT 1"""
-    return db.execute(first, [f' \t\n"{delimiter}']).fetchone()
+
+
+def _header_place(rows: dict[str, list[list[str]]], target: str, text: Text) -> tuple[str, int]:
+    try:
+        return next(iter(find_header(rows, target).items()))
+    except BadInput as error:
+        if not text.is_guessed:
+            raise
+        raise BadInput(
+            f"{error} The file was read as Windows-1252: if that is wrong, pass --encoding."
+        ) from None
+
+
+def _evenest(rows: dict[str, list[list[str]]]) -> str:
+    """Return the delimiter that parts most rows alike. A comma may be decimal, so it is last."""
+
+    def n_alike(delimiter: str) -> int:
+        widths = Counter(len(row) for row in rows[delimiter] if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    return max(rows, key=lambda delimiter: (n_alike(delimiter), delimiter != ","))
+
+
+def _split(utf8: memoryview, delimiter: str, width: int, has_quotes: bool) -> list[pyarrow.Array]:
+    kinds = {str(j): pyarrow.large_string() for j in range(width)}
+    table = csv.read_csv(
+        pyarrow.py_buffer(utf8 or b"\n"),
+        csv.ReadOptions(column_names=list(kinds), block_size=LONGEST_LINE),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
+        csv.ConvertOptions(check_utf8=False, column_types=kinds),
+    )
+    return list(on_threads(pyarrow.ChunkedArray.combine_chunks, zip(table.columns)))
+
+
+def _needs_a_closer_look(columns: list[pyarrow.Array], width: int, has_quotes: bool) -> bool:
+    """Arrow takes values beyond the header's last name, and stray quotes, without a word."""
+    if not all(is_blank(cells).all() for cells in columns[width:]):
+        return True
+    texts = (bytes_of(cells)[0] for cells in columns if has_quotes)
+    return any((text == ord("\n")).any() or (text == ord("\r")).any() for text in texts)
+
+
+def _without_blank_rows(columns: list[pyarrow.Array]) -> list[pyarrow.Array]:
+    blank: Array = np.flatnonzero(is_blank(columns[0]))
+    for cells in columns[1:]:
+        if not len(blank := blank[is_blank(cells.take(blank))]):
+            return columns
+    is_kept = np.ones(len(columns[0]), bool)
+    is_kept[blank] = False
+    return [cells.filter(is_kept) for cells in columns]

@@ -1,16 +1,16 @@
-"""Excel workbooks."""
+"""Excel workbooks, old and new."""
 
-import re
 import zipfile
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+import pyarrow
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from shufflewise._cli.header import find_header
+from shufflewise._cli.header import find_header, n_filled, numbered_header
 from shufflewise._cli.sheets.sheet import HEAD_ROWS, Sheet, refuse_large
 from shufflewise._common import listed, quoted, suggestion
 from shufflewise._errors import BadInput
@@ -18,12 +18,42 @@ from shufflewise._errors import BadInput
 MOST_WORKBOOK_BYTES = 2**30
 
 
-def open_workbook(
-    db: duckdb.DuckDBPyConnection, path: Path, target: str, page: str | None
-) -> Sheet:
-    with zipfile.ZipFile(path) as archive:
-        refuse_large(sum(member.file_size for member in archive.infolist()), MOST_WORKBOOK_BYTES)
-    with CalamineWorkbook.from_path(path) as book:
+def open_workbook(path: Path, target: str | None, page: str | None) -> Sheet:
+    pages = _pages(path, page)
+    page, first_row = _table_place(pages, target)
+    values = pd.DataFrame(pages[page].to_python(False), dtype=object)[first_row:]
+    texts = pd.DataFrame([_as_texts(row) for row in values.to_numpy()], values.index, dtype=object)
+    is_filled = texts.map(str.strip) != ""
+    is_column = is_filled.any()
+    if target is None:  # An empty column keeps its number, as in a text file.
+        is_column = is_column.cummax() & is_column[::-1].cummax()
+    values, texts = (each.loc[is_filled.any(axis=1), is_column] for each in (values, texts))
+    if target is None:
+        header = numbered_header(texts.to_numpy().tolist())
+    else:
+        header, values, texts = texts.iloc[0].tolist(), values.iloc[1:], texts.iloc[1:]
+    by_column = [each.to_numpy().T.tolist() for each in (values, texts)]
+    return Sheet(
+        header,
+        [pyarrow.array(cells, pyarrow.large_string()) for cells in by_column[1]],
+        f"sheet {quoted(page)}",
+        lambda row: f"row {texts.index[row] + 1}",
+        has_header=target is not None,
+        values=values.to_numpy().tolist(),
+        numerals={
+            j: pyarrow.array(map(_as_numeral, *cells), pyarrow.large_string())
+            for j, cells in enumerate(zip(*by_column, strict=True))
+        },
+    )
+
+
+def _pages(path: Path, page: str | None) -> dict[str, CalamineSheet]:
+    """Return the sheet that was asked for, or else all that are visible."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            refuse_large(sum(each.file_size for each in archive.infolist()), MOST_WORKBOOK_BYTES)
+    # Given a path, the library would trust its suffix, which is often wrong.
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         if page is not None and page not in book.sheet_names:
             raise BadInput(
                 f"--sheet: there is no sheet {quoted(page)}. {suggestion(page, book.sheet_names)}"
@@ -31,30 +61,27 @@ def open_workbook(
         shown = [
             each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
         ]
-        pages = {
+        return {
             name: book.get_sheet_by_name(name, load_merged_cells=False)
             for name in ([page] if page else shown)
         }
+
+
+def _table_place(pages: dict[str, CalamineSheet], target: str | None) -> tuple[str, int]:
+    """Return the sheet that has the table, and the row that it starts in."""
     heads = {
         name: [_as_texts(row) for row in each.to_python(False, HEAD_ROWS)]
         for name, each in pages.items()
     }
-    if len(found := find_header(heads, target)) > 1:
+    if target is None:
+        found = {name: 0 for name, rows in heads.items() if any(map(n_filled, rows))}
+    else:
+        found = find_header(heads, target)
+    if not found:
+        raise BadInput("The workbook is empty.")
+    if len(found) > 1:
         raise BadInput(f"The sheets {listed(found)} all have the target. Choose one with --sheet.")
-    [(page, skip)] = found.items()
-    values = pd.DataFrame(pages[page].to_python(False), dtype=object)[skip:]
-    texts = pd.DataFrame([_as_texts(row) for row in values.to_numpy()], values.index, dtype=object)
-    is_filled = texts.map(str.strip) != ""
-    values, texts = (each.loc[is_filled.any(axis=1), is_filled.any()] for each in (values, texts))
-    db.register("texts", texts[1:].set_axis([f"c{j}" for j in range(texts.shape[1])], axis=1))
-    db.execute("CREATE TABLE cells AS SELECT nullif(COLUMNS(*)::VARCHAR, '') AS '\\0' FROM texts")
-    return Sheet(
-        db,
-        texts.iloc[0].tolist(),
-        f"sheet {quoted(page)}",
-        lambda row: f"row {texts.index[row + 1] + 1}",
-        values=values[1:].to_numpy().tolist(),
-    )
+    return found.popitem()
 
 
 def _as_texts(cells: Any) -> list[str]:
@@ -63,6 +90,13 @@ def _as_texts(cells: Any) -> list[str]:
 
 def _as_text(cell: Any) -> str:
     if isinstance(cell, float):
-        # A true number must not look like 1.234, which text could mean two ways.
-        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell).removesuffix(".0"))
+        return repr(cell).removesuffix(".0")
     return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def _as_numeral(cell: Any, text: str) -> str:
+    """Write a true number 1.25 as 125e-2, which means the same under either decimal mark."""
+    if not isinstance(cell, float) or "." not in text:
+        return text
+    is_negative, digits, exponent = Decimal(text).as_tuple()
+    return f"{'-' * is_negative}{''.join(map(str, digits))}e{exponent}"
