@@ -3,7 +3,6 @@
 import json
 import subprocess
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -147,35 +146,3 @@ def overheads():
         at_most=1.25,
     )
     yield Row("feature-engine's selector, the same", versus(theirs, fits), theirs / fits)
-    with TemporaryDirectory() as folder, cores(2):
-        yield from reading(Path(folder))
-
-
-def reading(folder):
-    import duckdb
-
-    from shufflewise._cli.cells import Cells
-    from shufflewise._cli.columns import Habits, read_columns
-    from shufflewise._cli.sheets import open_sheet
-
-    numbers = ", ".join(f"round(random() * 100, 5) AS x{j}" for j in range(40))
-    labels = "(random() * 99)::INT AS size, 'town' || (random() * 30)::INT AS town, random() AS y"
-    duckdb.sql(f"SELECT {numbers}, {labels} FROM range(2700000)").write_csv(
-        path := str(folder / "large.csv")
-    )
-
-    def read():
-        sheet = open_sheet(Path(path), "y", folder, as_text=())
-        return read_columns(Cells(sheet), range(len(sheet.names)), Habits()).shape
-
-    (theirs, shape), (ours, found) = (
-        warm(lambda: duckdb.connect().read_csv(path).df().shape, patience=30),
-        warm(read, patience=30),
-    )
-    assert found == shape
-    yield Row(
-        "Reading a 1 GB CSV, against DuckDB alone (two cores)",
-        versus(ours, theirs),
-        ours / theirs,
-        at_most=2,
-    )

@@ -8,12 +8,13 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
+import files
 import rivals
 import scaling
 from pages import fill
 
 SECTIONS = [
-    *(rivals.sklearn, rivals.shapes, rivals.peers, rivals.overheads),
+    *(rivals.sklearn, rivals.shapes, rivals.peers, rivals.overheads, files.files),
     *(scaling.threads, scaling.start_up, scaling.memory, scaling.growth, scaling.cluster),
 ]
 LIBRARIES = ("scikit-learn", "numpy", "numba", "pandas", "lightgbm", "catboost")
