@@ -318,7 +318,7 @@ def test_totals_are_found_by_their_sums_too(tmp_path, clean):
     (path := tmp_path / "t.csv").write_text(
         f"{written(clean)}All of 2023,{sums}\nSource: ERP,,,,\n", "utf-8"
     )
-    assert "line 42 holds totals" in error_of("run", path, "--target", "Sales")
+    assert "Line 42 holds totals" in error_of("run", path, "--target", "Sales")
 
 
 def test_measurements_with_many_placeholders_do_not_become_categories(tmp_path):

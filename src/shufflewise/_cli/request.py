@@ -18,7 +18,7 @@ class Request:
     file: Annotated[
         Path,
         Argument(
-            help="A CSV, TSV, xlsx or Parquet file, or a folder of Parquet files.", metavar="FILE"
+            help="A CSV, TSV, Excel or Parquet file, or a folder of Parquet files.", metavar="FILE"
         ),
     ]
     target: Annotated[str, _option("The column to predict.", "COL")]
@@ -96,7 +96,8 @@ class Request:
         _option("The first row is data: name columns 1, 2 and so on.", None, "--no-header"),
     ] = False
     missing: Annotated[
-        list[str] | None, _option("A code for a missing value. Repeat it for more.", "VALUE")
+        list[str] | None,
+        _option("A code for missing, or COL=VALUE for one column. Repeatable.", "VALUE"),
     ] = None
     categorical: Annotated[
         str | None, _option("Columns to read as categories, whatever they hold.", "A,B")

@@ -49,7 +49,7 @@ def refuse_second_table(cells: Cells, columns: Mapping[int, Numerals]) -> None:
         kind, fix = "a second header, such as one of units", "Delete it"
         if not cells.sheet.has_header:
             kind, fix = "a header", "Leave --no-header out"
-        raise BadInput(f"The row in {cells.sheet.place(0)} looks like {kind}. {fix}.")
+        raise BadInput(f"{cells.sheet.place(0).capitalize()} looks like {kind}. {fix}.")
 
 
 def _interruption(column: Numerals) -> int | None:
@@ -92,6 +92,6 @@ def refuse_totals(cells: Cells, numbers: dict[int, Array]) -> None:
         n_sums = (np.isclose(tail, above, rtol=1e-3, atol=0) & (abs(tail) > 2)).sum(axis=0)
     if (totals := (n_sums > (abs(tail) > 2).sum(axis=0) / 2) & (n_sums >= min(2, len(tail)))).any():
         raise BadInput(
-            f"The row in {cells.sheet.place(first + int(totals.argmax()))} holds totals, which "
+            f"{cells.sheet.place(first + int(totals.argmax())).capitalize()} holds totals, which "
             "are not data. Delete it."
         )

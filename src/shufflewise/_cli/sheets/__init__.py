@@ -20,7 +20,8 @@ PARQUET = (".parquet", ".pq")
 UNREADABLE = (
     OSError,
     pyarrow.ArrowInvalid,
-    pyarrow.ArrowNotImplementedError,
+    NotImplementedError,
+    UnicodeDecodeError,
     CalamineError,
     zipfile.BadZipFile,
     csv.Error,

@@ -12,6 +12,7 @@ from shufflewise._common import quoted
 from shufflewise._errors import BadInput
 
 USUAL = ("utf-8", "utf-16le", "utf-16be", "cp1252")
+FIRST_CHARACTERS = 100  # A file that is not text has zero bytes among these.
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -31,7 +32,8 @@ def decode(path: Path, encoding: str | None) -> Text:
     # It goes by a byte order mark, and otherwise takes the first of these that fits every byte.
     found = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"])
     text, name = found.unicode_markup or "", found.original_encoding
-    if text and (name not in USUAL or found.contains_replacement_characters or "\0" in text):
+    is_binary = "\0" in text[:FIRST_CHARACTERS]
+    if text and (name not in USUAL or found.contains_replacement_characters or is_binary):
         raise BadInput(
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
             "--encoding, or save it as CSV UTF-8."

@@ -17,6 +17,7 @@ def open_parquet(path: Path) -> Sheet:
     with path.open("rb") as stored, parquet.ParquetFile(stored) as file:
         refuse_large(_unpacked_size(file.metadata), MOST_BYTES)
         table = file.read()
+    table.validate(full=True)
     if not table.num_columns:
         raise BadInput(f"{path.name} has no columns.")
     columns = [_plain(*each) for each in zip(table.columns, table.schema, strict=True)]
