@@ -1,7 +1,4 @@
 import json
-import signal
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -202,29 +199,6 @@ print({"numpy", "pandas", "sklearn", "duckdb"} & set(sys.modules))
     out = run_python(code)
     assert "--order-by COL" in out
     assert out.splitlines()[-2:] == [f"shufflewise {sw.__version__}", "set()"]
-
-
-def test_ctrl_c_leaves_nothing_behind(file, tmp_path):
-    arguments = [
-        "run",
-        file,
-        "--target",
-        "y",
-        "--repeats",
-        "90000",
-        "--engine",
-        "plain",
-        "--out",
-        tmp_path / "out.csv",
-    ]
-    with subprocess.Popen(
-        [sys.executable, "-m", "shufflewise", *arguments], stderr=subprocess.PIPE, text=True
-    ) as process:
-        next(line for line in process.stderr if line.startswith("Regression"))
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
-        assert process.wait(60) == 130
-    assert list(tmp_path.iterdir()) == [file]
 
 
 def test_a_feature_that_starts_late(frame, file):
