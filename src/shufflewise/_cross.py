@@ -129,8 +129,9 @@ class Plan:
         if sample.weights is not None and not self.fitter.takes_weights:
             note = "The model's fit takes no sample_weight, so the weights count in the score only."
             sample = replace(sample, notes=(*sample.notes, note))
+        is_in_time = all(train.max() < test.min() for train, test in folds)
         return [
-            summarise(layer, sample, features, setup, twins)
+            summarise(layer, sample, features, setup, twins, is_in_time=is_in_time)
             for layer, features in zip(zip(*measured, strict=True), layers, strict=True)
         ]
 

@@ -55,7 +55,8 @@ def twins_among(sample: Sample, features: Features, importances: Array) -> Twins
     return find_twins(sample, columns, n_rows=TWIN_ROWS)
 
 
-def on_features(result: Importance, twins: Twins) -> list[str]:
+def on_features(result: Importance, twins: Twins, could_shuffle: bool) -> list[str]:
+    """`could_shuffle` is whether the folds might have been drawn from shuffled rows."""
     notes, frame = [], result.to_frame()
     verdict, importance = frame["verdict"].to_numpy(), frame["importance"].to_numpy()
     if unmeasured := result._named(result._unmeasured):
@@ -64,7 +65,7 @@ def on_features(result: Importance, twins: Twins) -> list[str]:
             "swap values all have the same one, so a shuffle changes nothing."
         )
     if confined := result._named(result._confined):
-        is_folded = len(result.by_split) > 1 and not result.is_panel
+        is_folded = could_shuffle and len(result.by_split) > 1 and not result.is_panel
         notes.append(
             f"Barely measured, and perhaps more important than shown: {listed(confined)}. The rows "
             "that may swap values have nearly the same ones."

@@ -39,22 +39,29 @@ def summarise(
     setup: dict[str, str],
     twins: Twins | None = None,
     n_rows: int = 0,
+    is_in_time: bool = False,
 ) -> Importance | dict[str, Importance]:
-    """`n_rows` is the size of the table, where `sample` is only a part of it."""
+    """`n_rows` is the size of the table, where `sample` is only a part of it.
+
+    `is_in_time` says that the folds follow time, so that no note may advise shuffling the rows.
+    """
     unmeasured = _unmeasured(folds, sample, features)
     is_confined = ~unmeasured & (
         setup["method"] != "refit" and confined(sample, features, [fold.rows for fold in folds])
     )
     results = {
         score: replace(
-            _combine(score, folds, sample, features), _unmeasured=unmeasured, _confined=is_confined
+            _combine(score, folds, sample, features, is_in_time),
+            _unmeasured=unmeasured,
+            _confined=is_confined,
         )
         for score in folds[0].findings
     }
     first = next(iter(results.values()))
     twins = twins or _notes.twins_among(sample, features, first.importances_mean)
+    could_shuffle = not is_in_time and sample.groups is None
     for score, result in results.items():
-        notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins)]
+        notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins, could_shuffle)]
         results[score] = replace(
             result,
             notes=notes,
@@ -66,7 +73,7 @@ def summarise(
 
 
 def _combine(
-    score: str, folds: Sequence[Measurement], sample: Sample, features: Features
+    score: str, folds: Sequence[Measurement], sample: Sample, features: Features, is_in_time: bool
 ) -> Importance:
     findings = [fold.findings[score] for fold in folds]
     scored = np.zeros(sample.origin.max() + 1, bool)
@@ -77,7 +84,7 @@ def _combine(
     )
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
-    notes = [*findings[0].notes, *splits.notes(errors)]
+    notes = [*findings[0].notes, *splits.notes(errors, is_in_time)]
     if edges := [finding.edge for finding in findings if finding.edge]:
         edge, edge_errors = splits.estimate(edges)
         notes += _notes.on_skill(score, baselines.mean(), edge.mean(), edge_errors, sample.panel)
@@ -151,7 +158,7 @@ class _Splits:
             return None
         return across_folds(variances, self._n_blocks, self._reuse, self._n_rare, self._run)
 
-    def notes(self, errors: Errors | None) -> list[str]:
+    def notes(self, errors: Errors | None, is_in_time: bool) -> list[str]:
         notes = []
         if self._n_unscored > 0:
             notes.append(
@@ -163,7 +170,8 @@ class _Splits:
         if self._run > 1:
             notes.append(
                 "Neighbouring rows have similar errors, as in a time series, so runs of about "
-                f"{self._run:,} count as one. If the rows are merely sorted, shuffle them first."
+                f"{self._run:,} count as one."
+                + ("" if is_in_time else " If the rows are merely sorted, shuffle them first.")
             )
         if self._panel and not errors:
             periods = counted(len(self.index), "period")
