@@ -1,128 +1,159 @@
-"""The command's folds. They are shuffled, unless that would let a model recognise test rows."""
+"""The command's folds: shuffled, by groups or in time, and each with rows that can be scored."""
 
-from collections.abc import Hashable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import model_selection
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
-from shufflewise._cli.columns import IDENTIFIER, kind_of, why_not_a_feature
 from shufflewise._cli.request import Request
-from shufflewise._common import counted, listed, quoted
+from shufflewise._common import Array, counted, quoted
 from shufflewise._errors import BadInput
-from shufflewise._neighbours import follows_its_neighbours
 from shufflewise._periods import order_periods
+from shufflewise._splits import Fold
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
 FOLDS = 5
-SERIAL = 0.25  # An autocorrelation of the target from which shuffled folds flatter a model.
-FEWEST_GROUPS, MOST_STRATIFIED = 20, 20_000
-FEW_COPIES = 0.01
+FEWEST_TO_TRAIN = 2  # Rows of each class. Boosting sets some of each aside to stop early.
 
 
 @dataclass(frozen=True)
-class Ties:
-    """What ties a file's rows together, though the options do not say so."""
+class StratifiedGroups:
+    """Deals whole groups to the folds in turn, those with the rarest class first.
 
+    `StratifiedGroupKFold` goes group by group in Python, and can leave a fold without a class.
+    """
+
+    n_splits: int
+    random_state: int
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterator[Fold]:
+        classes, members = pd.factorize(np.asarray(y))[0], pd.factorize(np.asarray(groups))[0]
+        rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+        rarest = pd.Series(rarity[classes]).groupby(members).min().to_numpy()
+        luck = np.random.default_rng(self.random_state).random(len(rarest))
+        turn = np.argsort(np.lexsort((luck, -np.bincount(members), rarest)))
+        folds = turn[members] % self.n_splits
+        for number in range(self.n_splits):
+            yield np.flatnonzero(folds != number), np.flatnonzero(folds == number)
+
+
+@dataclass(frozen=True)
+class Folding:
+    """All that decides the folds of some rows."""
+
+    request: Request
+    y: pd.Series
     labels: dict[str, pd.Series]
-    notes: list[str]
-    column: Hashable | None = None
-    """The one that became a label, and so is no feature."""
+    is_classes: bool
+    horizon: int
 
-
-def find_ties(X: pd.DataFrame, y: pd.Series, is_chosen: bool) -> Ties:
-    """A column that the user chose as a feature stays one."""
-    is_serial = follows_its_neighbours(y.to_numpy(), SERIAL)
-    repeating = [name for name, values in X.items() if _is_repeating_identifier(values)]
-    for name, values in () if is_chosen else X.items():
-        if is_serial and _is_calendar(values):
-            note = (
-                f"The file is a time series, so the folds follow {quoted(name)}. If the target "
-                "reaches more than one time ahead, pass --order-by with --horizon."
+    def splitter(self) -> Any:
+        request = self.request
+        walk = None
+        if not request.cv and (request.period or request.min_train or request.refit_every):
+            gap = 0 if request.period else self.horizon - 1
+            walk = WalkForward(
+                min_train=request.min_train, refit_every=request.refit_every, gap=gap
             )
-            return Ties({"order_by": values}, [note], name)
-        if name in repeating and (why_not_a_feature(values) or _decides(values, y)):
-            note = f"Rows with the same {quoted(name)} were kept in one fold, as by --groups."
-            return Ties({"groups": values}, [note], name)
+        if "period" in self.labels:
+            return self._by_period(walk or EvenWalkForward(request.cv or FOLDS))
+        if "order_by" in self.labels:
+            n_folds = request.cv or self._room_for(FOLDS, "order_by")
+            return self._in_time(walk or EvenWalkForward(n_folds, self.horizon - 1))
+        return self._shuffled(request.cv or FOLDS)
 
-    labels, notes = {}, []
-    if (copies := _copies(X, y)) is not None:
-        labels["groups"] = copies
-        notes.append(
-            f"Kept in one fold with the row that each repeats: "
-            f"{counted(copies.duplicated().sum(), 'row')}."
-        )
-    if repeating:
-        notes.append(
-            f"The folds share values of {listed(repeating)}, so the score is for ones that the "
-            "model has seen. To ask about new ones, pass --groups."
-        )
-    elif is_serial:
-        notes.append(
-            "Neighbouring rows have similar targets. If they are a time series or belong "
-            "together, shuffled folds flatter the model: pass --order-by or --groups."
-        )
-    return Ties(labels, notes)
+    def inner_splitter(self, rows: Array, n_folds: int) -> Any:
+        """Return folds of the same kind within these rows: so many, or as many as fit."""
+        labels = {name: each.iloc[rows] for name, each in self.labels.items()}
+        inner = Folding(self.request, self.y.iloc[rows], labels, self.is_classes, self.horizon)
+        if time := next(iter(labels.keys() & {"period", "order_by"}), None):
+            walk = EvenWalkForward(inner._room_for(n_folds, time), self.horizon - 1)
+            return inner._by_period(walk) if time == "period" else inner._in_time(walk)
+        return inner._shuffled(min(n_folds, self.request.cv or FOLDS))
 
+    def _times(self, label: str) -> Array:
+        return order_periods(self.labels[label], f"--{label.replace('_', '-')}")[0]
 
-def _is_calendar(values: pd.Series) -> bool:
-    if kind_of(values) != "date" or values.nunique() < FEWEST_GROUPS:
-        return False
-    return bool(values.is_monotonic_increasing or values.is_monotonic_decreasing)
+    def _room_for(self, n_folds: int, label: str) -> int:
+        n_times = int(self._times(label).max()) + 1
+        return max(1, min(n_folds, n_times - max(1, n_times // 3) - (self.horizon - 1)))
 
+    def _shuffled(self, n_folds: int) -> Any:
+        groups, seed = self.labels.get("groups"), self.request.seed
+        units, unit = (self.y.index, "row") if groups is None else (groups, "group")
+        if (count := units.nunique()) < n_folds:
+            raise BadInput(f"{counted(count, unit)} cannot make {n_folds} folds. Lower --cv.")
+        if not self.is_classes:
+            kind = KFold if groups is None else GroupKFold
+            return kind(n_folds, shuffle=True, random_state=seed)
+        sizes = pd.Series(units, self.y.index).groupby(self.y).nunique()
+        if sizes.min() < n_folds:
+            raise BadInput(
+                f"Class {quoted(sizes.idxmin())} has {counted(sizes.min(), unit)}, too few for "
+                f"{n_folds} folds. Merge or remove it, or lower --cv."
+            )
+        if groups is None:
+            return StratifiedKFold(n_folds, shuffle=True, random_state=seed)
+        return StratifiedGroups(n_folds, seed)
 
-def _is_repeating_identifier(values: pd.Series) -> bool:
-    if not IDENTIFIER.search(str(values.name)) or values.hasnans:
-        return False
-    return bool(FEWEST_GROUPS <= values.nunique() < len(values))
-
-
-def _decides(values: pd.Series, y: pd.Series) -> bool:
-    return bool(y.groupby(values, observed=True).nunique().max() == 1)
-
-
-def _copies(X: pd.DataFrame, y: pd.Series) -> pd.Series | None:
-    """Return a label for equal rows, if they agree in values too fine for that to be chance."""
-    X = X[[name for name, values in X.items() if not why_not_a_feature(values)]]
-    if X.shape[1] < 2:
-        return None
-    hashes = pd.util.hash_pandas_object(X, index=False)
-    n_distinct = hashes.nunique()
-    if n_distinct > (1 - FEW_COPIES) * len(X) or n_distinct < FEWEST_GROUPS:
-        return None
-    n_disagreeing = len(pd.MultiIndex.from_arrays([hashes, y]).unique()) - n_distinct
-    is_fine = X.nunique().max() > n_distinct / 4
-    return hashes if is_fine and n_disagreeing < (len(X) - n_distinct) / 10 else None
-
-
-def splitter(request: Request, y: pd.Series, labels: dict[str, pd.Series], n_classes: int) -> Any:
-    n_folds = request.cv or FOLDS
-    if "period" in labels or "order_by" in labels:
-        return _in_time(request, labels, n_folds)
-    if n_classes and (sizes := y.value_counts()).min() < n_folds:
-        raise BadInput(
-            f"Class {quoted(sizes.idxmin())} has {counted(sizes.min(), 'row')}, too few for "
-            f"{n_folds} folds. Merge or remove it, or lower --cv."
-        )
-    groups = labels.get("groups")
-    # Stratifying goes group by group in Python, and among many groups chance does as well.
-    is_stratified = n_classes and (groups is None or groups.nunique() <= MOST_STRATIFIED)
-    name = f"{'Stratified' if is_stratified else ''}{'' if groups is None else 'Group'}KFold"
-    return getattr(model_selection, name)(n_folds, shuffle=True, random_state=request.seed)
-
-
-def _in_time(request: Request, labels: dict[str, pd.Series], n_folds: int) -> Any:
-    gap = 0 if request.period else (request.horizon or 1) - 1
-    walk = WalkForward(min_train=request.min_train, refit_every=request.refit_every, gap=gap)
-    if request.cv or not (request.period or request.min_train or request.refit_every):
-        walk = EvenWalkForward(n_folds, gap)
-    if request.period:
+    def _by_period(self, walk: WalkForward) -> WalkForward:
+        """The library splits and purges a panel. The first model must have classes to learn."""
+        if self.is_classes:
+            periods = self._times("period")
+            _, test = next(walk.split(groups=periods))
+            first = self.y[periods <= periods[test].min() - self.horizon]
+            if first.nunique() == 1:
+                raise BadInput(
+                    f"The periods before the first test have only class {quoted(first.iloc[0])}. "
+                    "Pass a larger --min-train."
+                )
         return walk
-    return list(walk.split(groups=order_periods(labels["order_by"], "--order-by")[0]))
 
+    def _in_time(self, walk: WalkForward) -> list[Fold]:
+        drawn = list(walk.split(groups=self._times("order_by")))
+        # The default scores need every class. Another score may do without some.
+        n_needed = self.y.nunique() if self.is_classes else 2
+        folds = self._merged(drawn, n_needed)
+        if not folds and self.request.scoring:
+            folds = self._merged(drawn, 2)
+        if not folds:
+            what = "every class" if self.is_classes else "a target that varies"
+            raise BadInput(
+                f"The folds cannot follow {quoted(self.labels['order_by'].name)}: no time has "
+                f"{what} both before and after it. "
+                + ("Merge or remove the rare classes, or pass " if self.is_classes else "Pass ")
+                + "that column as --groups, which keeps each time whole but in no order."
+            )
+        return folds
 
-def time_order(times: pd.Series) -> pd.Index:
-    """Return the rows from first to last, as the intervals need them to find neighbours."""
-    return times.index[np.argsort(order_periods(times, "--order-by")[0], kind="stable")]
+    def _merged(self, drawn: list[Fold], n_needed: int) -> list[Fold]:
+        """Start once a model can learn, and lengthen each test until it has so many values."""
+        codes = pd.factorize(self.y)[0]
+
+        def can_train(rows: Array) -> bool:
+            sizes = np.unique(codes[rows], return_counts=True)[1]
+            return len(sizes) >= n_needed and (not self.is_classes or min(sizes) >= FEWEST_TO_TRAIN)
+
+        folds: list[Fold] = []
+        waiting: list[Fold] = []
+        for fold in drawn:
+            waiting.append(fold)
+            train, test = self._unlinked(waiting)
+            if not can_train(train):
+                waiting = []
+            elif len(np.unique(codes[test])) >= n_needed:
+                folds, waiting = [*folds, (train, test)], []
+        if folds and waiting and can_train((last := self._unlinked([folds[-1], *waiting]))[0]):
+            folds[-1] = last
+        return folds
+
+    def _unlinked(self, folds: list[Fold]) -> Fold:
+        """Join successive folds, and train on no row that is tied to one of their test rows."""
+        train, test = folds[0][0], np.concatenate([test for _, test in folds])
+        if "linked" in self.labels:
+            linked = self.labels["linked"].to_numpy()
+            train = train[~np.isin(linked[train], linked[test])]
+        return train, test

@@ -1,6 +1,8 @@
 """The command's own models. Each copes with categories and gaps, and has a fast engine."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,44 +13,78 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from shufflewise._errors import BadInput
+
 MOST_LEVELS = 250  # Rarer categories are lumped together.
 MOST_INDICATORS = 50
 USUAL_LEAF, SMALL_LEAF, SMALL_LEVEL, FEWEST_TO_LEARN = 20, 4, 25, 6
 
 
 def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> Pipeline:
-    categories = list(X.select_dtypes("category"))
-    fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    model: Any
-    if name == "linear":
-        encode = OneHotEncoder(
-            handle_unknown="infrequent_if_exist",
-            max_categories=MOST_INDICATORS,
-            sparse_output=False,
-        )
-        numbers: Any = make_pipeline(fill, StandardScaler())
-        model = LogisticRegression(max_iter=1000) if is_classifier else Ridge()
-    else:
-        encode = OrdinalEncoder(
-            handle_unknown="use_encoded_value",
-            unknown_value=np.nan,
-            encoded_missing_value=-1,
-            max_categories=MOST_LEVELS,
-        )
-        numbers, task = "passthrough", "Classifier" if is_classifier else "Regressor"
-        if name == "forest":
-            model = getattr(ensemble, f"RandomForest{task}")(
-                min_samples_leaf=3, n_jobs=-1, random_state=seed
+    return Recipe.for_table(name, X, is_classifier, seed).build(list(X))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model's settings. They are worked out once, and then serve any of the table's columns."""
+
+    name: str
+    is_classifier: bool
+    seed: int
+    levels: dict[Hashable, list[Any]]
+    """By category column, in the column's own order, which no spelling changes."""
+    as_sets: set[Hashable]
+    leaf_size: int
+
+    @classmethod
+    def for_table(cls, name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> Self:
+        categories = dict(X.select_dtypes("category").items())
+        levels = {
+            column: [*values.cat.remove_unused_categories().cat.categories]
+            + [np.nan] * values.hasnans
+            for column, values in categories.items()
+        }
+        as_sets = {column for column, values in categories.items() if _suits_sets(values)}
+        return cls(name, is_classifier, seed, levels, as_sets, _leaf_size(X))
+
+    def build(self, columns: Sequence[Hashable]) -> Pipeline:
+        categories = [column for column in columns if column in self.levels]
+        levels = [self.levels[column] for column in categories]
+        numbers: Any = "passthrough"
+        if self.name == "linear":
+            encode = OneHotEncoder(
+                categories=levels,
+                handle_unknown="infrequent_if_exist",
+                max_categories=MOST_INDICATORS,
+                sparse_output=False,
             )
+            fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+            numbers = make_pipeline(fill, StandardScaler())
         else:
-            as_sets = [j for j, column in enumerate(categories) if _suits_sets(X[column])]
-            model = getattr(ensemble, f"HistGradientBoosting{task}")(
-                categorical_features=as_sets or None,
-                min_samples_leaf=_leaf_size(X),
-                random_state=seed,
+            encode = OrdinalEncoder(
+                categories=levels,
+                handle_unknown="use_encoded_value",
+                unknown_value=np.nan,
+                encoded_missing_value=-1,
+                max_categories=MOST_LEVELS,
             )
-    parts = [("categories", encode, categories), ("numbers", numbers, _filled_numbers)]
-    return make_pipeline(ColumnTransformer(parts), model)
+        parts = [("categories", encode, categories), ("numbers", numbers, _filled_numbers)]
+        return make_pipeline(ColumnTransformer(parts), self._model(categories))
+
+    def _model(self, categories: Sequence[Hashable]) -> Any:
+        if self.name == "linear":
+            return LogisticRegression(max_iter=1000) if self.is_classifier else Ridge()
+        task = "Classifier" if self.is_classifier else "Regressor"
+        if self.name == "forest":
+            return getattr(ensemble, f"RandomForest{task}")(
+                min_samples_leaf=3, n_jobs=-1, random_state=self.seed
+            )
+        as_sets = [j for j, column in enumerate(categories) if column in self.as_sets]
+        return getattr(ensemble, f"HistGradientBoosting{task}")(
+            categorical_features=as_sets or None,
+            min_samples_leaf=self.leaf_size,
+            random_state=self.seed,
+        )
 
 
 def _suits_sets(values: pd.Series) -> bool:
@@ -81,4 +117,7 @@ def _n_commonest(values: pd.Series) -> int:
 def _filled_numbers(X: pd.DataFrame) -> list[Any]:
     """Boosting fails on a column that is empty once it has set its validation rows aside."""
     counts = X.select_dtypes("number").count()
-    return list(counts.index[counts > min(10, len(X) // 1000)])
+    filled = list(counts.index[counts > min(10, len(X) // 1000)])
+    if not filled and len(counts) == X.shape[1]:
+        raise BadInput("every feature is empty, or nearly so, in the rows to train on.")
+    return filled

@@ -10,15 +10,19 @@ import pandas as pd
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import kind_of, why_not_a_feature
-from shufflewise._cli.folds import find_ties, splitter, time_order
+from shufflewise._cli.copies import row_hashes
+from shufflewise._cli.digit_dates import as_days, with_dates
+from shufflewise._cli.folds import Folding
 from shufflewise._cli.model_inputs import for_saved_model, takes_all, text_inputs
 from shufflewise._cli.reading import read_file
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles
 from shufflewise._cli.sheets.sheet import Sheet
-from shufflewise._cli.targets import read_target
-from shufflewise._common import listed, quoted, untargeted
+from shufflewise._cli.targets import LARGEST, read_target
+from shufflewise._cli.ties import find_ties
+from shufflewise._common import listed, untargeted
 from shufflewise._errors import BadInput
+from shufflewise._periods import order_periods
 from shufflewise._scorers import usual_score
 
 
@@ -31,6 +35,8 @@ class Study:
     n_classes: int
     """0 for regression."""
     notes: list[str]
+    horizon: int = 1
+    """Over how many times the targets overlap, as given or as found."""
 
     def options(self, request: Request) -> dict[str, Any]:
         """Return the options that all the measuring functions share."""
@@ -45,8 +51,11 @@ class Study:
             "intervals": True,
         }
 
+    def folding(self, request: Request) -> Folding:
+        return Folding(request, self.y, self.labels, bool(self.n_classes), self.horizon)
+
     def splitter(self, request: Request) -> Any:
-        return splitter(request, self.y, self.labels, self.n_classes)
+        return self.folding(request).splitter()
 
 
 def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
@@ -54,21 +63,24 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
     roles, cells = assign_roles(request, sheet.names, model), Cells(sheet)
     reading = read_file(request, cells, roles, [] if model is None else text_inputs(model, roles))
     X, y, labels, notes = reading.X, reading.y, reading.labels, []
-    has_target = y.notna()
-    if model is None and labels.keys() <= {"within"}:
-        ties = find_ties(X[has_target], y[has_target], roles.is_chosen or bool(roles.together))
-        labels, notes = labels | ties.labels, ties.notes
-        if ties.column is not None:
-            X = X.drop(columns=ties.column)
-            say(f"The folds go by {quoted(ties.column)}. --features can keep it a feature.")
+    has_target, horizon = y.notna(), request.horizon or 1
+    if model is None:
+        X = with_dates(X, request.dates)
+    if model is None and not request.period:
+        ties = find_ties(X[has_target], y[has_target], labels, request.horizon)
+        labels, notes, horizon = ties.labels, ties.notes, ties.horizon
+        # A column that the user chose as a feature stays one.
+        if ties.columns and not (roles.is_chosen or roles.together):
+            X = X.drop(columns=ties.columns)
+            say(f"The folds go by {listed(ties.columns)}. --features can keep any a feature too.")
     X = _features(X, roles.is_chosen or (model is not None and takes_all(model, X)), notes)
     notes += reading.notes + untargeted((~has_target).sum())
     rows = y.index[has_target]
     if "order_by" in labels:
-        rows = time_order(labels["order_by"].loc[rows])
+        rows = _in_time_order(labels["order_by"].loc[rows].dropna(), X, y)
     if not rows.equals(y.index):
         X, y = X.loc[rows], y.loc[rows]
-        labels = {name: each.loc[rows] for name, each in labels.items()}
+    labels = {name: each.loc[rows] for name, each in labels.items()}
     if model is None:
         X, (y, n_classes) = (
             _for_our_models(X, notes),
@@ -76,9 +88,14 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
         )
     else:
         X, y, n_classes = for_saved_model(model, request, cells, X, y)
-    return Study(
-        _ranked(X, labels["period"]) if request.rank else X, y, labels, roles, n_classes, notes
-    )
+    X = _ranked(X, labels["period"]) if request.rank else X
+    return Study(X, y, labels, roles, n_classes, notes, horizon)
+
+
+def _in_time_order(times: pd.Series, X: pd.DataFrame, y: pd.Series) -> pd.Index:
+    """Return the rows from first to last. Within one time their values decide, not the file."""
+    hashes = row_hashes([each[times.index] for each in (*(X[name] for name in X), y)])
+    return times.index[np.lexsort((hashes, order_periods(times, "--order-by")[0]))]
 
 
 def _ranked(X: pd.DataFrame, periods: pd.Series) -> pd.DataFrame:
@@ -108,14 +125,20 @@ def _features(X: pd.DataFrame, is_settled: bool, notes: list[str]) -> pd.DataFra
 
 
 def _for_our_models(X: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    changed = {
-        name: (X[name] - pd.Timestamp(0)) / pd.Timedelta(days=1)
-        for name in X.select_dtypes("datetime")
-    }
-    if infinite := [name for name in X.select_dtypes("number") if np.isinf(X[name]).any()]:
-        changed |= {name: X[name].mask(np.isinf(X[name])) for name in infinite}
-        notes.append(f"Infinite values were taken as missing in {listed(infinite)}.")
-    X = X.copy(deep=False)
-    for name, values in changed.items():
-        X[name] = values
+    X, infinite = X.copy(deep=False), []
+    for name, values in list(X.items()):
+        if kind_of(values) == "date":
+            X[name] = as_days(values)
+        elif kind_of(values) == "number" and (sizes := values.abs()).max() > LARGEST:
+            # No model of ours minds a column's unit, so one that is huge throughout is scaled down.
+            usual = sizes[np.isfinite(sizes) & (sizes > 0)].quantile(0.5, interpolation="lower")
+            scale = usual if usual > np.sqrt(LARGEST) else 1
+            X[name] = (values / scale).mask(sizes / scale > LARGEST)
+            if X[name].count() < values.count():
+                infinite.append(name)
+    if infinite:
+        notes.append(
+            f"Infinite values were taken as missing in {listed(infinite)}, as were any over "
+            f"{LARGEST:.0e}."
+        )
     return X

@@ -5,10 +5,15 @@ import pandas as pd
 
 from shufflewise._cli import say
 from shufflewise._cli.columns import kind_of
-from shufflewise._common import quoted
+from shufflewise._common import counted, quoted
 from shufflewise._errors import BadInput
 
-FEW_VALUES, FEWEST_ROWS, MOST_CLASSES = 10, 5, 200
+FEW_VALUES, MOST_CLASSES = 10, 200
+# A class needs a row in each of five folds. In a longer file it needs a few in each, or its handful
+# of rows would sway a score in which every class counts alike.
+FEWEST_ROWS, ENOUGH_ROWS, ENOUGH_SHARE = 5, 20, 0.02
+LARGEST = 1e30  # Trees work in single precision, which ends at 3e38.
+EXACT_WHOLE = 2**53
 
 
 def read_target(y: pd.Series, task: str | None, is_panel: bool) -> tuple[pd.Series, int]:
@@ -18,19 +23,27 @@ def read_target(y: pd.Series, task: str | None, is_panel: bool) -> tuple[pd.Seri
         raise BadInput(f"The target {name} holds dates. It must hold numbers or classes.")
     if len(sizes) < 2:
         raise BadInput(f"The target {name} is the same in every row: there is nothing to predict.")
-    is_whole = kind == "number" and not (y % 1).any()
+    if kind == "number" and (size := y.abs().max()) > LARGEST:
+        what = "an infinite value" if np.isinf(size) else f"a value of {size:.0e}, too large to fit"
+        raise BadInput(f"The target {name} has {what}. Mend it, or leave its cell empty.")
+    is_whole = kind == "number" and not (y % 1).any() and y.abs().max() < EXACT_WHOLE
+    why = ""
     if task:
         is_classes = task == "classification"
+    elif kind == "category" or len(sizes) == 2:
+        is_classes = True
     else:
-        are_grades = is_whole and len(sizes) <= FEW_VALUES and sizes.min() >= FEWEST_ROWS
-        is_classes = kind == "category" or len(sizes) == 2 or (are_grades and not is_panel)
+        is_classes = is_whole and len(sizes) <= FEW_VALUES and not is_panel
+        if is_classes and sizes.min() < np.clip(ENOUGH_SHARE * len(y), FEWEST_ROWS, ENOUGH_ROWS):
+            rarest = f"{sizes.sort_index().idxmin():.0f} has {counted(sizes.min(), 'row')}"
+            is_classes, why = False, f", since {rarest}, too few to test as a class"
     if not is_classes:
         if kind == "category":
             raise BadInput(
                 f"The target {name} holds text, such as {quoted(y.iloc[0])}, so it cannot be a "
                 "regression."
             )
-        say(f"Regression on {name}. Pass --task to choose otherwise.")
+        say(f"Regression on {name}{why}. Pass --task to choose otherwise.")
         return y, 0
     if len(sizes) > MOST_CLASSES:
         raise BadInput(
