@@ -1,6 +1,113 @@
 """The `select` command."""
 
+import json
+
+import dated_tables as tables
+import numpy as np
+import pandas as pd
+import pytest
 from cli import command
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from shufflewise._cli import selecting
+from shufflewise._cross import Plan
+from shufflewise._fitting import Fitter
+from shufflewise._nesting import nested_score
+from shufflewise._options import Options
+from shufflewise._sample import Labels, read_sample
+
+
+def select_on(frame, folder, *options):
+    frame.to_csv(folder / "in.csv", index=False)
+    quick = ("--target", "y", "--model", "linear", "--repeats", 2, "--out", folder / "out.csv")
+    done = command("select", folder / "in.csv", *quick, "--json", *options)
+    assert done.code == 0, done.err
+    return json.loads(done.out) | {"said": done.err}
+
+
+def test_choosing_among_noise_scores_as_chance(tmp_path):
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.normal(size=(300, 150))).add_prefix("f")
+    result = select_on(frame.assign(y=rng.integers(0, 2, 300)), tmp_path)
+    assert 20 < len(result["removed"]) < 130
+    assert result["score_after"] == pytest.approx(0.5, abs=0.08)
+
+
+KINDS = {
+    "groups": ("--groups", "shop"),
+    "time": ("--drop", "shop"),
+    "panel": ("--period", "date", "--asset", "shop", "--horizon", 3),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_keeping_everything_scores_as_before(tmp_path, kind):
+    frame = tables.panel(np.random.default_rng(0), 600, horizon=3)
+    result = select_on(frame, tmp_path, *KINDS[kind], "--threshold", -1e9)
+    assert result["score_after"] == pytest.approx(result["baseline_score"], abs=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
+    tmp_path, monkeypatch, kind
+):
+    frame, calls = tables.panel(np.random.default_rng(0), 600, horizon=3), []
+    fit = Fitter.fit
+
+    def watched(plan, sample, *more):
+        calls.append([])
+        with monkeypatch.context() as patch:
+            patch.setattr(Fitter, "fit", lambda self, train: fit(self, note(train)))
+            return select(plan, note(sample), *more)
+
+    def note(sample):
+        calls[-1].append(frame.loc[sample.table.native.index])
+        return sample
+
+    select = selecting.select
+    monkeypatch.setattr(selecting, "select", watched)
+    select_on(frame, tmp_path, *KINDS[kind], "--cv", 3)
+    (_, *outer), *inner = calls
+    assert [set(rows.index) for rows, *_ in inner] == [set(rows.index) for rows in outer]
+    for rows, *fitted in inner:
+        assert len(fitted) == 3
+        for train in fitted:
+            rest = rows.drop(train.index)
+            if kind == "groups":
+                assert not set(train.shop) & set(rest.shop)
+            else:
+                assert train.date.max() < rest.date.min()
+
+
+def test_the_nested_score_is_that_of_a_selecting_pipeline(data):
+    X, y = data
+    cv, best = KFold(4, shuffle=True, random_state=0), SelectKBest(f_regression, k=2)
+    plan = Plan(Fitter(Ridge(), {}), cv, "shuffle", Options("r2", 1, None), Labels(), 0)
+    sample = read_sample(X, y, None, Labels())
+    ours = nested_score(
+        plan, sample, lambda train: best.fit(train.table.native, train.y).get_feature_names_out()
+    )
+    assert ours == pytest.approx(cross_val_score(make_pipeline(best, Ridge()), X, y, cv=cv).mean())
+
+
+@pytest.mark.parametrize(("score", "chance"), [("r2", 0), ("roc_auc", 0.5), ("ic", 0)])
+def test_a_fold_that_keeps_nothing_scores_as_chance(data, score, chance):
+    X, y = data
+    labels = Labels(period=X.index // 20, horizon=1) if score == "ic" else Labels()
+    model, y = (LogisticRegression(), y > 0) if score == "roc_auc" else (Ridge(), y)
+    plan = Plan(Fitter(model, {}), 3, "shuffle", Options(score, 1, None), labels, 0)
+    ours = nested_score(plan, read_sample(X, y, None, labels), lambda train: [])
+    assert ours == pytest.approx(chance, abs=0.05)
+
+
+def test_too_few_rows_to_choose_again_give_no_score_after(tmp_path):
+    frame = tables.panel(np.random.default_rng(0), 200, n_dates=2)
+    result = select_on(frame, tmp_path, "--threshold", -1e9)
+    assert result["score_after"] is None
+    assert "There is no score after" in result["said"]
 
 
 def test_select_keeps_every_other_value_as_it_was(frame, tmp_path):

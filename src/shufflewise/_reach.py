@@ -18,7 +18,7 @@ ROWS, STRATA, FEWEST_PER_FOLD, COLUMNS_AT_ONCE = 1000, 100, 5, 1000
 
 
 def confined(sample: Sample, features: Features, tested: Sequence[Array]) -> Array:
-    """Return whether each feature is so. `tested` has the rows of each fold."""
+    """Return which features barely move. `tested` has each fold's rows, as in the caller's X."""
     stream, is_stuck = np.random.default_rng(0), np.zeros(len(sample.table.names), bool)
     if sparse.issparse(sample.table.native):
         return np.zeros(len(features), bool)
@@ -31,7 +31,8 @@ def confined(sample: Sample, features: Features, tested: Sequence[Array]) -> Arr
         size = max(FEWEST_PER_FOLD, ROWS // len(tested))
         some = [stream.choice(rows, min(size, len(rows)), replace=False) for rows in tested]
         folds = np.repeat(np.arange(len(some)), [len(rows) for rows in some])
-        is_stuck |= _share_between(sample, np.concatenate(some), folds) >= BETWEEN_FOLDS
+        rows = pd.Index(sample.origin).get_indexer(np.concatenate(some))
+        is_stuck |= _share_between(sample, rows, folds) >= BETWEEN_FOLDS
     return np.array([is_stuck[list(group)].all() for group in positions(sample.table, features)])
 
 
