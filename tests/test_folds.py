@@ -34,7 +34,8 @@ def ties_of(frame):
         dict.fromkeys(frame.select_dtypes(exclude=["number", "datetime"]), "category")
     )
     frame = frame.reset_index(drop=True)
-    return find_ties(frame.drop(columns="y"), frame.y, {}, None)
+    X = frame.drop(columns="y")
+    return find_ties(X, list(X), frame.y, {}, None)
 
 
 def saved(frame, folder):
@@ -217,6 +218,14 @@ def test_a_chosen_date_stays_a_feature_and_is_still_followed(rng, tmp_path):
     assert (study.labels["order_by"].name, list(study.X)) == ("date", ["date", "a"])
 
 
+@pytest.mark.parametrize("options", [{"features": "a,b"}, {"drop": "date,shop,memo"}])
+def test_a_date_that_is_no_feature_is_still_followed(rng, tmp_path, options):
+    frame = tables.panel(rng, 300).assign(memo=["broken", *range(299)])
+    study, _ = studied(saved(frame, tmp_path), **options)
+    assert list(study.X) == ["a", "b"]
+    assert 'a panel of "shop", so the folds follow "date"' in study.notes[0]
+
+
 def test_the_birth_date_of_a_recurring_patient_is_no_time(rng):
     people = tables.SHUFFLED["age"](rng, 300).assign(patient_id=np.arange(300.0))
     visits = people.loc[rng.integers(0, 300, 1500)].assign(a=rng.normal(size=1500))
@@ -325,7 +334,7 @@ def test_folds_in_time_join_up_until_each_has_every_class(rng, tmp_path, model):
     [
         (lambda f: {"y": f.y.mask(f.index == 3, np.inf)}, "", "an infinite value"),
         (lambda f: {"y": f.y * 1e200}, "", "too large to fit"),
-        (lambda f: {"y": np.where(f.index < 2, "x", "z")}, "--drop date", '"x" has 2 rows'),
+        (lambda f: {"y": np.where(f.index < 2, "x", "z")}, "--groups date", '"x" has 1 group'),
         (lambda f: {"y": f.shop == "s1"}, "--groups shop", "has 1 group, too few"),
         (lambda f: {"y": f.index > 200}, "--order-by date", "every class both before and after"),
         (lambda f: {"y": f.index > 200}, "--period date --horizon 1", "only class"),

@@ -1,6 +1,7 @@
 """From a file and the options to the arguments of a measurement."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
-from shufflewise._cli.columns import kind_of, why_not_a_feature
+from shufflewise._cli.columns import Habits, kind_of, read_columns, why_not_a_feature
 from shufflewise._cli.copies import row_hashes
 from shufflewise._cli.digit_dates import as_days, with_dates
 from shufflewise._cli.folds import Folding
@@ -67,12 +68,14 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
     if model is None:
         X = with_dates(X, request.dates)
     if model is None and not request.period:
-        ties = find_ties(X[has_target], y[has_target], labels, request.horizon)
+        table = pd.concat([X, *_unused_columns(request, cells, roles)], axis=1)
+        ties = find_ties(table[has_target], list(X), y[has_target], labels, request.horizon)
         labels, notes, horizon = ties.labels, ties.notes, ties.horizon
         # A column that the user chose as a feature stays one.
-        if ties.columns and not (roles.is_chosen or roles.together):
-            X = X.drop(columns=ties.columns)
-            say(f"The folds go by {listed(ties.columns)}. --features can keep any a feature too.")
+        taken = [name for name in ties.columns if name in X]
+        if taken and not (roles.is_chosen or roles.together):
+            X = X.drop(columns=taken)
+            say(f"The folds go by {listed(taken)}. --features can keep any a feature too.")
     X = _features(X, roles.is_chosen or (model is not None and takes_all(model, X)), notes)
     notes += reading.notes + untargeted((~has_target).sum())
     rows = y.index[has_target]
@@ -90,6 +93,17 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
         X, y, n_classes = for_saved_model(model, request, cells, X, y)
     X = _ranked(X, labels["period"]) if request.rank else X
     return Study(X, y, labels, roles, n_classes, notes, horizon)
+
+
+def _unused_columns(request: Request, cells: Cells, roles: Roles) -> list[pd.DataFrame]:
+    """A date or an identifier ties the rows together even when it is not a feature."""
+    used, columns = {roles.target, *roles.inputs, *roles.labels.values()}, []
+    for j, name in enumerate(cells.sheet.names):
+        if name not in used:
+            with suppress(BadInput):  # It may have been dropped because it cannot be read.
+                column = read_columns(cells, [j], Habits(request.decimal, request.dates))
+                columns.append(with_dates(column, request.dates))
+    return columns
 
 
 def _in_time_order(times: pd.Series, X: pd.DataFrame, y: pd.Series) -> pd.Index:

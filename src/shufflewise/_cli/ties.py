@@ -35,11 +35,18 @@ class Ties:
 
 
 def find_ties(
-    X: pd.DataFrame, y: pd.Series, labels: dict[str, pd.Series], horizon: int | None
+    X: pd.DataFrame,
+    inputs: list[Hashable],
+    y: pd.Series,
+    labels: dict[str, pd.Series],
+    horizon: int | None,
 ) -> Ties:
-    """Add to what the options say. X and y hold the rows that have a target."""
+    """Add to what the options say.
+
+    X and y hold the rows that have a target. `inputs` are the columns that the model may be given.
+    """
     ties = Ties(dict(labels), horizon or 1)
-    features = [values for _, values in X.items() if not why_not_a_feature(values)]
+    features = [X[name] for name in inputs if not why_not_a_feature(X[name])]
     # From here on the rows are in an order that only their values decide.
     in_file, order = y, np.argsort(row_hashes([*features, y]), kind="stable")
     X, y, features = X.iloc[order], y.iloc[order], [each.iloc[order] for each in features]
