@@ -9,7 +9,9 @@ import time
 import pytest
 from cli import command
 
-needs_signals = pytest.mark.skipif(os.name != "posix", reason="The signals are those of POSIX")
+needs_posix = pytest.mark.skipif(
+    os.name != "posix", reason="It needs the signals and limits of POSIX"
+)
 
 
 @pytest.mark.parametrize("kind", [ValueError, TypeError, OSError, KeyError])
@@ -56,7 +58,7 @@ def test_ctrl_c_during_a_read(file, tmp_path, monkeypatch, stop):
     assert list(tmp_path.iterdir()) == [file]
 
 
-@needs_signals
+@needs_posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_leaves_nothing_behind(frame, file, tmp_path, name):
     frame.to_csv(file, index=False, encoding="utf-16")
@@ -72,3 +74,20 @@ def test_a_signal_leaves_nothing_behind(frame, file, tmp_path, name):
         assert "Traceback" not in process.stderr.read()
         assert process.wait(60) == 128 + number
     assert list(tmp_path.iterdir()) == [file]
+
+
+@needs_posix
+@pytest.mark.parametrize("name", ["kept.csv", "kept.xlsx"])
+def test_a_failed_write_names_its_file_and_leaves_the_old_one(file, tmp_path, name):
+    (out := tmp_path / name).write_text("old")
+    on_a_full_disk = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); "
+        "import shufflewise.__main__"
+    )
+    arguments = ["select", file, "--target=y", "--model=linear", "--out", out]
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", on_a_full_disk, *arguments], capture_output=True, text=True
+    )
+    assert (done.returncode, out.read_text()) == (1, "old")
+    assert f"{out} cannot be written" in done.stderr
+    assert set(tmp_path.iterdir()) == {file, out}

@@ -46,7 +46,7 @@ def saved(frame, folder):
 def studied(path, **options):
     """Return what the command would measure on, and its folds."""
     request = Request(path, "y", **options)
-    study = prepare(request, open_file(request, path.parent))
+    study = prepare(request, open_file(request))
     cv = study.splitter(request)
     if hasattr(cv, "split"):
         groups = [study.labels["groups"]] if "groups" in study.labels else []

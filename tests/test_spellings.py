@@ -96,7 +96,7 @@ def study_of(table, spelling, path):
         encoding=spelling.encoding,
     )
     request = Request(path, "y")
-    study = prepare(request, open_file(request, None))
+    study = prepare(request, open_file(request))
     values = study.X.assign(y=study.y, town=study.X.town.cat.codes, **study.labels)
     return values.set_axis(table.index[values.index]).sort_index()
 

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow
 import xlsxwriter
 from pyarrow import compute, parquet
+from xlsxwriter.exceptions import FileCreateError
 
 from shufflewise._cli.sheets import PARQUET
 from shufflewise._cli.sheets.sheet import Sheet
@@ -108,7 +109,10 @@ def _write_rows(
 ) -> None:
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
-        _write_workbook(path, rows)
+        try:
+            _write_workbook(path, rows)
+        except FileCreateError as error:
+            raise OSError(error) from error
         return
     delimiter = (
         "\t" if suffix == ".tsv" else "," if suffix == ".csv" and delimiter == "\t" else delimiter
@@ -138,7 +142,8 @@ def _as_cell(value: Any) -> Any:
 
 def _write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     options = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(path, options) as book:
+    # Its working files go beside the draft, so that they are cleaned up with it.
+    with xlsxwriter.Workbook(path, options | {"tmpdir": str(path.parent)}) as book:
         page = book.add_worksheet()
         layouts = {date: "yyyy-mm-dd", time: "hh:mm:ss", datetime: "yyyy-mm-dd hh:mm:ss"}
         formats = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -30,7 +29,7 @@ class Reading:
     notes: list[str]
 
 
-def open_file(request: Request, scratch: Path) -> Sheet:
+def open_file(request: Request) -> Sheet:
     target = None if request.no_header else request.target
     with threads(None):
         sheet = open_sheet(request.file, target, request.sheet, request.encoding)

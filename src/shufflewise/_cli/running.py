@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,20 @@ from shufflewise._cli.outputs import as_json, write_table
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study, prepare
-from shufflewise._cli.workspace import described, workspace
+from shufflewise._cli.workspace import described, workspace, write_outputs
 from shufflewise._cross import cross_importance
 from shufflewise._permutation import permutation_importance
 
 
 def run_file(request: Request, out: Path | None) -> None:
-    with workspace(request, out, (".json",)) as (scratch, table, page):
+    with workspace(request, out, (".json",)):
         model = request.model_file and load_model(request.model_file, request.allow_pickle)
         if request.file.is_dir():
             result = described(measure_folder(request, model), request, None)
         else:
-            study = prepare(request, open_file(request, scratch), model)
+            study = prepare(request, open_file(request), model)
             result = described(_measure(request, study, model), request, study)
-        if table:
-            write_table(result, table)
-        if page:
-            result.to_html(page)
+    write_outputs({out: partial(write_table, result), request.report: result.to_html})
     print(json.dumps(as_json(result), indent=2) if request.json else result.to_text())
 
 

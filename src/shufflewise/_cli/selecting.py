@@ -4,6 +4,7 @@ import json
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from shufflewise._cli.outputs import as_json, write_kept
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study, prepare
-from shufflewise._cli.workspace import described, workspace
+from shufflewise._cli.workspace import described, workspace, write_outputs
 from shufflewise._common import counted, listed, printable
 from shufflewise._cross import Plan
 from shufflewise._errors import BadInput
@@ -42,16 +43,15 @@ def select_file(request: Request, out: Path, threshold: Any) -> None:
     with suppress(ValueError):
         threshold = float(threshold)
     check_threshold(threshold)
-    with workspace(request, out, ()) as (scratch, table, page):
-        assert table
-        sheet = open_file(request, scratch)
+    with workspace(request, out, ()):
+        sheet = open_file(request)
         study = prepare(request, sheet)
         selection = _select(request, study, threshold)
-        result, dead = described(selection.result, request, study), selection.removed
-        kept = [j for j, name in enumerate(sheet.names) if name not in dead]
-        write_kept(request.file, sheet, kept, table)
-        if page:
-            result.to_html(page)
+    result, dead = described(selection.result, request, study), selection.removed
+    kept = [j for j, name in enumerate(sheet.names) if name not in dead]
+    write_outputs(
+        {out: partial(write_kept, request.file, sheet, kept), request.report: result.to_html}
+    )
     if request.json:
         outcome = {"removed": dead, "score_after": selection.score_after}
         print(json.dumps(as_json(result) | outcome, indent=2))

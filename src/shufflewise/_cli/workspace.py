@@ -3,12 +3,12 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import joblib
 
@@ -19,14 +19,12 @@ from shufflewise._common import import_extra, printable
 from shufflewise._errors import BadInput
 from shufflewise._options import Options
 from shufflewise._result import Importance
-from shufflewise._writing import replacing
+from shufflewise._writing import replacing, require_writable
 
 
 @contextmanager
-def workspace(
-    request: Request, out: Path | None, more_formats: tuple[str, ...]
-) -> Iterator[tuple[Path, Path | None, Path | None]]:
-    """Refuse bad options and paths before any work. Yield a scratch folder and output drafts."""
+def workspace(request: Request, out: Path | None, more_formats: tuple[str, ...]) -> Iterator[None]:
+    """Refuse bad options and paths before any work. Join the cluster, if there is one."""
     Options(request.scoring, request.n_repeats, None)
     if not request.file.exists():
         raise BadInput(f"There is no file {request.file}.")
@@ -42,17 +40,31 @@ def workspace(
         raise BadInput("--report must end in .html.")
     if out:
         check_format(out, more_formats)
+    for path in outputs:
+        require_writable(path)
     with ExitStack() as stack:
-        try:
-            table, page = (
-                path and stack.enter_context(replacing(path)) for path in (out, request.report)
-            )
-        except OSError as error:
-            raise BadInput(str(error)) from None
         if request.scheduler:
-            stack.enter_context(import_extra("distributed", "dask").Client(request.scheduler))
+            stack.enter_context(_client(request.scheduler))
             stack.enter_context(joblib.parallel_config(backend="dask"))
-        yield Path(stack.enter_context(TemporaryDirectory())), table, page
+        yield
+
+
+def _client(address: str) -> Any:
+    try:
+        return import_extra("distributed", "dask").Client(address)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"--scheduler: there is no cluster at {address}: {error}") from error
+
+
+def write_outputs(writers: Mapping[Path | None, Callable[[Path], object]]) -> None:
+    """Write the files that were asked for. None takes its place until all are whole."""
+    with ExitStack() as stack:
+        for path, write in writers.items():
+            if path:
+                try:
+                    write(stack.enter_context(replacing(path)))
+                except OSError as error:
+                    raise OSError(f"{path} cannot be written: {error.strerror or error}") from error
 
 
 def described(result: Importance, request: Request, study: Study | None) -> Importance:
