@@ -561,6 +561,9 @@ def test_zero_as_a_code_leaves_the_target_alone(frame, file):
         ([0, 1] * 9, None),
         ([*range(100), 99, 99], None),
         ([*range(40), 5000], None),
+        ([0, 0, 3.3, 3.9, 4.6], None),
+        ([0, 0, *range(990, 1030)], 0),
+        ([*range(2800), 7300, 7300], None),
         ([np.nan], None),
     ],
 )

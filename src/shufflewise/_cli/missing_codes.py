@@ -13,6 +13,7 @@ from shufflewise._cli.request import Request
 from shufflewise._common import Array, listed
 
 FEWEST_OTHERS = 3  # Fewer different values have no range for a code to stand apart from.
+FAR = 10  # Ranges from the rest. Nearer than that, a zero or a large value is often real.
 FEW_GRADES = 10  # A scale with no more steps than this may well start below zero.
 
 
@@ -67,14 +68,16 @@ def suspect_code(numbers: Array) -> float | None:
 
 
 def _looks_like_a_code(value: float, numbers: Array) -> bool:
-    """A code is all nines, or whole and repeated. It lies apart, or alone below zero."""
-    is_nines = re.fullmatch(r"-?9{2,}\.(0|9+)", repr(value))
+    """A code is nines (999, 98) or whole and repeated. It lies apart, or alone below zero."""
+    is_nines = re.fullmatch(r"-?9+[789]\.(0|9+)", repr(value))
     if not is_nines and (value % 1 or np.count_nonzero(numbers == value) < 2):
         return False
     if not len(others := numbers[numbers != value]):
         return False
     low, high = float(others.min()), float(others.max())
-    is_apart, is_lone_negative = max(low - value, value - high) > high - low, value < 0 <= low
+    is_usual_code = is_nines or value < 0
+    is_apart = max(low - value, value - high) > (high - low) * (1 if is_usual_code else FAR)
+    is_lone_negative = value < 0 <= low
     if not (is_apart or is_lone_negative):
         return False
     return len(pd.unique(others)) >= (FEWEST_OTHERS if is_apart else FEW_GRADES)
