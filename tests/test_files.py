@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shufflewise._cli.cells import Cells
-from shufflewise._cli.columns import Habits, read_columns, why_not_a_feature
+from shufflewise._cli.columns import Habits, read_columns
+from shufflewise._cli.identifiers import why_not_a_feature
 from shufflewise._cli.missing_codes import suspect_code
 from shufflewise._cli.sheets import open_sheet
 

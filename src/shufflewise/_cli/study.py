@@ -10,10 +10,11 @@ import pandas as pd
 
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
-from shufflewise._cli.columns import Habits, kind_of, read_columns, why_not_a_feature
+from shufflewise._cli.columns import Habits, kind_of, read_columns
 from shufflewise._cli.copies import row_hashes
 from shufflewise._cli.digit_dates import as_days, with_dates
 from shufflewise._cli.folds import Folding
+from shufflewise._cli.identifiers import why_not_a_feature
 from shufflewise._cli.model_inputs import for_saved_model, takes_all, text_inputs
 from shufflewise._cli.reading import read_file
 from shufflewise._cli.request import Request

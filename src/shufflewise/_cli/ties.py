@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._cli.columns import IDENTIFIER, kind_of, why_not_a_feature
+from shufflewise._cli.columns import kind_of
 from shufflewise._cli.copies import find_copies, row_hashes
 from shufflewise._cli.digit_dates import joined_dates
+from shufflewise._cli.identifiers import IDENTIFIER, why_not_a_feature
 from shufflewise._cli.sharing import apparent_horizon, outcomes_of
 from shufflewise._cli.timelines import Evidence, Timeline, find_entity, judge_dates, positions_of
 from shufflewise._common import Array, counted, listed, quoted
