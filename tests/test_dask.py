@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 from helpers import Formula
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -363,3 +364,13 @@ def test_neighbours_that_share_their_errors_widen_the_intervals_as_in_memory():
     frame = pd.DataFrame(slow, columns=["a", "b", "y"]).assign(same=1.0)
     frame["y"] += 2 * frame.a + frame.b
     assert_as_in_memory(Spy(), frame, ["r2"])
+
+
+@pytest.mark.parametrize("strategy", ["most_frequent", "mean"])
+def test_flags_with_gaps_reach_an_imputer_as_flags(data, strategy):
+    X, y = data
+    X = pd.DataFrame({"flag": (X.a > 0).astype(object).mask(X.b > 1)})
+    encoder = OneHotEncoder(handle_unknown="ignore") if strategy == "most_frequent" else None
+    model = make_pipeline(SimpleImputer(strategy=strategy), encoder, Ridge()).fit(X, y)
+    result = sw.permutation_importance(model, dd.from_pandas(X.assign(y=y), npartitions=3), "y")
+    assert result.baseline_score == pytest.approx(model.score(X, y))

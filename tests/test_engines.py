@@ -527,3 +527,30 @@ def test_the_table_is_let_go_without_waiting_for_the_collector(model, engine):
         assert held() is None
     finally:
         gc.enable()
+
+
+def test_early_stopped_xgboost_keeps_its_levels():
+    rng = np.random.default_rng(0)
+    plans = rng.choice(["basic", "plus", "trial", "vip"], 4000, p=[0.5, 0.48, 0.015, 0.005])
+    X = pd.DataFrame({"plan": pd.Categorical(plans), "x": rng.normal(size=4000)})
+    y = 20.0 * (X.plan == "vip") + X.x + rng.normal(size=4000)
+    model = xgb.XGBRegressor(max_depth=2, enable_categorical=True, early_stopping_rounds=2)
+    model.fit(X[:2000], y[:2000], eval_set=[(X[2000:], y[2000:])], verbose=False)
+    X, y = X[plans != "trial"], y[plans != "trial"]
+    X = X.assign(plan=X.plan.cat.remove_unused_categories())
+    fast, plain = (
+        sw.permutation_importance(model, X, y, engine=engine, random_state=0).importances
+        for engine in ("trees", "plain")
+    )
+    np.testing.assert_allclose(fast, plain, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("booster", "form"), [("gblinear", np.asarray), ("gbtree", sparse.csc_matrix)]
+)
+def test_an_xgboost_booster_that_cannot_predict_in_place(data, booster, form):
+    X, y = form(data[0].to_numpy()), data[1]
+    model = xgb.train({"booster": booster}, xgb.DMatrix(X, y), 5)
+    errors = y - model.predict(xgb.DMatrix(X))
+    result = sw.permutation_importance(model, X, y, scoring="neg_mean_squared_error")
+    assert result.baseline_score == pytest.approx(-np.mean(errors**2), rel=1e-5)

@@ -1,23 +1,22 @@
 """A folder of Parquet files gives what one file of the same rows does."""
 
+# ruff: noqa: F811
+from dataclasses import dataclass
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
 from cli import error_of, run_json
+from saving import saved  # noqa: F401
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-
-@pytest.fixture
-def use_model(monkeypatch):
-    def use(model):
-        monkeypatch.setattr("shufflewise._cli.running.load_model", lambda *_: model)
-        return "--target", "y", "--model", "fitted", "--repeats", 1
-
-    return use
+from shufflewise._cli.folders import measure_folder
+from shufflewise._cli.request import Request
 
 
 def make_frame(levels=(0.0, 1.0, 2.0)):
@@ -44,7 +43,7 @@ def assert_scores_as(model, frame, *arguments):
 @pytest.mark.parametrize(
     "levels", [(False, False, True), (0.5, 1.5, 2.5), ("01", "02", "10"), ("lo", "mid", None)]
 )
-def test_an_encoder_gets_the_levels_that_it_knows(tmp_path, use_model, levels, form):
+def test_an_encoder_gets_the_levels_that_it_knows(tmp_path, saved, levels, form):
     frame, encode = make_frame(levels), OneHotEncoder(handle_unknown="ignore")
     model = make_pipeline(
         make_column_transformer((encode, ["k"]), remainder="passthrough"), Ridge()
@@ -56,39 +55,70 @@ def test_an_encoder_gets_the_levels_that_it_knows(tmp_path, use_model, levels, f
         frame.to_parquet(
             path := tmp_path / "t.parquet", partition_cols=["k"] if form == "hive" else None
         )
-    assert_scores_as(model, frame, path, *use_model(model))
+    assert_scores_as(model, frame, path, *saved(model))
 
 
 @pytest.mark.parametrize("is_ordered", [True, False])
-def test_a_boosters_levels_are_matched_or_refused(tmp_path, use_model, is_ordered):
+def test_a_boosters_levels_are_matched_or_refused(tmp_path, saved, is_ordered):
     text = make_frame(("lo", "mid", "hi"))
     frame = text.astype({"k": pd.CategoricalDtype(["lo", "mid", "hi"], is_ordered)})
     model = lgb.LGBMRegressor(n_estimators=9, verbose=-1).fit(frame[["a", "k"]], frame.y)
     write_parts(text.assign(k=text.k.str.upper()), tmp_path)
-    assert_scores_as(model, frame, tmp_path, *use_model(model))
+    assert_scores_as(model, frame, tmp_path, *saved(model))
     write_parts(text.assign(k=text.k + "!"), tmp_path)
-    assert "the model knows" in error_of("run", tmp_path, *use_model(model))
+    assert "the model knows" in error_of("run", tmp_path, *saved(model))
 
 
-def test_which_files_are_read(tmp_path, use_model):
+def test_which_files_are_read(tmp_path, saved):
     frame, folder = make_frame((1, 2, 3)), tmp_path / "year=2023" / "parts[1]"
     model = Ridge().fit(frame[["a", "k"]], frame.y)
     write_parts(frame.set_index("a"), folder, ["0.PARQUET", "000001_0", "in.parquet/2.parquet"])
     write_parts(frame, folder, ["_temporary/0.parquet"])
     for name in ("._0.parquet", "_SUCCESS", "README.md"):
         (folder / name).write_text("not a table")
-    assert_scores_as(model, frame, folder, *use_model(model))
+    assert_scores_as(model, frame, folder, *saved(model))
     frame.astype({"k": str}).to_parquet(folder / "3.parquet")
     assert '"k" holds numbers in 0.PARQUET, but text in 3.parquet' in error_of(
-        "run", folder, *use_model(model)
+        "run", folder, *saved(model)
     )
 
 
-def test_a_number_in_a_folders_name_and_the_order_of_dates(tmp_path, use_model):
+def test_a_number_in_a_folders_name_and_the_order_of_dates(tmp_path, saved):
     frame = make_frame((1, 2, 3)).assign(t=[f"01/{1 + row % 12:02}/2020" for row in range(360)])
     model = Ridge().fit(frame[["a", "k"]], frame.y)
     frame.to_parquet(tmp_path / "parts", partition_cols=["k"])
     frame.to_parquet(tmp_path / "one.parquet")
-    options = (*use_model(model), "--period", "t", "--dates", "dmy")
+    options = (*saved(model), "--period", "t", "--dates", "dmy")
     one, parts = (run_json(tmp_path / name, *options) for name in ("one.parquet", "parts"))
     assert parts["baseline_score"] == pytest.approx(one["baseline_score"])
+
+
+@pytest.mark.parametrize(
+    "option", ["--decimal=,", "--encoding=gbk", "--no-header", "--sheet=one", "--rank --period=k"]
+)
+def test_an_option_for_other_files_is_refused(tmp_path, saved, option):
+    frame = make_frame()
+    options = saved(Ridge().fit(frame[["a", "k"]], frame.y))
+    error = error_of("run", write_parts(frame, tmp_path), *options, *option.split())
+    assert f"{option.split()[0].partition('=')[0]} does not apply to a folder" in error
+
+
+def test_an_option_that_folders_have_not_heard_of_is_refused(tmp_path):
+    @dataclass(frozen=True)
+    class Later(Request):
+        brand_new: int = 0
+
+    with pytest.raises(ValueError, match="--brand-new does not apply"):
+        measure_folder(Later(tmp_path, "y", brand_new=1), Ridge())
+
+
+def test_the_task_and_codes_for_missing_are_honoured(tmp_path, saved):
+    frame = make_frame().assign(y=lambda rows: 1 * (rows.y > 1))
+    frame.loc[::7, "a"] = np.nan
+    model = lgb.LGBMRegressor(n_estimators=9, verbose=-1).fit(frame[["a", "k"]], frame.y)
+    coded = pd.concat([frame.fillna(-999), frame[:9].assign(y=-999)])
+    options = (write_parts(coded, tmp_path), *saved(model, "txt"), "--missing=-999")
+    assert_scores_as(model, frame, *options)
+    assert run_json(*options, "--task", "classification")["baseline_score"] == pytest.approx(
+        roc_auc_score(frame.y, model.predict(frame[["a", "k"]]))
+    )

@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, Columns
 from shufflewise._errors import BadInput, Unsupported
-from shufflewise._models import read_gains
-from shufflewise._models.columns import trained_names
+from shufflewise._models import expected_by, read_gains
 from shufflewise._models.pipelines import unwrap
 
 
@@ -37,7 +36,7 @@ def impurity_importance(estimator: Any) -> pd.Series:
         raise BadInput(
             f"This {name} has no impurity importance: {reason}. Use permutation_importance."
         ) from None
-    names = trained_names(estimator) or [f"x{j}" for j in range(len(shares))]
+    names = list(expected_by(estimator).names) or [f"x{j}" for j in range(len(shares))]
     return pd.Series(shares, pd.Index(names, name="feature"), name="impurity")
 
 

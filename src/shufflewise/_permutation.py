@@ -16,6 +16,7 @@ from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, positions, read_features, varying
 from shufflewise._impurity import shares_of
 from shufflewise._job import Job, unheard
+from shufflewise._models import expected_by
 from shufflewise._models.columns import as_trained, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._options import Options
@@ -96,7 +97,7 @@ def permutation_importance(
             )
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
-    if within in sample.table and was_trained_without(estimator, within):
+    if within in sample.table and was_trained_without(expected_by(estimator), within):
         sample = sample.with_label(sample.table.position(within, "within"))
     measured = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar, threads(n_jobs):
@@ -117,8 +118,9 @@ def measure(
     """Measure each layer of features on one held-out set. `summarise` then averages."""
     stream = np.random.RandomState(seed)
     sample = subsample(sample, options.max_samples, stream)
-    table = as_trained(estimator, sample.table, sample.label_columns)
-    sample, predictor = replace(sample, table=table), Predictor(estimator)
+    predictor = Predictor(estimator)
+    table = as_trained(predictor.expected, sample.table, sample.label_columns)
+    sample = replace(sample, table=table)
 
     # Score the rows as they are.
     scoring = read_scoring(options.scoring, predictor, sample)

@@ -11,14 +11,14 @@ import numpy as np
 
 from shufflewise._common import listed
 from shufflewise._errors import BadInput, Corrupt, Unsupported
-from shufflewise._models import lightgbm, read_model, xgboost
-from shufflewise._models.columns import n_inputs
+from shufflewise._models import LIBRARIES, read_model
 from shufflewise._models.forms import Trees
 from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor
 
 SECONDS, SECONDS_PER_BYTE = 30, 1e-6
 REFUSED = 3
+START = 64  # Bytes, enough to tell the formats apart.
 # skops distrusts these for their unchecked node indices, which our readers check.
 TREE_TYPES = {
     "numpy.dtype",
@@ -33,11 +33,16 @@ class Refusal(BadInput):
 
 
 def load_model(path: Path, allow_pickle: bool) -> Any:
-    """Try the file in another process first: a damaged one can crash or hang its library."""
     if not path.is_file():
         raise BadInput(
             f"--model must be boosting, forest, linear or a model's file, but {path} is not a file."
         )
+    _try_in_another_process(path, allow_pickle)
+    return _load(path, allow_pickle)
+
+
+def _try_in_another_process(path: Path, allow_pickle: bool) -> None:
+    """A damaged file can crash or hang its library."""
     command = [
         sys.executable,
         "-P",
@@ -60,26 +65,14 @@ def load_model(path: Path, allow_pickle: bool) -> Any:
             f"{path.name} is damaged or cut off, or from another version of its library. Save it "
             "again."
         )
-    return _load(path, allow_pickle)
 
 
 def _load(path: Path, allow_pickle: bool) -> Any:
     with path.open("rb") as file:
-        start = file.read(4)
-    if start == b"tree":
-        text = path.read_text(encoding="utf-8")
-        if "end of parameters" not in text:
-            raise Corrupt
-        return _library("lightgbm").Booster(model_str=text)
-    if start.startswith(b"{"):
-        booster = _library("xgboost").Booster(model_file=bytearray(path.read_bytes()))
-        return booster[: booster.best_iteration + 1] if booster.attr("best_iteration") else booster
-    if start == b"CBM1":
-        library = _library("catboost")
-        is_classifier = len(library.CatBoost().load_model(str(path)).classes_)
-        return (
-            library.CatBoostClassifier if is_classifier else library.CatBoostRegressor
-        )().load_model(str(path))
+        start = file.read(START)
+    for library in LIBRARIES:
+        if (model := library.load(path, start, _library)) is not None:
+            return model
     if start.startswith(b"PK"):
         skops = _library("skops.io")
         unknown = skops.get_untrusted_types(file=path)
@@ -116,10 +109,12 @@ def _check(model: Any) -> None:
         raise
     except Unsupported:
         return
-    if isinstance(form, Trees) and form.column.max() >= n_inputs(inner):
+    predictor = Predictor(inner)
+    expected = predictor.expected
+    if isinstance(form, Trees) and form.column.max() >= expected.n_inputs:
         raise Corrupt
-    if lightgbm.is_booster(inner) or xgboost.is_booster(inner):
-        Predictor(inner).respond("predict", np.zeros((2, n_inputs(inner))))
+    if expected.bare:
+        predictor.respond("predict", np.zeros((2, expected.n_inputs)))
 
 
 if __name__ == "__main__":

@@ -1,158 +1,157 @@
-"""A file's columns as a fitted model knew them in training."""
+"""A file's columns as a saved model knew them in training."""
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.cells import NO_NUMBER, Cells
+from shufflewise._cli.cells import Cells
+from shufflewise._cli.columns import kind_of
+from shufflewise._cli.forgotten_missing import require_settled_missing
+from shufflewise._cli.model_trials import first_accepted, with_known_spelling
+from shufflewise._cli.model_values import (
+    FLAGS,
+    Translation,
+    class_of_each,
+    settled_inputs,
+    takes_text,
+    translation,
+    with_missing,
+)
 from shufflewise._cli.request import Request
-from shufflewise._cli.roles import Roles
+from shufflewise._cli.roles import Roles, columns_in, input_names, require_count
 from shufflewise._cli.targets import read_target
-from shufflewise._common import listed, quoted
-from shufflewise._errors import BadInput
-from shufflewise._models import catboost, lightgbm
-from shufflewise._models.columns import n_inputs, trained_names
-from shufflewise._models.levels import known_levels
-from shufflewise._models.pipelines import unwrap
-from shufflewise._models.predictor import Predictor
+from shufflewise._common import Array, listed
+from shufflewise._models import expected_by
+from shufflewise._models.expected import Expected, Input, Kind
 
 
 def text_inputs(model: Any, roles: Roles) -> list[str]:
-    """Return the columns that the model takes as categories."""
-    if len(roles.inputs) != n_inputs(model):
+    """Return the columns that the model takes as text, whatever they look like."""
+    expected = expected_by(model)
+    if len(roles.inputs) != expected.n_inputs:
         return []
-    return [roles.inputs[j] for j in known_levels(model)]
+    pairs = zip(roles.inputs, expected.inputs, strict=True)
+    return [name for name, wanted in pairs if takes_text(wanted)]
 
 
 def takes_all(model: Any, X: pd.DataFrame) -> bool:
-    return bool(n_inputs(model) == X.shape[1])
+    return bool(expected_by(model).n_inputs == X.shape[1])
 
 
 def for_saved_model(
     model: Any, request: Request, cells: Cells, X: pd.DataFrame, y: pd.Series
 ) -> tuple[pd.DataFrame, pd.Series, int]:
     """Return the inputs, the target and its number of classes, which is 0 for regression."""
-    if not trained_names(model):
-        if (count := n_inputs(model)) not in (0, X.shape[1]):
-            raise BadInput(
-                f"The model takes {count} unnamed columns, but there are {X.shape[1]}. List them "
-                "with --features."
-            )
-        say(f"The model has no column names, so it gets {listed(X.columns)}, in that order.")
-    X, classes = as_input(model, X, cells), Predictor(model).classes
+    expected = expected_by(model)
+    say_order(expected, list(X.columns), request)
+    X = _as_inputs(model, expected, request, cells, X)
+    if not request.missing:
+        require_settled_missing(model, X)
+    return X, *_as_target(expected.classes, request, cells, y)
+
+
+def say_order(expected: Expected, columns: list[str], request: Request) -> None:
+    """Where columns cannot be matched by name, check their number and show their order."""
+    if request.no_header or not expected.names:
+        require_count(expected, columns)
+        whose = "file" if expected.names else "model"
+        say(f"The {whose} has no column names, so the model gets {listed(columns)}, in that order.")
+
+
+def _as_target(
+    classes: Array | None, request: Request, cells: Cells, y: pd.Series
+) -> tuple[pd.Series, int]:
     task = request.task or ("regression" if classes is None else "classification")
-    y, n_classes = read_target(y, task, bool(request.period))
-    if n_classes and classes is not None:
-        y = y.map(spell_classes(y.unique().tolist(), classes))
-    return X, y, n_classes
+    if classes is None or task == "regression":
+        return read_target(y, task, bool(request.period))
+    if kind_of(y) == "category":  # The reader joins spellings that the model may tell apart.
+        y = cells.text(cells.sheet.names.index(y.name), exactly=True)[y.index]
+    labels = y.unique().tolist()
+    known = class_of_each(labels, classes)
+    y = Translation.of(labels, pd.Series(known))(y)
+    _, n_classes = read_target(y.astype(str).astype("category"), task, bool(request.period))
+    return y, n_classes
 
 
-def as_input(model: Any, X: pd.DataFrame, cells: Cells) -> pd.DataFrame:
-    """Read the categories again, untrimmed, and spell them as the model does."""
-    X, inner = _with_flags_as_numbers(X, known_levels(model)), unwrap(model)
-    text_columns = X.columns.get_indexer(X.select_dtypes("category").columns).tolist()
-    known = known_levels(model, text_columns)
-    for j in sorted({*known, *text_columns}):
-        column = cells.sheet.names.index(X.columns[j])
-        text = cells.text(column, exactly=True)
-        if catboost.is_model(inner.model) and text[X.index].hasnans:
-            raise cells.fault(
-                column, text.isna().to_numpy(), "is empty, and CatBoost takes no missing category."
-            )
-        values = spelled(text[X.index], known[j]) if known.get(j) else text[X.index].astype(object)
-        if j in known and (kind := category_type(model, known[j])):
-            values = values.astype(kind)
-        elif None in known.get(j, ()):  # To an encoder, None and NaN are different levels.
-            values = values.astype(object).where(values.notna(), None)
-        X[X.columns[j]] = values
-    if catboost.is_model(inner.model) and not inner.steps:
-        return _with_catboosts_flags(inner.model, X, known)
-    booster = None if inner.steps else lightgbm.booster_of(inner.model)
-    if booster and len(booster.pandas_categorical or []) > X.select_dtypes("category").shape[1]:
-        raise BadInput(
-            "The model was trained on more columns of categories than the file shows. Name those "
-            "that look like numbers with --categorical."
-        )
-    return X
-
-
-def category_type(model: Any, levels: list[Any]) -> pd.CategoricalDtype | None:
-    """A booster takes its categories in this type. An encoder and CatBoost take plain values."""
-    inner = unwrap(model)
-    if inner.steps or catboost.is_model(inner.model):
-        return None
-    return pd.CategoricalDtype(pd.Index(levels).dropna() if levels else None)
-
-
-def _with_catboosts_flags(
-    model: Any, X: pd.DataFrame, categorical: Collection[int]
+def _as_inputs(
+    model: Any, expected: Expected, request: Request, cells: Cells, read: pd.DataFrame
 ) -> pd.DataFrame:
-    """CatBoost keeps no levels, so find the spelling of true and false that it tells apart."""
-    ask = getattr(model, "predict_proba", model.predict)
-    for name in X.columns[list(categorical)]:
-        if not (lower := X[name].str.strip().str.lower()).isin(["true", "false"]).all():
-            continue
-        for no, yes in (("0", "1"), ("False", "True"), ("false", "true"), ("FALSE", "TRUE")):
-            if not np.array_equal(*(ask(X[:200].assign(**{name: each})) for each in (no, yes))):
-                X[name] = lower.map({"false": no, "true": yes}).astype(object)
-                break
-    return X
+    names = list(read.columns)
+    called = dict(zip(names, input_names(expected, names), strict=True))
+
+    @cache
+    def written(name: str) -> pd.Series:
+        return cells.text(cells.sheet.names.index(name), exactly=True)[read.index]
+
+    def source(name: str, wanted: Input) -> pd.Series:
+        is_text = takes_text(wanted) or kind_of(read[name]) == "category"
+        return written(name) if is_text else read[name]
+
+    def distinct(name: str, wanted: Input) -> list[Any]:
+        return list(source(name, wanted).dropna().unique().tolist())
+
+    def translated(name: str, wanted: Input) -> pd.Series:
+        values = source(name, wanted)
+        if wanted.kind is Kind.HASHED and values.hasnans:
+            j = cells.sheet.names.index(name)
+            gaps = values.isna().reindex(cells.text(j).index, fill_value=False).to_numpy()
+            raise cells.fault(j, gaps, "is missing, and the model takes no missing category.")
+        if wanted.levels is None and values.dtype != "category":
+            return with_missing(values, wanted) if kind_of(values) == "number" else values
+        return translation(name, distinct(name, wanted), wanted, values.hasnans)(values)
+
+    categorical = columns_in(request.categorical, cells.sheet.names, "--categorical")
+    inputs = settled_inputs(expected, names, distinct, categorical)
+    columns: dict[str, pd.Series] = {}
+    other_forms: dict[str, dict[str, pd.Series]] = defaultdict(dict)
+    for name, wanted in inputs.items():
+        if wanted.kind is Kind.UNUSED:
+            columns[called[name]] = read[name]
+        elif wanted.kind is Kind.OPAQUE:
+            is_stored_date = cells.stored_dates(cells.sheet.names.index(name)) is not None
+            forms = _forms(read[name], written(name), wanted, name in categorical)
+            forms = {"date": read[name], **forms} if is_stored_date and "date" in forms else forms
+            columns[called[name]] = next(iter(forms.values()))
+            for form, values in list(forms.items())[1:]:
+                other_forms[form][called[name]] = values
+        else:
+            columns[called[name]] = translated(name, wanted)
+    X = pd.DataFrame(columns, copy=False)
+    for name, wanted in inputs.items():
+        if wanted.kind is Kind.HASHED:
+            texts = distinct(name, wanted)
+            spelled = with_known_spelling(model, X, called[name], texts, wanted)
+            X[called[name]] = translated(name, spelled)
+    return first_accepted(model, X, other_forms)
 
 
-def _with_flags_as_numbers(X: pd.DataFrame, categorical: Collection[int]) -> pd.DataFrame:
-    X = X.copy(deep=False)
-    for name, values in X.select_dtypes("category").items():
-        is_flag = set(values.cat.categories.str.lower()) <= {"true", "false"}
-        if is_flag and X.columns.get_loc(name) not in categorical:
-            X[name] = values.map(lambda text: text.lower() == "true", "ignore").astype(float)
-    return X
+def _forms(
+    read: pd.Series, written: pd.Series, wanted: Input, is_text: bool
+) -> Mapping[str, pd.Series]:
+    """Return the forms in which a step of the user's own may take a column, likeliest first.
 
-
-def spelled(text: pd.Series, levels: list[Any]) -> pd.Series:
-    exact = {str(level): level for level in levels}
-    loose = {_loosely(level): level for level in levels}
-    is_numeric = not any(isinstance(level, str) for level in levels)
-
-    def level_of(cell: str) -> Any:
-        if cell in exact:
-            return exact[cell]
-        if (key := _loosely(cell)) in loose:
-            return loose[key]
-        if key in NO_NUMBER or (is_numeric and isinstance(key, str)):
-            return np.nan
-        return key if is_numeric else cell
-
-    values = text.astype(object).map({cell: level_of(cell) for cell in text.cat.categories})
-    if text.count() and not values.isin(levels).any():
-        raise BadInput(
-            f"Column {quoted(text.name)} has {listed(text.cat.categories, 3)}, but the model "
-            f"knows {listed(levels, 3)}."
-        )
-    return values if is_numeric else values.astype(object)
-
-
-def _loosely(level: Any) -> Any:
-    with suppress(ValueError):
-        if np.isfinite(number := float(str(level))):
-            return number
-    return str(level).strip().lower()
-
-
-def spell_classes(labels: list[Any], classes: Any) -> dict[Any, Any]:
-    """Return the model's class for each label. A booster knows its classes only by their order."""
-    present, known = sorted(labels), classes.tolist()
-    spelled = {str(label).strip().lower(): label for label in known}
-    if set(present) <= set(known):
-        return {label: known[known.index(label)] for label in present}
-    if {str(label).lower() for label in present} <= set(spelled):
-        return {label: spelled[str(label).lower()] for label in present}
-    if known != list(range(len(present))):
-        raise BadInput(
-            f"The target has {listed(present)}, but the model's classes are {listed(known)}."
-        )
-    say(f"The model's classes {listed(known)} are taken to be {listed(present)}, in that order.")
-    return dict(zip(present, known, strict=True))
+    That is the column as it is in the file: numbers or flags if plainly written so, or else text.
+    """
+    text = written.astype(object).where(written.notna(), wanted.missing).infer_objects()
+    spellings = written.cat.remove_unused_categories().cat.categories.str.strip()
+    if not is_text and len(spellings) and spellings.str.lower().isin(FLAGS).all():
+        flags = written.astype(object).map(lambda cell: cell.strip().lower() == "true", "ignore")
+        return {"flag": flags, "text": text}
+    if kind_of(read) == "date":
+        return {"text": text, "date": read}
+    if kind_of(read) == "category":
+        return {"text": text, "category": text.astype("category")}
+    numbers = with_missing(read, wanted)
+    filled = written[read.notna()].cat.remove_unused_categories().cat.categories.str.strip()
+    if not read.hasnans and filled.str.fullmatch(r"[-+]?\d{1,18}").all():
+        numbers = written.astype(object).astype("int64")
+    is_plain = filled.str.fullmatch(r"(?i)[-+]?(?!0\d)(\d*[.,]?\d*(e[-+]?\d+)?|inf)").all()
+    forms = {"number": numbers, "text": text} if is_plain else {"text": text, "number": numbers}
+    if filled.str.fullmatch(r"\d{8}").all():
+        days = pd.to_datetime(written.astype(object), format="%Y%m%d", errors="coerce")
+        forms |= {"date": days} if days.count() == read.count() else {}
+    return forms

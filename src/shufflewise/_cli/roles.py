@@ -10,7 +10,8 @@ from shufflewise._cli.header import find_column
 from shufflewise._cli.request import Request
 from shufflewise._common import listed, quoted
 from shufflewise._errors import BadInput
-from shufflewise._models.columns import name_key, trained_names
+from shufflewise._models import expected_by
+from shufflewise._models.expected import Expected, name_key
 
 LABELS = ("groups", "period", "asset", "order_by")
 
@@ -26,6 +27,7 @@ class Roles:
     """Whether the user or the model chose the inputs, so that none may be left out."""
     measured: list[str] | None
     together: Any
+    """This and `measured` call the inputs as `input_names` does."""
 
 
 def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
@@ -50,18 +52,51 @@ def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
         raise BadInput(
             f"--together names {listed(sorted(outside))}, which is not among the features."
         )
-    if model is None or not (trained := trained_names(model)):
+    if model is None or not (expected := expected_by(model)).names:
         return Roles(target, labels, inputs, bool(asked), None, together)
-    by_key = {name_key(name): name for name in names}
-    needed = [
-        by_key.get(name_key(name)) or find_column(names, name, "The model's input")
-        for name in trained
-    ]
+    if request.no_header:
+        require_count(expected, inputs)
+        needed = inputs
+    else:
+        needed = _columns_named(expected.names, names)
     if target in needed:
         raise BadInput(f"The target {quoted(target)} is one of the model's inputs.")
-    return Roles(
-        target, labels, needed, True, [name for name in needed if name in inputs], together
-    )
+    called = dict(zip(needed, input_names(expected, needed), strict=True))
+    if isinstance(together, dict):
+        together = {
+            group: [called.get(name, name) for name in members]
+            for group, members in together.items()
+        }
+    measured = [called[name] for name in needed if name in inputs]
+    return Roles(target, labels, needed, True, measured, together)
+
+
+def _columns_named(trained: Sequence[str], names: Sequence[str]) -> list[str]:
+    found = {name_key(name): name for name in names} | {name: name for name in names}
+    return [
+        found.get(name)
+        or found.get(name_key(name))
+        or find_column(names, name, "The model's input")
+        for name in trained
+    ]
+
+
+def input_names(expected: Expected, columns: Sequence[str]) -> list[str]:
+    """Return the model's own names for its columns, or the file's where it takes them as well."""
+    if not expected.names:
+        return list(columns)
+    return [
+        column if not expected.by_name and name_key(column) == name else name
+        for column, name in zip(columns, expected.names, strict=True)
+    ]
+
+
+def require_count(expected: Expected, columns: Sequence[str]) -> None:
+    if expected.n_inputs not in (0, len(columns)):
+        raise BadInput(
+            f"The model takes {expected.n_inputs} unnamed columns, but there are {len(columns)}. "
+            "List them with --features."
+        )
 
 
 def columns_in(text: str | None, names: Sequence[str], option: str) -> list[str]:

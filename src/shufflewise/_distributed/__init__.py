@@ -65,8 +65,9 @@ def measure_frame(
     typical = pool.take(np.flatnonzero(census.pool.tickets[pool.origin] < census.odds.share))
     features = read_features(typical, *asked)
     require_fitted(estimator, pool.table.without(pool.label_columns))
-    table = as_trained(estimator, pool.table, pool.label_columns)
-    pool, predictor = replace(pool, table=table), Predictor(estimator)
+    predictor = Predictor(estimator)
+    table = as_trained(predictor.expected, pool.table, pool.label_columns)
+    pool = replace(pool, table=table)
     scoring = read_scoring(options.scoring, predictor, pool)
     if roles.stratum is None:
         require_row_wise(predictor, table, scoring.responses)

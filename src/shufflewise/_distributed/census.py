@@ -63,7 +63,7 @@ def _count(
 ) -> Census:
     names, roles, seed, odds = given
     _check(part, number, names, roles)
-    n_given, part = len(part), restored(part[names], roles.odd_levels)
+    n_given, part = len(part), restored(part[names], roles.inputs)
     if part[roles.y].hasnans:
         part = part.dropna(subset=[roles.y])
     labels = [] if roles.stratum is None else part[roles.stratum].to_numpy()

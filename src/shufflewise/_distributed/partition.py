@@ -57,7 +57,7 @@ class Brief:
         return {each.metric.response for each in self.summed.values()}
 
     def for_the_model(self, part: pd.DataFrame) -> pd.DataFrame:
-        return with_categories(restored(part, self.roles.odd_levels), self.census.categories)
+        return with_categories(restored(part, self.roles.inputs), self.census.categories)
 
 
 @dataclass(frozen=True)

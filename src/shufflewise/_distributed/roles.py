@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shufflewise._common import Array, is_whole, quoted, suggestion
-from shufflewise._distributed.text import odd_levels
+from shufflewise._distributed.text import inputs_by_column
 from shufflewise._errors import BadInput, BadType
+from shufflewise._models import expected_by
 from shufflewise._models.columns import was_trained_without
+from shufflewise._models.expected import Input
 from shufflewise._sample import Labels, checked_weights, require_aligned
 
 UNLIKE = "{} is not cut into the same partitions as X. Make it a column of X, and pass its name."
@@ -26,7 +28,8 @@ class Roles:
     period: Hashable | None = None
     asset: Hashable | None = None
     is_within_a_feature: bool = False
-    odd_levels: dict[Hashable, dict[Any, Any]] = field(default_factory=dict)
+    inputs: dict[Hashable, Input] = field(default_factory=dict)
+    """What the model expects of each column."""
 
     @property
     def labels(self) -> list[Hashable]:
@@ -54,12 +57,15 @@ def read_roles(
     for role, source in (given | {"y": y, "sample_weight": sample_weight}).items():
         if source is not None or role == "y":
             X, names[role] = _in_a_column(X, role, source)
+    expected = expected_by(estimator)
     is_feature = (
         labels.within is not None
         and names["within"] is labels.within
-        and not was_trained_without(estimator, labels.within)
+        and not was_trained_without(expected, labels.within)
     )
-    return X, Roles(**names, is_within_a_feature=is_feature, odd_levels=odd_levels(estimator))
+    roles = Roles(**names, is_within_a_feature=is_feature, inputs={})
+    features = [name for name in X.columns if name not in roles.labels]
+    return X, replace(roles, inputs=inputs_by_column(expected, features))
 
 
 def _in_a_column(X: Any, role: str, source: Any) -> tuple[Any, Hashable]:

@@ -1,16 +1,37 @@
-"""Fitted models as flat trees or coefficients. Each library has one reader."""
+"""Fitted models: what they expect, and their trees or coefficients. Each library has one file."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from shufflewise._common import Array
 from shufflewise._errors import Corrupt, Unsupported
-from shufflewise._models import catboost, hist_boosting, lightgbm, linear, sklearn_trees, xgboost
+from shufflewise._models import (
+    catboost,
+    hist_boosting,
+    lightgbm,
+    linear,
+    sklearn_inputs,
+    sklearn_trees,
+    xgboost,
+)
+from shufflewise._models.expected import Expected
 from shufflewise._models.forms import Linear, Trees
 
 T = TypeVar("T")
 
-TREE_READERS = (sklearn_trees, hist_boosting, lightgbm, xgboost, catboost)
+# Each has `expects`, `load`, `read` and `gains`. CatBoost claims its JSON before XGBoost, which
+# takes any other.
+LIBRARIES = (lightgbm, catboost, xgboost)
+TREE_READERS = (sklearn_trees, hist_boosting, *LIBRARIES)
+
+
+def expected_by(estimator: Any) -> Expected:
+    """Return what any fitted model expects of its input."""
+    for library in LIBRARIES:
+        expected: Expected | None = library.expects(estimator)
+        if expected is not None:
+            return expected
+    return sklearn_inputs.expects(estimator, expected_by)
 
 
 def read_model(estimator: Any) -> Linear | Trees:

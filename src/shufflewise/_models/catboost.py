@@ -1,6 +1,8 @@
-"""Reader for CatBoost with numeric features and symmetric trees, from its JSON export."""
+"""CatBoost: its files, what it expects, and its symmetric trees on numbers, from its JSON."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,13 +12,47 @@ import numpy as np
 from shufflewise._common import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models import heads
+from shufflewise._models.expected import (
+    NUMBER,
+    Evidence,
+    Expected,
+    Input,
+    Kind,
+    classes_of,
+    real_names,
+)
 from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
+
+JSON_START = re.compile(rb'\{\s*"(ctr_data|features_info|model_info)"')
 
 
 def is_model(estimator: Any) -> bool:
     return is_exactly(
         estimator, "catboost", "CatBoostRegressor", "CatBoostClassifier", "CatBoostRanker"
     )
+
+
+def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
+    if not (start.startswith(b"CBM1") or JSON_START.match(start)):
+        return None
+    library, form = imported("catboost"), "cbm" if start.startswith(b"CBM1") else "json"
+    is_classifier = len(library.CatBoost().load_model(str(path), form).classes_)
+    model = library.CatBoostClassifier() if is_classifier else library.CatBoostRegressor()
+    return model.load_model(str(path), form)
+
+
+def expects(estimator: Any) -> Expected | None:
+    is_general = is_exactly(estimator, "catboost", "CatBoost")
+    if not (is_model(estimator) or is_general):
+        return None
+    names = estimator.feature_names_ or []
+
+    def describe(evidence: Evidence) -> list[Input]:
+        inputs = dict.fromkeys(estimator.get_cat_feature_indices(), Input(Kind.HASHED))
+        inputs |= dict.fromkeys(estimator.get_text_feature_indices(), Input(Kind.TEXT, missing=""))
+        return [inputs.get(j, NUMBER) for j in range(len(names))]
+
+    return Expected(real_names(names, "{}"), len(names), describe, classes=classes_of(estimator))
 
 
 def gains(estimator: Any) -> Array | None:

@@ -1,48 +1,38 @@
-"""The categories that a fitted model knows."""
+"""Finding a table's values among the levels that a model knows."""
 
-import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
 
-from shufflewise._models import catboost, lightgbm, xgboost
-from shufflewise._models.columns import n_inputs
-from shufflewise._models.pipelines import unwrap
+import numpy as np
+import pandas as pd
 
+from shufflewise._common import Array
 
-def known_levels(model: Any, text_columns: Sequence[int] = ()) -> dict[int, list[Any]]:
-    """Return the inputs that the model takes as categories, with any levels that it kept."""
-    inner = unwrap(model)
-    if inner.steps:
-        return _of_encoders(inner.steps[0], list(range(n_inputs(model))))
-    if (booster := lightgbm.booster_of(inner.model)) is not None:
-        return _of_lightgbm(booster, text_columns)
-    if (booster := xgboost.booster_of(inner.model)) is not None:
-        levels = xgboost.category_names(booster)
-        return {
-            j: levels[j] if levels else []
-            for j, kind in enumerate(booster.feature_types or [])
-            if kind == "c"
-        }
-    if catboost.is_model(inner.model):
-        return {j: [] for j in inner.model.get_cat_feature_indices()}
-    return _of_encoders(getattr(inner.model, "_preprocessor", None), list(range(n_inputs(model))))
+Key: TypeAlias = Callable[[Any], Hashable]
+"""Two values with the same key are spellings of one level."""
+
+UNSEEN = -1
 
 
-def _of_lightgbm(booster: Any, text_columns: Sequence[int]) -> dict[int, list[Any]]:
-    if not (levels := booster.pandas_categorical):
-        return {}
-    stated = re.findall(r"\[categorical_feature: (.*)\]", booster.model_to_string(1))
-    # It splits ordered categories as numbers, so only their text gives them away.
-    columns = sorted({*map(int, re.findall(r"\d+", "".join(stated))), *text_columns})
-    if len(levels) != len(columns):
-        return {j: [] for j in columns}
-    return dict(zip(columns, levels, strict=True))
+def level_positions(values: Sequence[Any], levels: pd.Index, keys: Sequence[Key] = (str,)) -> Array:
+    """Return the position of each distinct value among the levels, or UNSEEN.
+
+    The keys are tried in turn. One that would join levels that the model tells apart is not used.
+    """
+    positions = np.full(len(values), UNSEEN)
+    for key in keys:
+        if not len(unseen := np.flatnonzero(positions == UNSEEN)):
+            break
+        by_key = {key(level): position for position, level in enumerate(levels)}
+        if len(by_key) == len(levels):
+            positions[unseen] = [by_key.get(key(values[i]), UNSEEN) for i in unseen.tolist()]
+    return positions
 
 
-def _of_encoders(step: Any, inputs: list[int]) -> dict[int, list[Any]]:
-    if len(levels := getattr(step, "categories_", ())) == len(inputs):
-        return {j: each.tolist() for j, each in zip(inputs, levels, strict=True)}
-    parts = [(part, inputs) for _, part in getattr(step, "steps", [])]
-    for name, part, _ in getattr(step, "transformers_", []):
-        parts.append((part, [inputs[j] for j in step._transformer_to_input_indices[name]]))
-    return {j: levels for part in parts for j, levels in _of_encoders(*part).items()}
+def as_levels(values: Sequence[Any], levels: pd.Index, keys: Sequence[Key] = (str,)) -> list[Any]:
+    """Return each value as the model's own level. One that it never saw stays as it is."""
+    known = levels.tolist()
+    return [
+        value if position == UNSEEN else known[position]
+        for value, position in zip(values, level_positions(values, levels, keys), strict=True)
+    ]

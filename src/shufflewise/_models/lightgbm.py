@@ -1,16 +1,31 @@
-"""Reader for LightGBM, from the text form of its booster."""
+"""LightGBM: its files, what it expects, and its trees, from the text form of its booster."""
 
+import re
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow
 from pyarrow import compute
 from scipy import sparse, special
 
 from shufflewise._common import Array, cut
-from shufflewise._errors import Unsupported
+from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._models import heads
+from shufflewise._models.expected import (
+    NUMBER,
+    Bare,
+    Evidence,
+    Expected,
+    Input,
+    Kind,
+    classes_of,
+    real_names,
+)
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._table import Table
 from shufflewise._threads import on_threads
@@ -21,25 +36,118 @@ NOTHING, ZERO_TOO = 0, 1
 TREES_PER_CALL = 75  # A text over 1 MiB is written twice, and parts can be written at once.
 UNLINKED = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom")
 RANKING = ("lambdarank", "rank_xendcg")
+DECLARED = 1e-3  # The evidence in a column's being declared categorical. It only breaks ties.
 
 
-def is_booster(estimator: Any) -> bool:
+def _is_booster(estimator: Any) -> bool:
     return is_exactly(estimator, "lightgbm", "Booster")
 
 
-def booster_of(estimator: Any) -> Any:
+def _booster_of(estimator: Any) -> Any:
     if is_exactly(estimator, "lightgbm", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"):
         return estimator.booster_
-    return estimator if is_booster(estimator) else None
+    return estimator if _is_booster(estimator) else None
+
+
+def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
+    if not start.startswith(b"tree"):
+        return None
+    text = path.read_text(encoding="utf-8")
+    if "end of parameters" not in text:
+        raise Corrupt
+    return imported("lightgbm").Booster(model_str=text)
+
+
+def expects(estimator: Any) -> Expected | None:
+    if (booster := _booster_of(estimator)) is None:
+        return None
+    is_bare = booster is estimator
+    return Expected(
+        real_names(booster.feature_name(), "Column_{}"),
+        booster.num_feature(),
+        partial(_inputs, booster),
+        by_name=False,
+        classes=_classes(booster) if is_bare else classes_of(estimator),
+        bare=Bare(booster.predict) if is_bare else None,
+    )
+
+
+def _setting(text: str, pattern: str) -> str:
+    """Return the rest of the line that starts with a pattern, in a booster's text."""
+    return found[1] if (found := re.search(f"^{pattern}(.*)", text, re.MULTILINE)) else ""
+
+
+def _classes(booster: Any) -> Array | None:
+    objective = _setting(booster.model_to_string(1), "objective=").partition(" ")[0]
+    if objective.startswith("multi"):
+        return np.arange(booster.num_model_per_iteration())
+    return np.arange(2) if objective == "binary" else None
+
+
+def _inputs(booster: Any, evidence: Evidence) -> list[Input]:
+    """LightGBM keeps the levels of each pandas categorical, in order, but not their columns.
+
+    The columns that it declares categorical are no guide alone: they include plain codes, and
+    leave out ordered categories.
+    """
+    text = booster.model_to_string(1)
+    ranges = _setting(text, "feature_infos=").split()
+    declared = {*map(int, re.findall(r"\d+", _setting(text, r"\[categorical_feature: ")))}
+    inputs = [Input(Kind.CODE) if j in declared else NUMBER for j in range(len(ranges))]
+    lists = [pd.Index(levels) for levels in booster.pandas_categorical or []]
+    needed = np.array([_levels_needed(each) for each in ranges])
+    fits = np.where([needed <= len(levels) for levels in lists], 0.0, -np.inf)
+    first, last = _best_places(fits)
+    if first != last:
+        for k, levels in enumerate(lists):
+            for j in range(first[k], last[k] + 1):
+                if fits[k, j] == 0:
+                    fits[k, j] = evidence(j, levels) + DECLARED * (j in declared)
+        first, last = _best_places(fits)
+    for levels, j, rival in zip(lists, first, last, strict=True):
+        # Levels that equal their own codes give the same numbers wherever they are put.
+        is_settled = j == rival or levels.tolist() == list(range(len(levels)))
+        if is_settled:
+            inputs[j] = Input(Kind.CATEGORY, levels)
+        else:
+            inputs[j] = inputs[rival] = Input(Kind.UNSURE)
+    return inputs
+
+
+def _levels_needed(seen: str) -> float:
+    """Return the fewest levels whose codes could give a column's "[low:high]" or "-1:2:0:1"."""
+    if seen == "none":  # The column was of no use, and nothing was kept about it.
+        return 0
+    values = np.array(seen.strip("[]").split(":"), float)
+    are_codes = not seen.startswith("[") or (values.min() >= 0 and (values == values.round()).all())
+    return float(values.max() + 1) if are_codes else np.inf
+
+
+def _best_places(fits: Array) -> tuple[list[int], list[int]]:
+    """Give each row a column, left to right, for the greatest total. Ties go left, then right."""
+
+    def leftmost(fits: Array) -> list[int]:
+        totals = fits.copy()
+        for k in range(1, len(totals)):
+            totals[k] += np.append(-np.inf, np.maximum.accumulate(totals[k - 1])[:-1])
+        places = [fits.shape[1]]
+        for row in totals[::-1]:
+            places.append(int(row[: max(1, places[-1])].round(9).argmax()))
+        return places[:0:-1]
+
+    if not len(fits):
+        return [], []
+    mirrored = leftmost(fits[::-1, ::-1])
+    return leftmost(fits), [fits.shape[1] - 1 - j for j in reversed(mirrored)]
 
 
 def gains(estimator: Any) -> Array | None:
-    booster = booster_of(estimator)
+    booster = _booster_of(estimator)
     return None if booster is None else np.asarray(booster.feature_importance("gain"))
 
 
 def read(estimator: Any) -> Trees | None:
-    if (booster := booster_of(estimator)) is None:
+    if (booster := _booster_of(estimator)) is None:
         return None
     if getattr(estimator, "pred_early_stop", False):
         raise Unsupported("it stops predicting early (pred_early_stop)")

@@ -46,7 +46,7 @@ class Unwrapped:
         for step in self.steps:
             if getattr(step, "n_features_in_", len(owners)) != len(owners):
                 raise Unsupported(f"its {type(step).__name__} was fitted on other columns")
-            owners = owners[_sources(step, len(owners))]
+            owners = owners[sources(step, len(owners))]
         return owners
 
 
@@ -54,7 +54,7 @@ def unwrap(estimator: Any) -> Unwrapped:
     steps: list[Any] = []
     while True:
         if is_exactly(estimator, "sklearn.pipeline", "Pipeline"):
-            steps += [step for _, step in estimator.steps[:-1] if not _is_idle(step)]
+            steps += [step for _, step in estimator.steps[:-1] if not is_idle(step)]
             estimator = estimator[-1]
         elif is_exactly(estimator, "sklearn.frozen", "FrozenEstimator"):
             estimator = estimator.estimator
@@ -68,18 +68,24 @@ def is_search(estimator: Any) -> bool:
     return is_exactly(estimator, "sklearn.model_selection", *SEARCHES)
 
 
-def _is_idle(step: Any) -> bool:
+def is_selector(step: Any) -> bool:
+    return is_exactly(step, "sklearn.feature_selection", *SELECTORS) or is_exactly(
+        step, "shufflewise", "SelectByShuffling"
+    )
+
+
+def is_idle(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def _sources(step: Any, n_inputs: int) -> Array:
+def sources(step: Any, n_inputs: int) -> Array:
     """Return the input column behind each output column of one step."""
     inputs = np.arange(n_inputs)
 
     def is_a(module: str, *names: str) -> bool:
         return is_exactly(step, f"sklearn.{module}", *names)
 
-    if _is_idle(step) or is_a("preprocessing", *ONE_TO_ONE):
+    if is_idle(step) or is_a("preprocessing", *ONE_TO_ONE):
         return inputs
     if is_a("preprocessing", "FunctionTransformer"):
         if step.func is None or (isinstance(step.func, np.ufunc) and step.func.nin == 1):
@@ -95,12 +101,10 @@ def _sources(step: Any, n_inputs: int) -> Array:
         return np.append(kept, step.indicator_.features_) if step.add_indicator else kept
     elif is_a("impute", "MissingIndicator"):
         return np.asarray(step.features_)
-    elif is_a("feature_selection", *SELECTORS) or is_exactly(
-        step, "shufflewise", "SelectByShuffling"
-    ):
+    elif is_selector(step):
         return np.asarray(step.get_support(indices=True), np.intp)
     elif is_a("frozen", "FrozenEstimator"):
-        return _sources(step.estimator, n_inputs)
+        return sources(step.estimator, n_inputs)
     elif is_a("pipeline", "Pipeline"):
         return Unwrapped(tuple(part for _, part in step.steps), None).owners(n_inputs)
     elif is_a("pipeline", "FeatureUnion"):
@@ -114,7 +118,7 @@ def _sources(step: Any, n_inputs: int) -> Array:
 def _joined(branches: list[tuple[Any, Array]]) -> Array:
     return np.concatenate(
         [
-            inputs[_sources(part, len(inputs))]
+            inputs[sources(part, len(inputs))]
             for part, inputs in branches
             if len(inputs) and not (isinstance(part, str) and part == "drop")
         ]

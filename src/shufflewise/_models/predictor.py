@@ -1,6 +1,5 @@
 """Any fitted model behind one way of asking for its predictions."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, quoted
 from shufflewise._errors import BadInput, BadType
-from shufflewise._models import catboost, heads, lightgbm, xgboost
+from shufflewise._models import catboost, expected_by, heads
 from shufflewise._table import Table
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -20,41 +19,32 @@ METHODS = ("predict", "predict_proba", "decision_function")
 
 class Predictor:
     def __init__(self, estimator: Any) -> None:
-        self.estimator = estimator
-        self.classes: Array | None = None
+        self.estimator, self.expected = estimator, expected_by(estimator)
+        self.classes = self.expected.classes
         self.responses = {name for name in METHODS if hasattr(estimator, name)}
-        self._objective = ""
-        self._is_booster = lightgbm.is_booster(estimator) or xgboost.is_booster(estimator)
-        if self._is_booster:
-            self._objective, n_classes = _task_of_booster(estimator)
-            self.classes = np.arange(n_classes) if n_classes else None
-        else:
-            classes = getattr(estimator, "classes_", None)
-            # With several targets there is a list for each, and a regressor's may be empty.
-            if classes is not None and len(classes) and np.ndim(classes[0]) == 0:
-                self.classes = np.asarray(classes)
         if self.classes is not None:
             self.responses.add("class")
         # A bare model has one output, which stands for whatever the score needs.
-        self._is_bare = self._is_booster or self.responses == {"predict"}
+        self._is_bare = self.expected.bare is not None or self.responses == {"predict"}
         if self._is_bare:
             self.responses.add("predict_proba")
 
     def respond(self, response: str, X: Any) -> Array:
         """`response` names a prediction method, or is "class" for positions in `classes`."""
+        booster = self.expected.bare
         if response == "class":
-            if self._is_booster:
+            if booster:
                 return heads.first_best(self.respond("predict_proba", X))
             return self._positions(self.respond("predict", X))
         if response == "predict_proba" and self._is_bare:
-            if self._objective == "multi:softmax":
-                return heads.softmax(self.estimator.inplace_predict(X, predict_type="margin"))
+            if booster and booster.probabilities:
+                return booster.probabilities(X)
             output = self.respond("predict", X)
             if output.dtype.kind not in "biuf":
                 raise BadInput("scoring needs probabilities, but the model predicts only labels.")
             return heads.by_class(1.0 * output.reshape(len(output), -1))
-        method = "inplace_predict" if xgboost.is_booster(self.estimator) else response
-        output = np.asarray(getattr(self.estimator, method)(X))
+        method = booster.predict if booster else getattr(self.estimator, response)
+        output = np.asarray(method(X))
         return output[:, 0] if output.shape[1:] == (1,) else output
 
     def _positions(self, labels: Array) -> Array:
@@ -64,20 +54,6 @@ class Predictor:
             stranger = labels.ravel()[positions.argmin()]
             raise BadInput(f"The model predicted {quoted(stranger)}, which is not in its classes_.")
         return np.asarray(positions)
-
-
-def _task_of_booster(booster: Any) -> tuple[str, int]:
-    """Return a booster's objective and its number of classes, which is 0 for regression."""
-    if lightgbm.is_booster(booster):
-        text = booster.model_to_string(num_iteration=1)
-        objective = "".join(text.partition("\nobjective=")[2].split(maxsplit=1)[:1])
-        n_outputs = booster.num_model_per_iteration()
-    else:
-        learner = json.loads(booster.save_config())["learner"]
-        objective = learner["objective"]["name"]
-        n_outputs = int(learner["learner_model_param"]["num_class"])
-    is_binary = objective in ("binary", "binary:logistic", "binary:hinge")
-    return objective, 2 if is_binary else n_outputs if objective.startswith("multi") else 0
 
 
 def require_fitted(estimator: Any, table: Table) -> None:

@@ -1,16 +1,31 @@
-"""Reader for XGBoost, from the saved form of its booster."""
+"""XGBoost: its files, what it expects, and its trees, from the saved form of its booster."""
 
 import json
+import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, special
 
 from shufflewise._common import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models import heads, ubjson
+from shufflewise._models.expected import (
+    Bare,
+    Evidence,
+    Expected,
+    Input,
+    Kind,
+    Splits,
+    classes_of,
+    real_names,
+)
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._table import Table
 
@@ -22,26 +37,125 @@ UNLINKED = (
     *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
     *("reg:quantileerror", "rank:ndcg", "rank:map", "rank:pairwise"),
 )
+# The types of whole-number levels, by XGBoost's number for each. It refuses them in any other.
+LEVEL_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=9))
 
 
-def is_booster(estimator: Any) -> bool:
-    return is_exactly(estimator, "xgboost", "Booster")
+def _booster_of(estimator: Any) -> Any:
+    if is_exactly(estimator, "xgboost", *TYPES):
+        return estimator.get_booster()
+    return estimator if is_exactly(estimator, "xgboost", "Booster") else None
 
 
-def booster_of(estimator: Any) -> Any:
-    """Return the trees that `predict` uses. Only the estimators stop at the best iteration."""
-    if not is_exactly(estimator, "xgboost", *TYPES):
-        return estimator if is_booster(estimator) else None
+def _trees_used(estimator: Any) -> Any:
+    """Only the estimators stop at the best iteration. A slice of a booster has lost its levels."""
+    if (booster := _booster_of(estimator)) is None or booster is estimator:
+        return booster
     if estimator.booster == "gblinear":
         raise Unsupported("its booster is gblinear")
-    booster = estimator.get_booster()
     return (
         booster[: estimator.best_iteration + 1] if hasattr(estimator, "best_iteration") else booster
     )
 
 
+def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
+    """Return a booster that ends at its best iteration, as the estimator that saved it does."""
+    if not start.startswith(b"{"):
+        return None
+    library = imported("xgboost")
+    booster = library.Booster(model_file=bytearray(path.read_bytes()))
+    if not booster.attr("best_iteration") or _is_linear(_settings(booster)):
+        return booster
+    whole, best = (
+        json.loads(each.save_raw("json"))
+        for each in (booster, booster[: booster.best_iteration + 1])
+    )
+    if levels := _model_in(whole).get("cats"):
+        _model_in(best)["cats"] = levels
+    return library.Booster(model_file=bytearray(json.dumps(best).encode()))
+
+
+def expects(estimator: Any) -> Expected | None:
+    if (booster := _booster_of(estimator)) is None:
+        return None
+    names, n_inputs = real_names(booster.feature_names), booster.num_features()
+    if booster is not estimator:
+        missing = np.nan if estimator.missing is None else estimator.missing
+        describe = partial(_inputs, booster, missing)
+        return Expected(names, n_inputs, describe, classes=classes_of(estimator))
+    settings = _settings(booster)
+    objective = settings["objective"]["name"]
+    is_binary = objective in ("binary:logistic", "binary:hinge")
+    n_classes = int(settings["learner_model_param"]["num_class"]) if objective in MULTICLASS else 0
+    predict = partial(_predict, booster, _is_linear(settings))
+
+    def probabilities(X: Any) -> Array:
+        return heads.softmax(predict(X, as_margins=True))
+
+    return Expected(
+        names,
+        n_inputs,
+        partial(_inputs, booster, np.nan),
+        classes=np.arange(n_classes or 2) if n_classes or is_binary else None,
+        bare=Bare(predict, probabilities if objective == "multi:softmax" else None),
+        forgotten_missing=partial(_splits, booster),
+    )
+
+
+def _settings(booster: Any) -> Any:
+    return json.loads(booster.save_config())["learner"]
+
+
+def _is_linear(settings: dict[str, Any]) -> bool:
+    return bool(settings["gradient_booster"]["name"] == "gblinear")
+
+
+def _saved(booster: Any) -> Any:
+    return ubjson.loads(bytes(booster.save_raw("ubj")))
+
+
+def _model_in(saved: dict[str, Any]) -> Any:
+    ensemble = saved["learner"]["gradient_booster"]
+    return ensemble.get("gbtree", ensemble)["model"]
+
+
+def _predict(booster: Any, is_linear: bool, X: Any, as_margins: bool = False) -> Any:
+    """Predicting in place is faster, but takes only trees, and only CSR among sparse matrices."""
+    X = X.tocsr() if sparse.issparse(X) else X
+    if not is_linear:
+        return booster.inplace_predict(X, predict_type="margin" if as_margins else "value")
+    matrix = sys.modules["xgboost"].DMatrix(X)
+    has_names = matrix.feature_names is not None
+    return booster.predict(matrix, output_margin=as_margins, validate_features=has_names)
+
+
+def _inputs(booster: Any, missing: float, evidence: Evidence) -> list[Input]:
+    inputs = [Input(Kind.NUMBER, missing=missing)] * booster.num_features()
+    if categorical := [j for j, kind in enumerate(booster.feature_types or []) if kind == "c"]:
+        levels = _levels(_model_in(_saved(booster)))
+        for j in categorical:
+            # It refuses some unseen levels, and takes others for the next in sorted order.
+            named = Input(Kind.CATEGORY, levels.get(j), takes_unseen=False)
+            inputs[j] = named if j in levels else Input(Kind.CODE, missing=missing)
+    return inputs
+
+
+def _splits(booster: Any) -> Splits:
+    trees = _model_in(_saved(booster)).get("trees", [])
+
+    def joined(field: str, dtype: Any) -> Array:
+        return np.concatenate([[], *(tree[field] for tree in trees)]).astype(dtype)
+
+    on_numbers = (joined("left_children", np.intp) >= 0) & (joined("split_type", np.intp) == 0)
+    return Splits(
+        column=joined("split_indices", np.intp)[on_numbers],
+        threshold=joined("split_conditions", np.float32)[on_numbers],
+        missing_left=joined("default_left", bool)[on_numbers],
+    )
+
+
 def gains(estimator: Any) -> Array | None:
-    if (booster := booster_of(estimator)) is None:
+    if (booster := _trees_used(estimator)) is None:
         return None
     try:
         found = booster.get_score(importance_type="total_gain")
@@ -52,13 +166,13 @@ def gains(estimator: Any) -> Array | None:
 
 
 def read(estimator: Any) -> Trees | None:
-    if (booster := booster_of(estimator)) is None:
+    if (booster := _trees_used(estimator)) is None:
         return None
-    learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
-    ensemble = learner["gradient_booster"]
-    if ensemble["name"] == "gblinear":
+    saved = _saved(booster)
+    learner, model = saved["learner"], _model_in(saved)
+    if _is_linear(learner):
         raise Unsupported("its booster is gblinear")
-    model = ensemble.get("gbtree", ensemble)["model"]
+    ensemble = learner["gradient_booster"]
     trees = model["trees"]
     if not trees:
         raise Unsupported("it has no trees")
@@ -78,7 +192,13 @@ def read(estimator: Any) -> Trees | None:
         value *= per_node(start, weights)[:, None]
     objective, shape = learner["objective"]["name"], learner["learner_model_param"]
     n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
-    names = _all_category_names(model)
+    whole = _booster_of(estimator)
+    has_lost_levels = booster is not whole and "c" in (whole.feature_types or [])
+    levels = _levels(_model_in(_saved(whole)) if has_lost_levels else model)
+    if any(each is None for each in levels.values()):
+        problem = "XGBoost cuts category names that are not ASCII short, and may confuse them"
+        warnings.warn(f"{problem}. Fit it on ASCII names or on codes.", stacklevel=2)
+        raise Unsupported(problem)
     return Trees(
         start=start,
         column=np.where(is_leaf, LEAF, joined("split_indices")),
@@ -93,7 +213,7 @@ def read(estimator: Any) -> Trees | None:
         output=np.array(model["tree_info"][: len(trees)], np.intp),
         base=_base(objective, shape["base_score"], n_outputs),
         head=_head(estimator, objective, n_outputs),
-        encode=lambda table: _encode(table, names, getattr(estimator, "missing", None)),
+        encode=lambda table: _encode(table, levels, getattr(estimator, "missing", None)),
         categories=_category_sets(trees, start),
         absent=np.nan,
     )
@@ -123,25 +243,20 @@ def _category_sets(trees: list[dict[str, Any]], start: Array) -> CategorySets:
     return CategorySets.of(np.array(nodes, np.intp), sets)
 
 
-def category_names(booster: Any) -> list[list[Any]]:
-    """Return each column's categories in training. Before XGBoost 3.1 the list is empty."""
-    ensemble = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]["gradient_booster"]
-    return _all_category_names(ensemble.get("gbtree", ensemble)["model"])
+def _levels(model: dict[str, Any]) -> dict[int, pd.Index | None]:
+    """Return the levels of each pandas categorical, or None where they were saved cut short.
 
-
-def _all_category_names(model: dict[str, Any]) -> list[list[Any]]:
-    return [_category_names(entry) for entry in model.get("cats", {}).get("enc", [])]
-
-
-def _category_names(entry: dict[str, Any]) -> list[Any]:
-    if "offsets" not in entry:
-        return list(entry["values"].tolist())
-    text = entry["values"].tobytes()
-    if not text.isascii():
-        problem = "XGBoost cuts category names that are not ASCII short, and may confuse them"
-        warnings.warn(f"{problem}. Fit it on ASCII names or on codes.", stacklevel=2)
-        raise Unsupported(problem)
-    return [text[first:end].decode() for first, end in pairwise(entry["offsets"])]
+    Before 3.1, XGBoost kept none.
+    """
+    levels: dict[int, pd.Index | None] = {}
+    for j, entry in enumerate(model.get("cats", {}).get("enc", [])):
+        if "offsets" not in entry:
+            levels[j] = pd.Index(entry["values"].astype(LEVEL_TYPES[entry["type"]]))
+        elif not (text := entry["values"].tobytes()).isascii():
+            levels[j] = None
+        elif len(entry["offsets"]):
+            levels[j] = pd.Index([text[a:b].decode() for a, b in pairwise(entry["offsets"])])
+    return levels
 
 
 def _base(objective: str, base_score: str, n_outputs: int) -> Array:
@@ -184,9 +299,9 @@ def _head(estimator: Any, objective: str, n_outputs: int) -> Head:
     return head
 
 
-def _encode(table: Table, names: list[list[Any]], missing: float | None) -> Any:
-    # Before 3.1, XGBoost kept no names, and took each frame's own codes.
-    known = {j: names[j] if names and names[j] else own for j, own in table.categories().items()}
+def _encode(table: Table, levels: dict[int, pd.Index | None], missing: float | None) -> Any:
+    # Without levels, XGBoost takes each frame's own codes.
+    known = {j: levels.get(j, own) for j, own in table.categories().items()}
     matrix = table.matrix(np.float32, known)
     if missing is None or np.isnan(missing):
         return matrix

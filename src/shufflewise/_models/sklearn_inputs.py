@@ -1,0 +1,213 @@
+"""What scikit-learn's models expect, followed through pipelines and wrappers.
+
+A column is followed for as long as steps hand its values on unchanged. The first step that does
+anything else with them says what the column must hold.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._common import Array
+from shufflewise._errors import Unsupported
+from shufflewise._models.expected import (
+    NUMBER,
+    OPAQUE,
+    UNUSED,
+    Evidence,
+    Expected,
+    Input,
+    Kind,
+    classes_of,
+    real_names,
+)
+from shufflewise._models.forms import is_exactly
+from shufflewise._models.pipelines import is_idle, is_selector, sources, unwrap
+
+Ask: TypeAlias = Callable[[Any], Expected]
+"""Returns what any model expects, whatever its library."""
+
+CHANGED = -1  # In place of an input's position, for a column that a step has computed.
+# The attributes under which wrappers keep the fitted models that they hand X on to.
+MEMBERS = ("calibrated_classifiers_", "regressor_", "estimators_", "estimator_")
+WRAPPERS = (
+    *("CalibratedClassifierCV", "TransformedTargetRegressor", "TunedThresholdClassifierCV"),
+    *("FixedThresholdClassifier", "VotingClassifier", "VotingRegressor", "StackingClassifier"),
+    *("StackingRegressor", "OneVsRestClassifier", "MultiOutputRegressor", "MultiOutputClassifier"),
+)
+
+
+def expects(estimator: Any, ask: Ask) -> Expected:
+    """Any model that no other library claims is taken to follow scikit-learn's conventions."""
+    inner = unwrap(estimator)
+    if not inner.steps and inner.model is not estimator:
+        return replace(ask(inner.model), classes=classes_of(estimator), bare=None)
+    first = (*inner.steps, estimator)[0]
+    names = real_names(getattr(first, "feature_names_in_", None))
+    n_inputs = int(getattr(first, "n_features_in_", len(names)))
+
+    def describe(evidence: Evidence) -> list[Input]:
+        trail, columns = Trail(n_inputs), np.arange(n_inputs)
+        for step in inner.steps:
+            columns = trail.through(step, columns)
+        for model in [inner.model] if inner.steps else _members(estimator):
+            trail.into(ask(model), columns, evidence)
+        return trail.inputs()
+
+    def describe_own(evidence: Evidence) -> list[Input]:
+        return _own_inputs(estimator, n_inputs)
+
+    is_composed = bool(inner.steps or _members(estimator))
+    return Expected(
+        names, n_inputs, describe if is_composed else describe_own, classes=classes_of(estimator)
+    )
+
+
+def _members(estimator: Any) -> Sequence[Any]:
+    if type(estimator).__name__ not in WRAPPERS or not _is_sklearns(estimator):
+        return []
+    name = next((name for name in MEMBERS if hasattr(estimator, name)), "estimator")
+    members = getattr(estimator, name)
+    if name == "calibrated_classifiers_":
+        return [each.estimator for each in members]
+    return members if isinstance(members, list) else [members]
+
+
+def _own_inputs(model: Any, n_inputs: int) -> list[Input]:
+    wraps_a_pipeline = hasattr(getattr(model, "estimator", None), "steps")
+    inputs = [NUMBER if _is_sklearns(model) and not wraps_a_pipeline else OPAQUE] * n_inputs
+    if getattr(model, "is_categorical_", None) is not None:  # HistGradientBoosting.
+        encoder = model._preprocessor.named_transformers_["encoder"]
+        columns = np.flatnonzero(model.is_categorical_)
+        for j, levels in zip(columns, encoder.categories_, strict=True):
+            inputs[j] = Input(Kind.CATEGORY, pd.Index(levels).dropna())
+    return inputs
+
+
+def _is_sklearns(part: Any) -> bool:
+    return type(part).__module__.startswith("sklearn.")
+
+
+class Trail:
+    """What the steps so far have asked of each input.
+
+    `columns` holds, for each column that a step receives, the input that it still is, or CHANGED.
+    """
+
+    def __init__(self, n_inputs: int) -> None:
+        self._asked = [UNUSED] * n_inputs
+        self._imputed: dict[int, Any] = {}
+
+    def inputs(self) -> list[Input]:
+        inputs = list(self._asked)
+        for j, missing in self._imputed.items():
+            # An imputer hands on plain values, whatever the next step would have taken.
+            kind = Kind.LEVEL if inputs[j].kind is Kind.CATEGORY else inputs[j].kind
+            inputs[j] = Input(kind, inputs[j].levels, missing)
+        return inputs
+
+    def into(self, model: Expected, columns: Array, evidence: Evidence) -> None:
+        if (columns == CHANGED).all():
+            return
+        if model.n_inputs != len(columns):
+            self._ask(columns, [OPAQUE] * len(columns))
+            return
+
+        def passed_on(j: int, levels: pd.Index) -> float:
+            return 0.0 if columns[j] == CHANGED else evidence(int(columns[j]), levels)
+
+        self._ask(columns, model.describe(passed_on))
+
+    def through(self, step: Any, columns: Array) -> Array:
+        """Note what one step asks for, and return the columns that it gives the next."""
+
+        def is_a(module: str, *names: str) -> bool:
+            return is_exactly(step, f"sklearn.{module}", *names)
+
+        if is_idle(step) or (is_a("preprocessing", "FunctionTransformer") and step.func is None):
+            return columns
+        if (columns == CHANGED).all():
+            return self._changed(step, columns)
+        if getattr(step, "n_features_in_", len(columns)) != len(columns):
+            self._ask(columns, [OPAQUE] * len(columns))
+            return self._changed(step, columns)
+        if is_a("frozen", "FrozenEstimator"):
+            return self.through(step.estimator, columns)
+        if is_a("pipeline", "Pipeline"):
+            for _, part in step.steps:
+                columns = self.through(part, columns)
+            return columns
+        if is_a("pipeline", "FeatureUnion"):
+            parts = [part for _, part in step.transformer_list if part != "drop"]
+            return np.concatenate([self.through(part, columns) for part in parts])
+        if is_a("compose", "ColumnTransformer"):
+            return self._through_branches(step, columns)
+        if is_selector(step):
+            return columns[sources(step, len(columns))]
+        if is_a("impute", "SimpleImputer"):
+            return self._through_imputer(step, columns)
+        self._ask(columns, _asked_by(step, len(columns)))
+        return self._changed(step, columns)
+
+    def _through_branches(self, step: Any, columns: Array) -> Array:
+        outputs = np.full(max(span.stop for span in step.output_indices_.values()), CHANGED)
+        for name, part, _ in step.transformers_:
+            given, span = step._transformer_to_input_indices[name], step.output_indices_[name]
+            if len(given) and part != "drop":
+                passed = self.through(part, columns[given])
+                if len(passed) == span.stop - span.start:
+                    outputs[span] = passed
+                else:
+                    self._ask(passed, [OPAQUE] * len(passed))
+        return outputs
+
+    def _through_imputer(self, step: Any, columns: Array) -> Array:
+        for j in columns[columns != CHANGED].tolist():
+            # If one imputer takes a code and another takes real gaps, the gaps are for the latter.
+            if j not in self._imputed or _is_nan(step.missing_values):
+                self._imputed[j] = step.missing_values
+        if step.statistics_.dtype.kind != "O":
+            self._ask(columns, [NUMBER] * len(columns))
+        outputs = columns[sources(step, len(columns))]
+        if step.add_indicator:
+            outputs[len(outputs) - len(step.indicator_.features_) :] = CHANGED
+        return outputs
+
+    def _changed(self, step: Any, columns: Array) -> Array:
+        """Where the width is unknown, a wrong one makes the next step's inputs opaque."""
+        try:
+            is_known = getattr(step, "n_features_in_", None) == len(columns)
+            return np.full(len(sources(step, len(columns))) if is_known else 0, CHANGED)
+        except Unsupported:
+            return np.full(getattr(step, "_n_features_out", 0), CHANGED)
+
+    def _ask(self, columns: Array, inputs: Sequence[Input]) -> None:
+        for j, wanted in zip(columns.tolist(), inputs, strict=True):
+            if j != CHANGED and wanted.kind.value > self._asked[j].kind.value:
+                self._asked[j] = wanted
+
+
+def _asked_by(step: Any, n_inputs: int) -> list[Input]:
+    """Return what a step that computes new columns takes."""
+    levels = getattr(step, "categories_", None)
+    if isinstance(levels, list) and len(levels) == n_inputs:
+        return [_encoded(np.asarray(each)) for each in levels]
+    if type(step).__module__ == "sklearn.feature_extraction.text":
+        return [Input(Kind.TEXT, missing="") if hasattr(step, "analyzer") else NUMBER] * n_inputs
+    if not _is_sklearns(step) or not isinstance(getattr(step, "func", None), np.ufunc | None):
+        return [OPAQUE] * n_inputs
+    return [Input(Kind.NUMBER, missing=getattr(step, "missing_values", np.nan))] * n_inputs
+
+
+def _encoded(categories: Array) -> Input:
+    """To an encoder, None and NaN are different levels."""
+    has_none = any(level is None for level in categories.tolist())
+    levels = pd.Index(categories, dtype=object if categories.dtype.kind in "OU" else None)
+    return Input(Kind.LEVEL, levels.dropna(), None if has_none else np.nan)
+
+
+def _is_nan(value: Any) -> bool:
+    return value is not None and bool(pd.isna(value))
