@@ -94,7 +94,15 @@ def test_a_number_in_a_folders_name_and_the_order_of_dates(tmp_path, saved):
 
 
 @pytest.mark.parametrize(
-    "option", ["--decimal=,", "--encoding=gbk", "--no-header", "--sheet=one", "--rank --period=k"]
+    "option",
+    [
+        "--decimal=,",
+        "--encoding=gbk",
+        "--no-header",
+        "--sheet=one",
+        "--dates=dmy",
+        "--rank --period=k",
+    ],
 )
 def test_an_option_for_other_files_is_refused(tmp_path, saved, option):
     frame = make_frame()

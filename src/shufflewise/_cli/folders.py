@@ -17,6 +17,7 @@ from shufflewise._cli.model_values import (
     FLAGS,
     Translation,
     class_of_each,
+    has_code,
     settled_inputs,
     translation,
     with_missing,
@@ -27,7 +28,7 @@ from shufflewise._cli.roles import Roles, assign_roles, columns_in, input_names
 from shufflewise._cli.targets import MOST_CLASSES
 from shufflewise._common import counted, quoted, untargeted
 from shufflewise._dates import parse_dates
-from shufflewise._distributed.text import restored
+from shufflewise._distributed.text import inputs_by_column, restored
 from shufflewise._errors import BadInput
 from shufflewise._models import expected_by
 from shufflewise._models.expected import Expected, Input, Kind
@@ -93,6 +94,8 @@ def measure_folder(request: Request, model: Any) -> Importance:
 
 
 def _refuse_other_options(request: Request) -> None:
+    if request.dates and not request.period:
+        raise BadInput("--dates does not apply to a folder, except to its --period column.")
     for option in fields(request):
         if option.name not in HONOURED and getattr(request, option.name) != option.default:
             raise BadInput(
@@ -139,14 +142,17 @@ def _with_inputs(
     def distinct(name: str) -> list[Any]:
         return _distinct(stored, name)
 
+    @cache
+    def has_gaps(name: str) -> bool:
+        return bool(stored[name].isna().any().compute())
+
     def translated(frame: Any, name: str, wanted: Input) -> Any:
-        if wanted.kind is Kind.HASHED and has_gaps[name]:
+        if wanted.kind is Kind.HASHED and has_gaps(name):
             raise BadInput(
                 f"Column {quoted(name)} has gaps, and the model takes no missing category."
             )
-        return _translated(frame, name, translation(name, distinct(name), wanted, has_gaps[name]))
+        return _translated(frame, name, translation(name, distinct(name), wanted, has_gaps(name)))
 
-    has_gaps = stored[roles.inputs].isna().any().compute()
     categorical = columns_in(request.categorical, list(frame.columns), "--categorical")
     inputs = settled_inputs(
         expected_by(model), roles.inputs, lambda name, _: distinct(name), categorical
@@ -155,13 +161,11 @@ def _with_inputs(
         if wanted.kind is Kind.OPAQUE and name in categorical:
             frame = translated(frame, name, wanted)
         elif wanted.kind in (Kind.OPAQUE, Kind.UNUSED):
-            frame = (
-                _translated(frame, name, _typed(distinct(name), has_gaps[name]))
-                if name in keys
-                else frame
-            )
-        elif wanted.kind in (Kind.NUMBER, Kind.CODE) and frame[name].dtype.kind in "iufM":
-            frame[name] = with_missing(frame[name], wanted)
+            if name in keys:
+                frame = _translated(frame, name, _typed(distinct(name), has_gaps(name)))
+        elif wanted.kind in (Kind.NUMBER, Kind.CODE) and frame[name].dtype.kind in "biufM":
+            if has_code(wanted):
+                frame[name] = with_missing(frame[name], wanted)
         else:
             frame = translated(frame, name, wanted)
     sample = _tried_sample(frame.rename(columns=called)[list(called.values())], model)
@@ -177,10 +181,8 @@ def _with_inputs(
 
 def _tried_sample(X: Any, model: Any) -> pd.DataFrame:
     """Check that the model can predict every partition, and return some rows from each."""
-    dask, inputs = (
-        sys.modules["dask"],
-        dict(zip(X.columns, expected_by(model).inputs, strict=False)),
-    )
+    dask = sys.modules["dask"]
+    inputs = inputs_by_column(expected_by(model), list(X.columns))
     n_rows = 1 + SAMPLED_CELLS // (len(X.columns) * X.npartitions)
     sent = dask.delayed((model, inputs), traverse=False)
     parts = [dask.delayed(_try_part)(part, sent, n_rows) for part in X.to_delayed()]

@@ -131,8 +131,11 @@ def translation(name: str, values: list[Any], wanted: Input, has_gaps: bool) -> 
 
 def with_missing(numbers: pd.Series, wanted: Input) -> pd.Series:
     """Fill the gaps with the model's own code for them, if it has one."""
-    has_code = isinstance(wanted.missing, Real) and not pd.isna(wanted.missing)
-    return numbers.fillna(wanted.missing) if has_code else numbers
+    return numbers.fillna(wanted.missing) if has_code(wanted) else numbers
+
+
+def has_code(wanted: Input) -> bool:
+    return isinstance(wanted.missing, Real) and not pd.isna(wanted.missing)
 
 
 def _is_whole_float(value: Any) -> bool:

@@ -47,7 +47,7 @@ def expects(estimator: Any, ask: Ask) -> Expected:
         return replace(ask(inner.model), classes=classes_of(estimator), bare=None)
     first = (*inner.steps, estimator)[0]
     names = real_names(getattr(first, "feature_names_in_", None))
-    n_inputs = int(getattr(first, "n_features_in_", len(names)))
+    n_inputs = int(getattr(first, "n_features_in_", None) or len(names))
 
     def describe(evidence: Evidence) -> list[Input]:
         trail, columns = Trail(n_inputs), np.arange(n_inputs)
