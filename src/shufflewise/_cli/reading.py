@@ -63,7 +63,8 @@ def read_file(request: Request, cells: Cells, roles: Roles, as_text: Collection[
             raise BadInput(
                 f"In {place}, {quoted(values.name)} is empty. Fill it or delete the row."
             )
-    notes = notes_on_codes(frame[[roles.target, *roles.inputs]])
+    # A saved model takes its inputs as it was trained on them, codes and all.
+    notes = notes_on_codes(frame[[roles.target, *([] if request.model_file else roles.inputs)]])
     return Reading(frame[roles.inputs], y, labels, notes)
 
 

@@ -76,7 +76,7 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
         taken = [name for name in ties.columns if name in X]
         if taken and not (roles.is_chosen or roles.together):
             X = X.drop(columns=taken)
-            say(f"The folds go by {listed(taken)}. --features can keep any a feature too.")
+            say(f"The folds go by {listed(taken)}. Name a column in --features to measure it too.")
     X = _features(X, roles.is_chosen or (model is not None and takes_all(model, X)), notes)
     notes += reading.notes + untargeted((~has_target).sum())
     rows = y.index[has_target]
