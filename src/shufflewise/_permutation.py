@@ -128,7 +128,9 @@ def measure(
         engine = refit(predictor, sample, scoring.responses)
     else:
         n_calls = options.n_calls(sum(map(len, layers)))
-        engine = choose_engine(options.engine, predictor, table, scoring.responses, n_calls)
+        engine = choose_engine(
+            options.engine, predictor, table, scoring.responses, n_calls, scoring.target.values
+        )
     tallies = scoring.start_tallies(engine.baseline, sample, options.intervals)
 
     # Shuffle. In a refit each row stays its own donor, and exact mode takes them all.

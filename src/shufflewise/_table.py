@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -15,6 +16,24 @@ from shufflewise._common import Array, Columns, is_whole, listed, quoted, sugges
 from shufflewise._errors import BadInput, BadType
 
 GLANCE = 32  # Rows that are enough to show that most columns vary.
+
+
+@dataclass(frozen=True)
+class Blend:
+    """New rows, each of which takes its own set of columns from a donor."""
+
+    rows: Array
+    donors: Array
+    row_bits: Array
+    column_bits: Array
+    """A cell is the donor's where its row and its column share a bit."""
+
+    def sources(self, column: int) -> Array:
+        return np.where(self.row_bits & self.column_bits[column], self.donors, self.rows)
+
+    @property
+    def is_donated(self) -> Array:
+        return np.asarray((self.row_bits[:, None] & self.column_bits) != 0)
 
 
 class Table(ABC):
@@ -43,6 +62,10 @@ class Table(ABC):
 
         It shares no writable memory with the table, since some models write to their input.
         """
+
+    @abstractmethod
+    def blended(self, blend: Blend) -> Any:
+        """Return a new container, as `shuffled` does."""
 
     def take(self, rows: Array) -> Self:
         return type(self)(self._rows(rows), self.names)
@@ -163,6 +186,9 @@ class ArrayTable(Table):
             fresh[:, j] = self.native[:, j][donors]
         return fresh
 
+    def blended(self, blend: Blend) -> Any:
+        return np.where(blend.is_donated, self.native[blend.donors], self.native[blend.rows])
+
 
 class SparseTable(ArrayTable):
     @property
@@ -180,6 +206,13 @@ class SparseTable(ArrayTable):
         places = np.append(entries.col[stays], np.array(columns, moved.col.dtype)[moved.col])
         values = np.append(entries.data[stays], moved.data)
         return type(self.native)((values, (rows, places)), entries.shape)
+
+    def blended(self, blend: Blend) -> Any:
+        n_rows, entries = len(blend.rows), self.native[np.append(blend.rows, blend.donors)].tocoo()
+        is_donors, rows = np.divmod(entries.row, n_rows)
+        is_kept = ((blend.row_bits[rows] & blend.column_bits[entries.col]) != 0) == is_donors
+        places = rows[is_kept], entries.col[is_kept]
+        return type(self.native)((entries.data[is_kept], places), (n_rows, len(self.names)))
 
     def _differs(self, leaders: Array) -> Array:
         return np.asarray((self.native != self.native[leaders]).sum(axis=0)).ravel() > 0
@@ -221,6 +254,18 @@ class PandasTable(Table):
             fresh.isetitem(j, self.native.iloc[:, j].take(donors).set_axis(fresh.index))
         return fresh
 
+    def blended(self, blend: Blend) -> Any:
+        frame, index = self.native, self.native.index.take(blend.rows)
+        kind, *other_kinds = set(frame.dtypes)
+        if not other_kinds and isinstance(kind, np.dtype) and kind.kind in "biuf":  # Far faster.
+            given, own = (frame.take(rows).to_numpy() for rows in (blend.donors, blend.rows))
+            return pd.DataFrame(np.where(blend.is_donated, given, own), index, frame.columns)
+        columns = {
+            j: pd.Series(values.array.take(blend.sources(j)), dtype=values.dtype, copy=False)
+            for j, (_, values) in enumerate(frame.items())
+        }
+        return pd.DataFrame(columns).set_axis(frame.columns, axis=1).set_axis(index)
+
 
 class FrameTable(Table):
     """polars, pyarrow and any other eager frame that narwhals knows."""
@@ -256,6 +301,11 @@ class FrameTable(Table):
     def shuffled(self, columns: Columns, donors: Array, rows: Array) -> Any:
         frame = self._frame
         return frame[rows, :].with_columns(frame[:, j][donors] for j in columns).to_native()
+
+    def blended(self, blend: Blend) -> Any:
+        frame = self._frame
+        columns = (each[blend.sources(j)] for j, each in enumerate(frame.iter_columns()))
+        return frame[blend.rows, :].with_columns(columns).to_native()
 
 
 def as_table(X: Any, fewest_rows: int = 2) -> Table:

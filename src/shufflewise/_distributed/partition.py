@@ -105,7 +105,7 @@ def _by_sums(part: pd.DataFrame, number: int, brief: Brief, stream: np.random.Ra
         moved = varying(table, brief.features, strata)
 
     engine = choose_engine(
-        brief.options.engine, Predictor(brief.estimator), table, brief.responses, ANY_SIZE
+        brief.options.engine, Predictor(brief.estimator), table, brief.responses, ANY_SIZE, y
     )
     target = PartTarget(y, y, weights, brief.whole.classes, brief.whole)
     tallies = {
@@ -130,7 +130,7 @@ def _by_period(part: pd.DataFrame, brief: Brief, stream: np.random.RandomState) 
     sample, predictor = _in_periods(part, brief), Predictor(brief.estimator)
     scoring = read_scoring(brief.options.scoring, predictor, sample)
     engine = choose_engine(
-        brief.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE
+        brief.options.engine, predictor, sample.table, scoring.responses, ANY_SIZE, sample.target
     )
     tallies = {}
     findings: dict[str, Finding | NoPeriod] = {}

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from shufflewise._common import Array
 from shufflewise._engines.base import Engine, FastEngine, Sums
-from shufflewise._engines.checking import Probe, unusual_rows
+from shufflewise._engines.checking import Check
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.matrices import numeric_input
 from shufflewise._engines.plain import PlainEngine
+from shufflewise._engines.suspects import non_finite_rows
 from shufflewise._errors import BadInput, Unsupported
 from shufflewise._models import read_model
 from shufflewise._models.forms import Linear, Trees
@@ -31,12 +33,13 @@ def choose_engine(
     table: Table,
     responses: Collection[str],
     n_calls: int,
+    target: Array | None = None,
 ) -> Engine:
-    """Return the engine for a job of `n_calls` shuffles."""
+    """Return the engine for a job of `n_calls` shuffles. The target guides its check."""
     reason = "it was asked for"
     if wanted != "plain":
         try:
-            return _fast_engine(wanted, predictor, table, responses, n_calls)
+            return _fast_engine(wanted, predictor, table, responses, n_calls, target)
         except Unsupported as error:
             reason = str(error)
     if wanted in ("trees", "linear"):
@@ -51,6 +54,7 @@ def _fast_engine(
     table: Table,
     responses: Collection[str],
     n_calls: int,
+    target: Array | None,
 ) -> Engine:
     if "table" in responses:
         raise Unsupported("the scorer needs the model and X")
@@ -77,9 +81,10 @@ def _fast_engine(
         raise Unsupported(f"X cannot be turned into its input ({error})") from error
     if matrix.shape[1] != len(owners):
         raise Unsupported("its preprocessing gives other columns than expected")
-    probe = Probe(predictor, table, unusual_rows(matrix) if name == "trees" else [], checked)
+    check = Check(predictor, table, target, checked)
+    non_finite = non_finite_rows(matrix) if name == "trees" else np.empty(0, np.intp)
     for sums in _candidates(model, matrix):
-        if probe.agrees_with(FastEngine(name, sums, model.head, checked, owners)):
+        if check.is_passed_by(FastEngine(name, sums, model.head, checked, owners), non_finite):
             return FastEngine(name, sums, model.head, responses, owners)
     raise Unsupported("its own predictions differ from those worked out from its parameters")
 

@@ -86,7 +86,7 @@ class LinearSums:
             terms = np.ascontiguousarray(self._terms(groups).transpose(0, 2, 1))
             own, given = terms, terms.take(donors, axis=2)
         else:
-            if donors.size == len(rows) and len(groups) == 1:  # It needs only these rows' terms.
+            if donors.size == len(rows):  # It needs only these rows' terms.
                 terms = self._terms(groups, np.append(rows, donors))
                 rows, donors = (
                     np.arange(len(rows)),

@@ -1,0 +1,122 @@
+"""The rows in which a misreading of a model is likeliest to show."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from shufflewise._common import Array
+from shufflewise._engines.matrices import pieces
+from shufflewise._table import Table
+
+ROWS_SEARCHED = 4096  # A value that is in two rows of a thousand is then hardly ever missed.
+GLANCE = 64  # Among so many rows, a column of codes repeats itself and a measurement does not.
+ROWS_PER_FLAW = 16
+
+
+def unusual_rows(table: Table, chosen: Array, most: int) -> Array:
+    """Return rows with a level, a gap or an extreme that the `chosen` rows lack.
+
+    They come from the caller's own table, since a misreading may make a rare value look usual.
+    """
+    if len(chosen) == table.n_rows:
+        return chosen[:0]
+    spaced = np.linspace(0, table.n_rows - 1, min(ROWS_SEARCHED, table.n_rows), dtype=np.intp)
+    rows = np.append(chosen, np.setdiff1d(spaced, chosen))
+    some, is_numeric = table.take(rows), np.array(table.numeric())
+    with_levels, extremes = np.flatnonzero(~is_numeric), chosen[:0]
+    if len(numeric := np.flatnonzero(is_numeric)):
+        numbers = some.select(numeric.tolist()).matrix([np.float64, np.float32])
+        extremes, is_coded = _extremes(numbers, len(chosen))
+        with_levels = np.append(with_levels, numeric[is_coded])
+    levels = _new_levels(some, with_levels, len(chosen))
+    n_levels = most - min(most // 2, len(extremes))
+    return np.asarray(rows[pd.unique(np.append(levels[:n_levels], extremes))[:most]])
+
+
+def _extremes(numbers: Any, n_chosen: int) -> tuple[Array, Array]:
+    """Return the rows that go furthest beyond the chosen ones, and which columns hold codes."""
+    if sparse.issparse(numbers):
+        entries = numbers.tocoo()
+        first = np.unique(entries.col, return_index=True)[1]
+        rows = entries.row[first][np.argsort(-np.bincount(entries.col)[entries.col[first]])]
+        return rows[rows >= n_chosen], np.zeros(numbers.shape[1], bool)
+    by_column = np.ascontiguousarray(numbers.T)
+    n_different = np.count_nonzero(np.diff(np.sort(by_column[:, :GLANCE])), axis=1) + 1
+    is_coded = (n_different > 2) & (n_different < min(GLANCE, len(numbers)))
+    # NaN counts as both the least and the greatest value, so a gap is found too.
+    ends = np.stack([by_column.argmin(axis=1), by_column.argmax(axis=1)])
+    values, seen = by_column[np.arange(len(by_column)), ends], by_column[:, :n_chosen]
+    low, high = seen.min(axis=1), seen.max(axis=1)
+    with np.errstate(all="ignore"):
+        beyond = np.maximum(low - values, values - high) / (high - low)
+    order = np.argsort(-np.nan_to_num(beyond, nan=np.inf), axis=None, kind="stable")
+    rows = ends.ravel()[order]
+    return rows[rows >= n_chosen], is_coded
+
+
+def _new_levels(table: Table, columns: Array, n_chosen: int) -> Array:
+    """Return the first row of each level that the chosen rows lack, the commonest levels first."""
+    rows, sizes = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    for j in columns.tolist():
+        with suppress(TypeError):  # Lists and the like have no levels.
+            codes = pd.factorize(table.column(j), use_na_sentinel=False)[0]
+            # Codes are given in order of appearance, so the running maximum steps at each new one.
+            firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+            rows.append(firsts[firsts >= n_chosen])
+            sizes.append(np.bincount(codes)[firsts >= n_chosen])
+    return np.asarray(np.concatenate(rows)[np.argsort(-np.concatenate(sizes), kind="stable")])
+
+
+def surprising_rows(
+    predictions: Array, target: Array | None, classes: Array | None, most: int
+) -> Array:
+    """Return the rows that miss their targets most, and those with the most extreme predictions.
+
+    A row that is misread enough to move a score is usually one or the other.
+    """
+    if predictions.dtype.kind != "f":
+        return np.empty(0, np.intp)
+    outputs = predictions.reshape(len(predictions), -1)
+    found = [_largest(side * outputs[:, -1], most // 8) for side in (-1, 1)]
+    if (misses := _misses(outputs, target, classes)) is not None:
+        found.append(_largest(misses, most - most // 4))
+    return np.concatenate(found)
+
+
+def _misses(outputs: Array, target: Array | None, classes: Array | None) -> Array | None:
+    """Return how badly each row is predicted, on any scale, or None if that cannot be told."""
+    if target is None:
+        return None
+    outputs = outputs[: len(target)]  # Any further rows are only donors.
+    if classes is not None and target.ndim == 1:
+        codes = pd.Index(classes).get_indexer(target)
+        if outputs.shape[1] == 1:  # One score, for the second class.
+            return np.where(codes == 1, -outputs[:, 0], outputs[:, 0])
+        return np.asarray(-outputs[np.arange(len(codes)), codes.clip(0, outputs.shape[1] - 1)])
+    if target.dtype.kind not in "biuf":
+        return None
+    truth = target.reshape(len(target), -1)
+    return np.asarray(abs(outputs[:, -1] - truth[:, -1]))
+
+
+def _largest(values: Array, count: int) -> Array:
+    return np.argpartition(values, max(0, len(values) - count))[-count:]
+
+
+def non_finite_rows(matrix: Any) -> Array:
+    """Return some rows with NaN and some with infinity, which the model may well refuse."""
+    if sparse.issparse(matrix):
+        entries = matrix.tocoo()
+        kinds = [entries.row[test(entries.data)] for test in (np.isnan, np.isinf)]
+    else:
+        has_nan, has_infinity = np.zeros((2, matrix.shape[0]), bool)
+        for rows in pieces(matrix):
+            if not np.isfinite(values := matrix[rows]).all():
+                has_nan[rows], has_infinity[rows] = (
+                    test(values).any(axis=1) for test in (np.isnan, np.isinf)
+                )
+        kinds = [np.flatnonzero(has_nan), np.flatnonzero(has_infinity)]
+    return np.concatenate([rows[:: 1 + len(rows) // ROWS_PER_FLAW] for rows in kinds])
