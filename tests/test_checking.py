@@ -190,7 +190,7 @@ def misread(measure, form, swapped):
         return names[owners(self, n_columns)]
 
     with (
-        mock.patch.object(_engines, "read_model", lambda _: form),
+        mock.patch.object(_engines, "read_model", return_value=form),
         mock.patch.object(Check, "is_passed_by", let_through),
         mock.patch.object(Unwrapped, "owners", swapped_owners),
     ):

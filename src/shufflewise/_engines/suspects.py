@@ -13,6 +13,7 @@ from shufflewise._table import Table
 
 ROWS_SEARCHED = 4096  # A value that is in two rows of a thousand is then hardly ever missed.
 GLANCE = 64  # Among so many rows, a column of codes repeats itself and a measurement does not.
+FAR_BEYOND = 0.5  # Of the chosen rows' range. A bell curve's own tails do not reach so far.
 ROWS_PER_FLAW = 16
 
 
@@ -37,7 +38,7 @@ def unusual_rows(table: Table, chosen: Array, most: int) -> Array:
 
 
 def _extremes(numbers: Any, n_chosen: int) -> tuple[Array, Array]:
-    """Return the rows that go furthest beyond the chosen ones, and which columns hold codes."""
+    """Return the rows that go far beyond the chosen ones, and which columns hold codes."""
     if sparse.issparse(numbers):
         entries = numbers.tocoo()
         first = np.unique(entries.col, return_index=True)[1]
@@ -52,7 +53,8 @@ def _extremes(numbers: Any, n_chosen: int) -> tuple[Array, Array]:
     low, high = seen.min(axis=1), seen.max(axis=1)
     with np.errstate(all="ignore"):
         beyond = np.maximum(low - values, values - high) / (high - low)
-    order = np.argsort(-np.nan_to_num(beyond, nan=np.inf), axis=None, kind="stable")
+    beyond = np.nan_to_num(beyond, nan=np.inf).ravel()
+    order = np.argsort(-beyond, kind="stable")[: np.count_nonzero(beyond > FAR_BEYOND)]
     rows = ends.ravel()[order]
     return rows[rows >= n_chosen], is_coded
 
