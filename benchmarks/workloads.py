@@ -81,7 +81,7 @@ def network():
 
 
 SIZE, AUC = (10_240, 100), {"scoring": "roc_auc"}
-HEADLINE = Workload("LightGBM, 300 trees of 31 leaves", 300, light(), SIZE)
+HEADLINE = Workload("LightGBM, 300 trees of 31 leaves", 400, light(), SIZE)
 TARGETS = [
     HEADLINE,
     Workload("The same at 30 repeats", 450, light(), SIZE, options={"n_repeats": 30}),
