@@ -18,7 +18,7 @@ FEATURES = ["value", "noise", "macro"]
 LABELS = {"period": "month", "asset": "ticker", "random_state": 0, "n_repeats": 3}
 
 
-def make_panel(n_months=45, n_stocks=30, horizon=1, strength=0.3):
+def make_panel(n_months=45, n_stocks=30, horizon=1, strength=0.3, has_gaps=True):
     """An unbalanced panel. `macro` sets each month's level, and picks no stocks."""
     rng = np.random.default_rng(0)
     value, macro = rng.normal(size=(n_months, n_stocks)), rng.normal(size=(n_months, 1))
@@ -34,7 +34,8 @@ def make_panel(n_months=45, n_stocks=30, horizon=1, strength=0.3):
         macro=macro.repeat(n_stocks),
         y=returns.ravel(),
     )
-    frame = frame[rng.random(len(frame)) < 0.9].reset_index(drop=True)
+    is_listed = frame.index // n_stocks >= frame.index % n_stocks - 20  # Some stocks start late.
+    frame = frame[rng.random(len(frame)) < 0.9 if has_gaps else is_listed].reset_index(drop=True)
     return frame.drop(columns="y"), frame.y
 
 
@@ -51,7 +52,7 @@ def reference_ic(X, y, features, min_train, horizon):
 
 @pytest.mark.parametrize("horizon", [1, 6])
 def test_the_baseline_is_that_of_a_plain_walk_forward(horizon):
-    X, y = make_panel(horizon=horizon)
+    X, y = make_panel(horizon=horizon, has_gaps=False)
     result = sw.cross_importance(
         Ridge(),
         X,
@@ -191,7 +192,7 @@ class Recorder(BaseEstimator):
 
 @pytest.mark.parametrize("cv", [None, 3, KFold(3), "pairs"])
 def test_training_rows_near_a_test_period_are_purged_on_both_sides(cv):
-    X, y = make_panel()
+    X, y = make_panel(has_gaps=False)
     X = X.assign(time=pd.factorize(X.month)[0]).sample(frac=1, random_state=0)
     if cv == "pairs":
         cv = [(np.flatnonzero(~X.time.between(20, 29)), np.flatnonzero(X.time.between(20, 29)))]

@@ -1,5 +1,6 @@
 """The order in time of a panel's periods, however they are written."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,69 @@ import pandas as pd
 from shufflewise._common import Array, quoted
 from shufflewise._dates import AmbiguousDate, parse_dates, unevenness
 from shufflewise._errors import BadInput
+from shufflewise._same_period import Steps, group_by_assets, group_by_sizes
 
 YEAR = r"(?:19|20)\d\d"
+MIDNIGHT = r"^(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][\d:]+)?)?$"
 WITHOUT_CENTURY = {4: ("%y%m", "%m%y"), 6: ("%y%m%d", "%d%m%y", "%m%d%y")}
+
+
+@dataclass(frozen=True)
+class Periods:
+    places: Array
+    """Each label's position in the calendar."""
+    calendar: pd.Index
+    """The latest label of each period, in time order."""
+    doubt: str = ""
+    """Why some labels may be one period, if the data cannot tell."""
 
 
 def order_periods(labels: Any, argument: str) -> tuple[Array, pd.Index]:
     """Return each label's position in time, and the distinct labels in time order."""
+    places, names, _ = _in_order(labels, argument)
+    return places, names
+
+
+def read_periods(
+    labels: Any, argument: str, assets: Array | None = None, counts: Array | None = None
+) -> Periods:
+    """Order the labels, and join those that are one period in all but spelling.
+
+    `assets` has a code beside each label, or -1. `counts` says how many rows each stands for.
+    """
+    places, names, times = _in_order(labels, argument)
+    days = _in_days(times)
+    if days is None or len(days) < 2:
+        return Periods(places, names)
+    steps = None if assets is None else Steps.of(places[assets >= 0], assets[assets >= 0])
+    if steps and len(steps.later):
+        grouping, doubtful = group_by_assets(days, steps), None
+    else:
+        grouping, doubtful = group_by_sizes(days, np.bincount(places, counts))
+    doubt = ""
+    if doubtful is not None:
+        doubt = (
+            f"In {argument}, {quoted(names[doubtful])} and {quoted(names[doubtful + 1])} may be "
+            "two periods, or one period of different assets."
+        )
+    return Periods(grouping[places], names[np.cumsum(np.bincount(grouping)) - 1], doubt)
+
+
+def _in_days(times: pd.Index) -> Array | None:
+    """Return days since 1970 if these are dates. Other labels say nothing of closeness."""
+    if times.inferred_type == "integer" and 19_000_101 <= times[0] <= times[-1] <= 20_991_231:
+        times = pd.to_datetime(times.astype(str), format="%Y%m%d", errors="coerce")
+    if not isinstance(times, pd.DatetimeIndex) or times.hasnans:
+        return None
+    # Local time shows where a day begins, unless it runs backwards when the clocks change.
+    local = times.tz_localize(None)
+    if not (local.is_monotonic_increasing and local.is_unique):
+        local = times.tz_convert(None)
+    return np.asarray((local.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def _in_order(labels: Any, argument: str) -> tuple[Array, pd.Index, pd.Index]:
+    """Return each label's position among the distinct times, and their labels and values."""
     codes, found = pd.factorize(np.asarray(labels))
     distinct = pd.Index(found.tolist() if found.dtype.kind in "OU" else found)
     declared = getattr(labels, "dtype", None)
@@ -27,8 +84,9 @@ def order_periods(labels: Any, argument: str) -> tuple[Array, pd.Index]:
                 f"In {argument}, {error}. Write the periods as dates, such as 2023-01-31."
             ) from None
         times = labels.dtype.categories.get_indexer(distinct)
-    place, _ = pd.factorize(times, sort=True)
-    return place[codes], distinct[np.unique(place, return_index=True)[1]]
+    place, times = pd.factorize(pd.Index(times), sort=True)
+    names = distinct[np.unique(place, return_index=True)[1]]
+    return place[codes], names.str.strip() if names.inferred_type == "string" else names, times
 
 
 def _times(labels: pd.Index, dates_only: bool) -> pd.Index:
@@ -36,6 +94,9 @@ def _times(labels: pd.Index, dates_only: bool) -> pd.Index:
         return _of_numbers(labels)
     if labels.inferred_type.startswith("mixed"):
         raise AmbiguousDate("there are several kinds of label, such as text and numbers")
+    if labels.dtype == object and labels.inferred_type in ("date", "datetime"):
+        stamps = pd.to_datetime(labels, utc=True, errors="coerce")
+        return labels if stamps.hasnans else _without_zones(labels, stamps)
     if labels.inferred_type != "string":
         return labels
     texts = labels.str.strip()
@@ -43,10 +104,16 @@ def _times(labels: pd.Index, dates_only: bool) -> pd.Index:
     if not dates_only and pd.notna(digits).all() and len(set(prefix)) == 1:
         return _of_counted(prefix[0], pd.Index(digits))
     if (dates := parse_dates(texts)).notna().all():
-        return pd.Index(dates)
+        return _without_zones(texts, pd.Index(dates))
     if texts.str.fullmatch(r"-?\d+").all():
         return _of_numbers(texts.map(int))
     raise AmbiguousDate(f"{quoted(texts[dates.isna().argmax()])} has no known place in time")
+
+
+def _without_zones(labels: pd.Index, stamps: pd.Index) -> pd.Index:
+    """Midnight names a date in any zone. Other times are instants."""
+    dates = labels.astype(str).str.extract(MIDNIGHT, expand=False)
+    return stamps if dates.hasnans else pd.Index(parse_dates(dates))
 
 
 def _of_counted(prefix: str, digits: pd.Index) -> pd.Index:

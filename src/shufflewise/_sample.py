@@ -15,7 +15,7 @@ from shufflewise._errors import BadInput, BadType
 from shufflewise._panel import Panel, read_panel
 from shufflewise._table import Table, as_table
 
-PER_ROW = ("y", "weights", "strata", "groups", "periods", "origin")
+PER_ROW = ("y", "weights", "strata", "groups", "periods", "ends", "origin")
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Sample:
     label_columns: tuple[int, ...] = ()
     """Columns of the table that say what a row is, and so are not features."""
     notes: tuple[str, ...] = ()
+    ends: Array | None = None
+    """In a panel, the first period that shares no time with each row's target."""
 
     def take(self, rows: Array) -> Self:
         if self.periods is not None:
@@ -153,10 +155,11 @@ def _in_time_order(sample: Sample, periods: Any, assets: Any, horizon: int | Non
     target = None if sample.y is None else sample.target
     if target is not None and target.ndim != 1:
         raise BadInput("y must be one column when there is a period.")
-    panel, codes, rows, notes = read_panel(
+    layout, rows = read_panel(
         periods, None if assets is None else np.asarray(assets), target, horizon
     )
-    sample = sample.in_periods(codes, panel, notes)
+    sample = replace(sample, ends=layout.ends)
+    sample = sample.in_periods(layout.periods, layout.panel, layout.notes)
     return sample if np.array_equal(rows, sample.origin) else sample._take(rows)
 
 

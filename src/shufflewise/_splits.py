@@ -77,13 +77,17 @@ def _split(splitter: Any, sample: Sample, y: Any, is_given: bool) -> list[Fold]:
 
 
 def _purged(number: int, fold: Fold, sample: Sample) -> Fold:
-    """Leave out training rows whose targets share time with a test period's, on either side."""
+    """Leave out training rows whose targets share time with a test row's, on either side."""
     assert sample.panel
     assert sample.periods is not None
+    assert sample.ends is not None
     train, test = fold
-    horizon, tested = sample.panel.horizon, np.unique(sample.periods[test])
-    near = np.searchsorted(tested, sample.periods[train] + [[1 - horizon], [horizon]])
-    kept = train[near[0] == near[1]]
+    horizon, periods, ends = sample.panel.horizon, sample.periods, sample.ends
+    # For each period, how far the targets of the test rows before it reach.
+    reached = np.zeros(periods.max() + 2, int)
+    np.maximum.at(reached, periods[test] + 1, ends[test])
+    reached = np.maximum.accumulate(reached)
+    kept = train[reached.take(ends[train], mode="clip") <= periods[train]]
     if len(train) and not len(kept):
         raise BadInput(
             f"Fold {number} has nothing left to train on once rows within "

@@ -8,11 +8,12 @@ import pandas as pd
 
 from shufflewise import _notes
 from shufflewise._clusters import Twins
-from shufflewise._common import Array, counted
+from shufflewise._common import Array, counted, quoted
 from shufflewise._errors import BadInput
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying
 from shufflewise._inference import Errors, across_folds, across_periods, doubt_about
+from shufflewise._metrics import BUILT_IN
 from shufflewise._reach import confined
 from shufflewise._result import Importance, feature_index
 from shufflewise._sample import Sample
@@ -88,6 +89,11 @@ def _combine(
     if edges := [finding.edge for finding in findings if finding.edge]:
         edge, edge_errors = splits.estimate(edges)
         notes += _notes.on_skill(score, baselines.mean(), edge.mean(), edge_errors, sample.panel)
+    if sample.panel and score not in BUILT_IN and _is_idle(baselines, drops):
+        notes.append(
+            f"The score {quoted(score)} never changed. A panel's scorer sees one period at a "
+            "time, so it cannot measure what spans several, such as turnover."
+        )
     baseline_errors = splits.errors(baselines[:, None], None) if sample.panel else None
     impurities = [fold.impurity for fold in folds if fold.impurity is not None]
     return Importance(
@@ -104,6 +110,10 @@ def _combine(
         _errors=errors,
         _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
     )
+
+
+def _is_idle(baselines: Array, drops: Array) -> bool:
+    return len(np.unique(baselines)) == 1 and not np.nan_to_num(drops).any()
 
 
 class _Splits:
@@ -153,7 +163,7 @@ class _Splits:
 
     def errors(self, by_split: Array, variances: Array | None) -> Errors | None:
         if self._panel and self._is_wanted:
-            return across_periods(by_split, self._panel.horizon)
+            return across_periods(by_split, self._panel.span)
         if variances is None or self._doubt:
             return None
         return across_folds(variances, self._n_blocks, self._reuse, self._n_rare, self._run)

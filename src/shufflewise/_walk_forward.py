@@ -10,7 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from shufflewise._common import Array, counted, require_whole
 from shufflewise._errors import BadInput
-from shufflewise._periods import order_periods
+from shufflewise._periods import read_periods
 
 REFITS = 10
 
@@ -97,4 +97,7 @@ def _periods(groups: Any) -> Array:
     labels = groups if np.ndim(groups) == 1 else np.ravel(groups)
     if pd.isna(labels).any():
         raise BadInput("groups has a missing period.")
-    return order_periods(labels, "groups")[0]
+    periods = read_periods(labels, "groups")
+    if periods.doubt:
+        raise BadInput(f"{periods.doubt} Give each period one date, or number the periods.")
+    return periods.places

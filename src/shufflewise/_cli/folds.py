@@ -11,12 +11,18 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from shufflewise._cli.request import Request
 from shufflewise._common import Array, counted, quoted
 from shufflewise._errors import BadInput
-from shufflewise._periods import order_periods
+from shufflewise._periods import order_periods, read_periods
 from shufflewise._splits import Fold
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
 FOLDS = 5
 FEWEST_TO_TRAIN = 2  # Rows of each class. Boosting sets some of each aside to stop early.
+
+
+def periods_of(labels: dict[str, pd.Series]) -> Array:
+    """Return each row's period, as the library will read it."""
+    assets = pd.factorize(labels["asset"])[0] if "asset" in labels else None
+    return read_periods(labels["period"], "--period", assets).places
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,9 @@ class Folding:
         return inner._shuffled(min(n_folds, self.request.cv or FOLDS))
 
     def _times(self, label: str) -> Array:
-        return order_periods(self.labels[label], f"--{label.replace('_', '-')}")[0]
+        if label == "period":
+            return periods_of(self.labels)
+        return order_periods(self.labels[label], "--order-by")[0]
 
     def _room_for(self, n_folds: int, label: str) -> int:
         n_times = int(self._times(label).max()) + 1

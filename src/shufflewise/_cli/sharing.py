@@ -1,4 +1,4 @@
-"""Whether rows of the same or nearby times share their outcomes, and how far that reaches.
+"""Whether rows of the same or nearby times share their outcomes.
 
 Times are given as each row's position among the distinct times, so nothing here can depend on the
 order of the rows or on how the dates were written.
@@ -11,7 +11,7 @@ from itertools import combinations, pairwise, product
 
 import numpy as np
 import pandas as pd
-from scipy import fft, optimize, stats
+from scipy import optimize, stats
 
 from shufflewise._cli.columns import kind_of
 from shufflewise._common import Array
@@ -23,12 +23,6 @@ ROUNDING = 1e-12  # Of the variance.
 NORMAL_KURTOSIS = 3
 RARE = 0.2  # With fewer rows than this off the commonest value, the F test is too bold.
 MOST_TURNS, TIMES_PER_TURN, TURNING_PLACES = 2, 12, 48
-CELLS_CHECKED = 2_000_000  # Of entities by times.
-SERIAL, BY_CHANCE = 0.1, 4  # An autocorrelation, and a number of its standard errors.
-FADED = 0.05  # Of the autocorrelation at one step.
-SPIKE, STANDS_OUT = 0.2, 1.25  # Pure overlap gives a spike of 0.5, and nothing at other lags.
-USUAL_HORIZONS = 24
-INDEPENDENT_ENTITIES = 4  # Entities move together, so many count as no more than these.
 
 
 @dataclass(frozen=True)
@@ -158,48 +152,3 @@ def _chance_of_pairs(sizes: Array, n_unusual: int, share: float) -> float:
     n_pairs, rate = sizes @ (sizes - 1) / 2, n_unusual / sizes.sum()
     expected = n_pairs * rate**2
     return float(stats.poisson.sf(expected + share * n_pairs * rate * (1 - rate) - 1, expected))
-
-
-def apparent_horizon(times: Array, entities: Array | None, outcome: Array) -> int:
-    """Return over how many times one entity's targets overlap, or 1 if the data show no overlap.
-
-    A sum over h times gains a term at each step and loses it h steps later, so its changes have a
-    lone negative autocorrelation at lag h. Where that does not show, as for "up or down", the
-    horizon is where the target's own autocorrelation fades. A trend or a level never fades.
-    """
-    grid = _grid(times, np.zeros_like(times) if entities is None else entities, outcome)
-    n_times, longest = len(grid), len(grid) // 3
-    if longest < 2:
-        return 1
-    noise = BY_CHANCE / np.sqrt(n_times * min(grid.shape[1], INDEPENDENT_ENTITIES))
-    levels = _autocorrelations(grid, longest)
-    if levels[1] <= max(SERIAL, BY_CHANCE / np.sqrt(np.isfinite(grid).sum())):
-        return 1
-    fades = int(np.append(levels < FADED * levels[1], True).argmax())
-    changes = _autocorrelations(np.diff(grid, axis=0), min(longest, 2 * fades))[2:]
-    spike, others = -changes.min(), np.delete(abs(changes), changes.argmin())
-    if spike > max(SPIKE, noise, STANDS_OUT * others.max(initial=0)):
-        return 2 + int(changes.argmin())
-    return fades if fades <= max(n_times // 10, min(longest, USUAL_HORIZONS)) else 1
-
-
-def _grid(times: Array, entities: Array, outcome: Array) -> Array:
-    """Return the mean outcome by time and entity, with NaN where there is no row."""
-    n_times = times.max() + 1
-    step = 1 + n_times * entities.max() // CELLS_CHECKED
-    chosen, width = entities % step == 0, entities.max() // step + 1
-    cells = times[chosen] * width + entities[chosen] // step
-    sums, counts = (np.bincount(cells, each, n_times * width) for each in (outcome[chosen], None))
-    return np.asarray(sums / np.where(counts, counts, np.nan)).reshape(n_times, width)
-
-
-def _autocorrelations(grid: Array, longest: int) -> Array:
-    """Return those at lags from 0 to `longest` down the columns, pooled over the columns."""
-    is_present = np.isfinite(grid)
-    centred = np.where(is_present, grid - np.nansum(grid) / max(1, is_present.sum()), 0)
-    sums, counts = (
-        fft.irfft((abs(fft.rfft(each, 2 * len(grid), axis=0)) ** 2).sum(axis=1))[: longest + 1]
-        for each in (centred, is_present.astype(float))
-    )
-    covariances = sums / np.maximum(counts, 1)
-    return np.asarray(covariances / (covariances[0] or 1))

@@ -13,7 +13,7 @@ from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns
 from shufflewise._cli.copies import row_hashes
 from shufflewise._cli.digit_dates import as_days, with_dates
-from shufflewise._cli.folds import Folding
+from shufflewise._cli.folds import Folding, periods_of
 from shufflewise._cli.identifiers import why_not_a_feature
 from shufflewise._cli.model_inputs import for_saved_model, takes_all, text_inputs
 from shufflewise._cli.reading import read_file
@@ -22,7 +22,7 @@ from shufflewise._cli.roles import Roles, assign_roles
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import LARGEST, read_target
 from shufflewise._cli.ties import find_ties
-from shufflewise._common import listed, untargeted
+from shufflewise._common import Array, listed, untargeted
 from shufflewise._errors import BadInput
 from shufflewise._periods import order_periods
 from shufflewise._scorers import usual_score
@@ -92,7 +92,7 @@ def prepare(request: Request, sheet: Sheet, model: Any = None) -> Study:
         )
     else:
         X, y, n_classes = for_saved_model(model, request, cells, X, y)
-    X = _ranked(X, labels["period"]) if request.rank else X
+    X = _ranked(X, periods_of(labels)) if request.rank else X
     return Study(X, y, labels, roles, n_classes, notes, horizon)
 
 
@@ -113,7 +113,7 @@ def _in_time_order(times: pd.Series, X: pd.DataFrame, y: pd.Series) -> pd.Index:
     return times.index[np.lexsort((hashes, order_periods(times, "--order-by")[0]))]
 
 
-def _ranked(X: pd.DataFrame, periods: pd.Series) -> pd.DataFrame:
+def _ranked(X: pd.DataFrame, periods: Array) -> pd.DataFrame:
     """A column that is the same for all of a period's assets has no ranks, and stays as it is."""
     by_period, X = X.select_dtypes("number").groupby(periods, observed=True), X.copy()
     varying = (by_period.max() > by_period.min()).any().loc[lambda varies: varies].index

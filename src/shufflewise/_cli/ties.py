@@ -12,14 +12,23 @@ from shufflewise._cli.columns import kind_of
 from shufflewise._cli.copies import find_copies, row_hashes
 from shufflewise._cli.digit_dates import joined_dates
 from shufflewise._cli.identifiers import IDENTIFIER, why_not_a_feature
-from shufflewise._cli.sharing import apparent_horizon, outcomes_of
-from shufflewise._cli.timelines import Evidence, Timeline, find_entity, judge_dates, positions_of
+from shufflewise._cli.sharing import outcomes_of
+from shufflewise._cli.timelines import (
+    Evidence,
+    Timeline,
+    find_entity,
+    judge_dates,
+    positions_of,
+    times_of,
+)
 from shufflewise._common import Array, counted, listed, quoted
 from shufflewise._neighbours import follows_its_neighbours
-from shufflewise._panel import FEWEST_ASSETS, find_overlap
-from shufflewise._periods import order_periods
+from shufflewise._overlap import Overlap, find_overlap
+from shufflewise._panel import FEWEST_ASSETS, overlap_within_periods, span_of
 
 SERIAL = 0.25  # An autocorrelation of the target from which shuffled folds flatter a model.
+SLIGHT, BY_CHANCE = 0.1, 4  # An autocorrelation that needs no gap, and its standard errors.
+USUAL_HORIZONS = 24  # Two years of months.
 FEWEST_GROUPS = 20  # A column with fewer values is a category, whatever its name.
 LARGEST_GROUP = 1 / 3  # Of the rows. Ties that chain more together leave no fair folds.
 
@@ -58,10 +67,12 @@ def find_ties(
     entity = None
     if is_open:
         entity = _look_for_time(ties, X, y, copies, repeating)
-    elif "order_by" in labels and not horizon:
-        times = order_periods(labels["order_by"][y.index], "--order-by")[0]
-        ties.horizon = _horizon(times, find_entity(times, X), y)
-        ties.notes += _on_overlap(ties.horizon, "--horizon sets another number.")
+    elif "order_by" in labels:
+        dates = labels["order_by"][y.index].dropna()
+        recurring = find_entity(dates, X.loc[dates.index])
+        times = _set_times(ties, dates, recurring)
+        if not horizon:
+            _set_horizon(ties, times, recurring, y[dates.index], "--horizon sets the gap.")
     repeating = [each for each in repeating if entity is None or each.name != entity.name]
     _keep_together(ties, y, copies, repeating)
 
@@ -128,11 +139,15 @@ def _look_for_time(
 
 def _follow(ties: Ties, timeline: Timeline, X: pd.DataFrame, y: pd.Series) -> None:
     dates = timeline.dates.dropna()
-    times, name, y = positions_of(dates), dates.name, y[dates.index]
+    name, y = dates.name, y[dates.index]
     entity = None if timeline.entity is None else X.loc[dates.index, timeline.entity.name]
-    ties.labels["order_by"], ties.horizon = timeline.dates, _horizon(times, entity, y)
+    ties.labels["order_by"] = timeline.dates
+    times = _set_times(ties, dates, entity)
     column = shlex.quote(str(name)) if name in X else "DATE"
     joining = "" if name in X else "join those columns into one, DATE, and "
+    position = len(ties.notes)
+    advice = f"To set the gap yourself, {joining}pass --order-by {column} with --horizon."
+    overlap = _set_horizon(ties, times, entity, y, advice)
     if entity is None:
         what = "The file is a time series"
         if timeline.evidence == Evidence.SHARED:
@@ -141,36 +156,67 @@ def _follow(ties: Ties, timeline: Timeline, X: pd.DataFrame, y: pd.Series) -> No
     else:
         note = f"The file is a panel of {quoted(entity.name)}, so the folds follow {quoted(name)}."
         if np.median(np.bincount(times)) >= FEWEST_ASSETS:
-            options = f"--period {column} {_panel_options(times, entity, y, ties.horizon)}"
+            options = f"--period {column} {_panel_options(times, entity, y, overlap)}"
             note += f" To measure it as a panel, within each date, {joining}pass {options}"
-    ties.notes.append(note)
-    ties.notes += _on_overlap(
-        ties.horizon, f"To set that yourself, {joining}pass --order-by {column} with --horizon."
-    )
+    ties.notes.insert(position, note)
     if n_undated := len(X) - len(dates):
         ties.notes.append(f"Left out for having no {quoted(name)}: {counted(n_undated, 'row')}.")
 
 
-def _horizon(times: Array, entity: pd.Series | None, y: pd.Series) -> int:
-    entities = None if entity is None else positions_of(entity) + 1
-    return max(apparent_horizon(times, entities, outcome) for outcome in outcomes_of(y))
+def _set_times(ties: Ties, dates: pd.Series, entity: pd.Series | None) -> Array:
+    """Return each row's position in time. Dates that are one period are replaced by it."""
+    times = times_of(dates, entity)
+    if times.max() + 1 < dates.nunique():
+        labels = ties.labels["order_by"]
+        ties.labels["order_by"] = pd.Series(times, dates.index, name=dates.name).reindex(
+            labels.index
+        )
+    return times
 
 
-def _on_overlap(horizon: int, advice: str) -> list[str]:
-    note = (
-        f"Each target seems to reach over {horizon:,} times, so training stops "
-        f"{counted(horizon - 1, 'time')} short of each test. {advice}"
+def _set_horizon(
+    ties: Ties, times: Array, entity: pd.Series | None, y: pd.Series, advice: str
+) -> Overlap:
+    """Leave a gap for as long as the targets seem to overlap, and say so."""
+    entities = np.zeros_like(times) if entity is None else positions_of(entity) + 1
+    overlaps = (
+        find_overlap(times, entities, outcome, slight=SLIGHT, n_errors=BY_CHANCE)
+        for outcome in outcomes_of(y)
     )
-    return [note] if horizon > 1 else []
+    overlap = max(overlaps, key=lambda each: (each.is_clear and each.steps > 1, each.steps))
+    n_times = int(times.max()) + 1
+    # A trend or a level resembles its past for very long, and no gap would help.
+    if overlap.is_clear or overlap.steps <= max(n_times // 10, min(n_times // 3, USUAL_HORIZONS)):
+        ties.horizon = overlap.steps
+    if ties.horizon > 1:
+        found = f"Each target seems to reach over {ties.horizon:,} times"
+        if not overlap.is_clear:
+            found = (
+                "The data cannot tell how far each target reaches, but it resembles its past for "
+                f"{ties.horizon:,} times"
+            )
+        ties.horizon = span_of(times, entities, ties.horizon)
+        gap = counted(ties.horizon - 1, "time")
+        ties.notes.append(f"{found}, so training stops {gap} short of each test. {advice}")
+    elif not overlap.is_clear:
+        ties.notes.append(
+            "The target resembles its past for long, and the data cannot tell whether that is "
+            f"overlap, so training runs up to each test. {advice}"
+        )
+    return overlap
 
 
-def _panel_options(times: Array, entity: pd.Series, y: pd.Series, horizon: int) -> str:
+def _panel_options(times: Array, entity: pd.Series, y: pd.Series, pooled: Overlap) -> str:
     """Return what a run with --period needs besides, so that it is not refused."""
     assets = positions_of(entity)
-    if entity.hasnans or pd.MultiIndex.from_arrays([times, assets]).has_duplicates:
-        return f"--horizon {horizon}"
-    asks_for_horizon = horizon > 1 or find_overlap(times, assets, y.to_numpy())[1] > 1
-    return f"--asset {shlex.quote(str(entity.name))}" + f" --horizon {horizon}" * asks_for_horizon
+    has_assets = not (entity.hasnans or pd.MultiIndex.from_arrays([times, assets]).has_duplicates)
+    overlaps = [pooled, overlap_within_periods(times, assets, y)] if has_assets else [pooled]
+    options = [f"--asset {shlex.quote(str(entity.name))}"] * has_assets
+    if (steps := max(each.steps if each.is_clear else 1 for each in overlaps)) > 1:
+        options.append(f"--horizon {steps}")
+    elif not overlaps[-1].is_clear:
+        options.append("--horizon N, where N is how many dates ahead the target reaches")
+    return " ".join(options or ["--horizon 1"])
 
 
 def _keep_together(

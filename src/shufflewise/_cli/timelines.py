@@ -11,13 +11,15 @@ import pandas as pd
 from shufflewise._cli.columns import kind_of
 from shufflewise._cli.digit_dates import as_days
 from shufflewise._cli.identifiers import IDENTIFIER
-from shufflewise._cli.sharing import SERIAL, outcomes_of, shared_part
+from shufflewise._cli.sharing import outcomes_of, shared_part
 from shufflewise._common import Array
 from shufflewise._neighbours import follows_its_neighbours
+from shufflewise._periods import order_periods, read_periods
 
 FALSE_ALARMS = 1e-6  # For each size of cell, that the target depends on a date at all.
 FALSE_ALARMS_BEYOND_CURVE = 1e-4  # Asked only after that, and the curve takes up chance as well.
 FALSE_ALARMS_IN_CALENDAR = 1e-3  # Folds in time do a calendar no harm, so it needs less proof.
+SERIAL = 0.1  # A smaller autocorrelation cannot flatter a score much.
 FEW_ODD = 0.02  # Of a calendar's steps, or of a panel's rows.
 SAME_SIZE = 0.9  # Of a calendar's dates have as many rows as the one before.
 FEWEST_STEPS = 20
@@ -66,7 +68,7 @@ def judge_dates(
     known, is_filled = dates[rows], len(rows) >= MOSTLY_FILLED * len(X)
     if known.nunique() < 2:
         return Timeline(dates, Evidence.NONE)
-    if is_filled and (entity := find_entity(positions_of(known), X.loc[rows])) is not None:
+    if is_filled and (entity := find_entity(known, X.loc[rows])) is not None:
         return Timeline(dates, Evidence.PANEL, entity=entity)
     if is_filled and _is_calendar(known):
         shared = _shared(known, y, FALSE_ALARMS_IN_CALENDAR, beyond_curve=False)
@@ -109,8 +111,15 @@ def _is_vintage(dates: pd.Series) -> bool:
     return is_yearly and not OWN_YEAR.fullmatch(str(dates.name))
 
 
-def find_entity(times: Array, X: pd.DataFrame) -> pd.Series | None:
+def times_of(labels: pd.Series, entity: pd.Series | None) -> Array:
+    """Return each row's position in time. A panel's labels may spell one period in several ways."""
+    entities = None if entity is None else positions_of(entity)
+    return read_periods(labels, "--order-by", entities).places
+
+
+def find_entity(labels: pd.Series, X: pd.DataFrame) -> pd.Series | None:
     """Return a column whose values recur from date to date, but not within a date."""
+    times = order_periods(labels, "--order-by")[0]
     sizes = np.bincount(times)
     if len(times) < ROWS_PER_PANEL_DATE * len(sizes):
         return None
@@ -126,7 +135,8 @@ def find_entity(times: Array, X: pd.DataFrame) -> pd.Series | None:
         (X[name] for name, values in busiest.items() if may_be_entity(values)),
         key=lambda values: (kind_of(values) != "category", not IDENTIFIER.search(str(values.name))),
     )
-    return next((values for values in columns if _recurs(times, positions_of(values))), None)
+    recurring = (each for each in columns if _recurs(times_of(labels, each), positions_of(each)))
+    return next(recurring, None)
 
 
 def _recurs(times: Array, entities: Array) -> bool:

@@ -81,8 +81,9 @@ def measure_frame(
         if options.intervals and roles.groups is None:
             brief = replace(brief, run=_run_in(parts[int(np.argmax(census.sizes))], brief))
 
-    if (census.strata["partitions"] > 1).any():
-        parts = regrouped(X, roles.stratum).to_delayed()
+    has_spellings = periods is not None and not periods.is_unique
+    if has_spellings or (census.strata["partitions"] > 1).any():
+        parts = regrouped(X, roles.stratum, periods).to_delayed()
     share = pass_over(
         parts,
         measure_partition,

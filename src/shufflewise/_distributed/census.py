@@ -21,7 +21,6 @@ MOST_TARGET_VALUES = 1000
 class Census:
     sizes: tuple[int, ...]
     """The rows with a target in each partition."""
-    n_untargeted: int
     targets: pd.Series
     """Weights by value. For a target of many values, two that have its mean and variance."""
     is_condensed: bool
@@ -63,13 +62,12 @@ def _count(
 ) -> Census:
     names, roles, seed, odds = given
     _check(part, number, names, roles)
-    n_given, part = len(part), restored(part[names], roles.inputs)
+    part = restored(part[names], roles.inputs)
     if part[roles.y].hasnans:
         part = part.dropna(subset=[roles.y])
     labels = [] if roles.stratum is None else part[roles.stratum].to_numpy()
     return Census(
         (len(part),),
-        n_given - len(part),
         *_condensed(pd.Series(roles.weights(part), part[roles.y].to_numpy()), False),
         {name: kind.categories for name, kind in part.dtypes.items() if kind == "category"},
         pd.Series(labels).value_counts(dropna=False).to_frame("rows").assign(partitions=1),
@@ -108,7 +106,6 @@ def _join(parts: Sequence[Census]) -> Census:
     strata = pd.concat([part.strata for part in filled])
     return Census(
         tuple(size for part in parts for size in part.sizes),
-        sum(part.n_untargeted for part in parts),
         *_condensed(targets, any(part.is_condensed for part in filled)),
         categories,
         strata.groupby(level=0, dropna=False, sort=False).sum(),

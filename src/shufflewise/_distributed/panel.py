@@ -1,51 +1,79 @@
-"""A panel's calendar and horizon, from the census and a sample of its assets."""
+"""A panel's entries, gathered from the partitions and laid out as in memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import untargeted
 from shufflewise._distributed.census import Census
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.places import hashed
 from shufflewise._distributed.roles import Roles
-from shufflewise._panel import ASSETS_CHECKED, Panel, find_overlap, thin_periods
-from shufflewise._periods import order_periods
+from shufflewise._panel import Entries, asset_codes, lay_out
 from shufflewise._sample import Sample
+
+ROWS_GATHERED = 2_000_000  # Three columns of so many fit in any client's memory.
+FEWEST_GATHERED = 1000  # Assets of a period, however long the table is.
 
 
 def as_panel(
     X: Any, pool: Sample, census: Census, roles: Roles, horizon: int | None
 ) -> tuple[Sample, pd.Series, int]:
-    """Return the pool as a panel, the place in time of each period to score, and their rows."""
-    sizes = census.strata["rows"]
-    labels, kind = sizes.index.to_numpy(), census.pool.rows[roles.period].dtype
-    is_ordered = getattr(kind, "ordered", False)
-    places, calendar = order_periods(
-        pd.Categorical(labels, dtype=kind) if is_ordered else labels, "period"
-    )
-    is_thin, notes = thin_periods(sizes.to_numpy())
-    periods = pd.Series(places, sizes.index)[~is_thin]
-    notes = untargeted(census.n_untargeted) + notes
+    """Return the pool as a panel, the place in time of each label to score, and their rows."""
+    step = 1 + min(census.n_rows // ROWS_GATHERED, census.strata["rows"].max() // FEWEST_GATHERED)
+    columns = list({roles.period, roles.asset, roles.y} - {None})
+    parts = pass_over(X[columns].to_delayed(), _gather, _join, (roles, step))
+    entries = _as_entries(*parts, census.pool.rows[roles.period].dtype)
+    layout = lay_out(entries, horizon)
 
-    panel = Panel(calendar, horizon)
-    if roles.asset is not None:
-        columns, step = [roles.period, roles.asset, roles.y], 1 + sizes.max() // ASSETS_CHECKED
-        some = pass_over(X[columns].to_delayed(), _some_assets, pd.concat, (roles, step))
-        some = some[some[roles.period].isin(periods.index)]
-        when, who = periods[some[roles.period].to_numpy()], pd.factorize(some[roles.asset])[0]
-        if len(some):
-            panel = Panel(
-                calendar, horizon, *find_overlap(when.to_numpy(), who, some[roles.y].to_numpy())
-            )
-
+    periods = pd.Series(layout.periods, np.asarray(entries.labels))[layout.is_usable]
+    periods = periods[~periods.index.duplicated()]
     codes = periods.reindex(census.pool.rows[roles.period].to_numpy(), fill_value=-1).to_numpy()
     rows = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
-    pool = pool.take(rows).in_periods(codes[rows], panel, [*notes, *panel.notes])
-    return pool, periods, int(sizes[~is_thin].sum())
+    pool = pool.take(rows).in_periods(codes[rows], layout.panel, layout.notes)
+    return pool, periods, int(entries.n_targeted[layout.is_usable].sum())
 
 
-def _some_assets(part: pd.DataFrame, number: int, given: tuple[Roles, int]) -> pd.DataFrame:
+Gathered = tuple[pd.DataFrame, pd.DataFrame]
+"""The rows of some assets, and for each label the counts of the other rows."""
+
+
+def _gather(part: pd.DataFrame, number: int, given: tuple[Roles, int]) -> Gathered:
     roles, step = given
-    return part[(hashed(part[roles.asset]) % step == 0) & part[roles.y].notna()]
+    rows = pd.DataFrame({"label": part[roles.period].to_numpy(), "y": part[roles.y].array})
+    rows = rows.assign(asset=0, n_rows=1, n_targeted=rows["y"].notna().astype(int))
+    is_chosen = np.zeros(len(rows), bool)
+    if roles.asset is not None:
+        rows["asset"], is_chosen = (
+            part[roles.asset].to_numpy(),
+            hashed(part[roles.asset]) % step == 0,
+        )
+    return rows[is_chosen], _counted(rows[~is_chosen])
+
+
+def _counted(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.groupby("label", as_index=False, sort=False)[["n_rows", "n_targeted"]].sum()
+
+
+def _join(parts: Sequence[Gathered]) -> Gathered:
+    chosen, others = map(_stacked, zip(*parts, strict=True))
+    return chosen, _counted(others)
+
+
+def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """An empty frame may have other types, which must not spread."""
+    return pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)
+
+
+def _as_entries(chosen: pd.DataFrame, others: pd.DataFrame, kind: Any) -> Entries:
+    every = _stacked([chosen, others])
+    labels, assets = every["label"].to_numpy(), np.full(len(every), -1)
+    assets[: len(chosen)] = asset_codes(chosen["asset"].to_numpy())
+    return Entries(
+        pd.Categorical(labels, dtype=kind) if getattr(kind, "ordered", False) else labels,
+        assets,
+        every["y"].to_numpy() if len(chosen) else None,
+        every["n_rows"].to_numpy(),
+        every["n_targeted"].to_numpy(),
+    )

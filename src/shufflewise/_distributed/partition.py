@@ -156,7 +156,7 @@ def _in_periods(part: pd.DataFrame, brief: Brief) -> Sample:
     assert brief.panel
     periods = brief.periods[part[roles.period].to_numpy()].to_numpy()
     assets = None if roles.asset is None else part[roles.asset].to_numpy()
-    rows, _ = in_time_order(periods, assets, brief.panel.calendar)
+    rows = in_time_order(periods, assets, brief.panel.calendar)
     within = None if roles.within is None else part[roles.within]
     sample = read_sample(part[brief.inputs], part[roles.y], None, Labels(within))
     sample = replace(sample, weights=roles.weights(part))

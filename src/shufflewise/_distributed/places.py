@@ -1,5 +1,6 @@
 """Where rows are in a partitioned table, and bringing those of one stratum together."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,21 @@ def places_in(part: pd.DataFrame, number: int) -> Array:
     return np.asarray((number << 40) + np.arange(len(part)))
 
 
-def regrouped(X: Any, label: Any) -> Any:
-    """Move the rows that share a label into one partition."""
+def regrouped(X: Any, label: Any, periods: pd.Series | None) -> Any:
+    """Move the rows that share a label, or in a panel its period, into one partition."""
     # Dask's shuffle delivers rows in any order, so number them first and sort them after.
     meta = X._meta.assign(**{PLACE: 0, KEY: np.uint64(0)})
-    X = X.map_partitions(_keyed, label, meta=meta).shuffle(KEY)
+    X = X.map_partitions(partial(_keyed, label=label, periods=periods), meta=meta).shuffle(KEY)
     return X.map_partitions(pd.DataFrame.sort_values, PLACE)
 
 
-def _keyed(part: pd.DataFrame, label: Any, partition_info: Any = None) -> pd.DataFrame:
-    places = places_in(part, partition_info["number"])
-    return part.assign(**{PLACE: places, KEY: hashed(part[label])})
+def _keyed(
+    part: pd.DataFrame, label: Any, periods: pd.Series | None, partition_info: Any = None
+) -> pd.DataFrame:
+    places, labels = places_in(part, partition_info["number"]), part[label]
+    if periods is not None:
+        labels = periods.reindex(labels.to_numpy(), fill_value=-1)
+    return part.assign(**{PLACE: places, KEY: hashed(labels)})
 
 
 def hashed(labels: pd.Series) -> Array:
