@@ -46,10 +46,19 @@ def start_tally(
             except Undefined as error:
                 reason = error
             else:
-                periods[period] = span, tally_for(metric, rows_of(baseline, span, 0), None)
+                periods[period] = span, _period_tally(metric, rows_of(baseline, span, 0))
     if not periods:
         raise NoPeriod(reason)
     return PanelTally(periods, baseline)
+
+
+def _period_tally(metric: Metric, baseline: Any) -> Tally:
+    try:
+        return tally_for(metric, baseline, None)
+    except Undefined as reason:
+        if not isinstance(metric, Foreign):
+            raise
+        raise Undefined(f"{reason}. A panel's scorer sees one period at a time") from None
 
 
 def tally_for(metric: Metric, baseline: Any, blocks: Blocks | None) -> Tally:
