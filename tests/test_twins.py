@@ -134,6 +134,65 @@ def test_gaps_categories_and_dates():
     }
 
 
+def test_a_shared_rare_level_or_a_few_shared_rows_make_no_twins():
+    rng, rows = np.random.default_rng(0), np.arange(4000)
+    is_unknown, x = rows < 100, rng.normal(size=4000)
+    X = pd.DataFrame(
+        {
+            "housing": np.where(is_unknown, "unknown", rng.choice(["yes", "no"], 4000)),
+            "loan": np.where(is_unknown, None, rng.choice(["yes", "no"], 4000, p=[0.16, 0.84])),
+            "early": np.where(rows < 2010, x, np.nan),
+            "late": np.where(rows >= 1990, x, np.nan),
+            "is_unknown": is_unknown,
+            "form": np.where(is_unknown, "lost", "filed"),
+            "lost": 7.0 * is_unknown,
+        }
+    )
+    X["seldom"] = (X.housing == "yes").astype(float).where(rows % 200 == 199)
+    assert list(sw.cluster_features(X).values()) == [["is_unknown", "form", "lost"]]
+
+
+@pytest.mark.parametrize("shares", [[0.999, 0.001], [0.6, 0.39, 0.01], [0.02] * 50])
+def test_recodings_are_twins_however_rare_a_level_is(shares):
+    rng = np.random.default_rng(0)
+    code = pd.Series(rng.choice(len(shares), 4000, p=shares))
+    X = pd.DataFrame({"code": code, "text": code.astype(str), "name": code.map("n{}".format)})
+    X["other"] = rng.permutation(X.text)
+    assert list(sw.cluster_features(X, threshold=1).values()) == [["code", "text", "name"]]
+
+
+def test_two_flags_are_as_close_as_their_correlation_in_any_spelling():
+    rng = np.random.default_rng(0)
+    a = rng.random(3000) < 0.3
+    b = a ^ (rng.random(3000) < 0.05)
+    X = pd.DataFrame({"a": a, "b": b, "a_text": a.astype(str), "b_text": b.astype(str)})
+    correlation = np.corrcoef(a, b)[0, 1]
+    for pair in (["a", "b"], ["a", "b_text"], ["a_text", "b_text"]):
+        assert sw.cluster_features(X[pair], threshold=correlation - 0.002)
+        assert not sw.cluster_features(X[pair], threshold=correlation + 0.002)
+
+
+def test_clusters_across_blocks_and_batches(monkeypatch):
+    rng = np.random.default_rng(0)
+    source = rng.permutation(np.repeat(np.arange(40), [30, 9, *[2] * 20, *[1] * 18]))
+    X = rng.normal(size=(300, 40))[:, source] + 0.2 * rng.normal(size=(300, len(source)))
+    X[rng.random(X.shape) < 0.002] = np.nan
+    for module in ("_association", "_linkage"):
+        monkeypatch.setattr(f"shufflewise.{module}.BLOCK", 7)
+    monkeypatch.setattr("shufflewise._linkage.LINKED_AT_ONCE", 11)
+    expected = [np.flatnonzero(source == each).tolist() for each in range(22)]
+    assert list(sw.cluster_features(pd.DataFrame(X)).values()) == sorted(expected)
+
+
+def test_the_selector_guards_twins_that_its_result_has_no_room_to_show(monkeypatch):
+    monkeypatch.setattr("shufflewise._clusters.MOST_SHOWN", 2)
+    X, y = twins(noise=0.05, copies=5)
+    selector = sw.SelectByShuffling(Ridge(100), threshold=0.2, random_state=0)
+    selector.fit(X.assign(w_again=X.w), y)
+    assert [name[0] for name in selector.get_feature_names_out()] == list("abcdt")
+    assert list(selector.importance_.twins) == ["w", "w_again"]
+
+
 def test_thousands_of_columns():
     X = np.random.default_rng(0).normal(size=(300, 3000))
     X[:, 2999] = X[:, 5]

@@ -1,22 +1,25 @@
 """Twins: columns that carry much the same information."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
-from shufflewise._association import association
+from shufflewise._association import Associations
 from shufflewise._common import Array, quoted
 from shufflewise._errors import BadInput
+from shufflewise._linkage import clusters, nearest_of_each
 from shufflewise._sample import Labels, Sample, read_sample
 
 TWINS = 0.7
 ROWS = 10_000
-MOST_COLUMNS = 20_000
+MOST_COLUMNS = 100_000  # The time grows with their square.
+MOST_CELLS = 2**26  # A wide table gives fewer rows, so that its ranks fit in 270 MB.
+MOST_SHOWN = 2000  # A result's matrix of twins then takes 32 MB at most.
+ROUNDING = 1e-5  # Of a threshold, since associations are in single precision.
 
 
 def cluster_features(
@@ -26,7 +29,7 @@ def cluster_features(
 
     In a group, every two columns have an absolute Spearman correlation of at least `threshold`
     (complete linkage). A category is compared with numbers by the correlation ratio, and with
-    another category by Cramér's V. Of a long table, 10,000 random rows are used.
+    another category by Goodman and Kruskal's tau. At most 10,000 random rows are used.
 
     Args:
         X: Any table that `permutation_importance` takes.
@@ -50,34 +53,43 @@ def cluster_features(
 class Twins:
     groups: dict[str, list[Hashable]]
     association: pd.DataFrame
-    """From 0 to 1, between the columns that are in a group, group by group."""
+    """From 0 to 1, between the first `MOST_SHOWN` columns that are in a group, group by group."""
+    closest: dict[Hashable, float] = field(default_factory=dict)
+    """For each column in a group, its strongest association with another."""
+
+
+def varying_among(sample: Sample, columns: Sequence[int]) -> list[int]:
+    """A constant column has no twin, and most columns of a hashed table are empty."""
+    return list(compress(columns, sample.table.varies()[list(columns)]))
 
 
 def find_twins(
     sample: Sample, columns: Sequence[int], threshold: float = TWINS, n_rows: int = ROWS
 ) -> Twins:
+    if len(columns) * min(n_rows, sample.table.n_rows) > MOST_CELLS or len(columns) > MOST_COLUMNS:
+        columns = varying_among(sample, columns)
     if len(columns) > MOST_COLUMNS:
         raise BadInput(
-            f"X has {len(columns):,} columns. At most {MOST_COLUMNS:,} can be clustered."
+            f"X has {len(columns):,} columns that vary. At most {MOST_COLUMNS:,} can be clustered."
         )
-    rows = _some_rows(sample, n_rows)
+    if len(columns) < 2:
+        return Twins({}, pd.DataFrame())
+    rows = _some_rows(sample, min(n_rows, MOST_CELLS // len(columns)))
     table = sample.table if len(rows) == sample.table.n_rows else sample.table.take(rows)
     table = table.select(columns)
-    strength = association(table, None if sample.periods is None else sample.periods[rows])
-    # Most columns have no partner at all, and need no linkage.
-    paired = np.flatnonzero((strength >= threshold - 1e-9).sum(axis=1) > 1)
-    members: list[Array] = []
-    if len(paired):
-        distances = squareform(1 - strength[np.ix_(paired, paired)], checks=False)
-        labels = hierarchy.fcluster(hierarchy.complete(distances), 1 - threshold + 1e-9, "distance")
-        members = [paired[labels == label] for label in pd.unique(labels)]
-        members = [cluster for cluster in members if len(cluster) > 1]
+    associations = Associations(table, None if sample.periods is None else sample.periods[rows])
+    nearest = nearest_of_each(associations, len(columns))
+    members = clusters(associations, nearest, threshold * (1 - ROUNDING))
     groups = [[table.names[j] for j in cluster] for cluster in members]
-    order = [j for cluster in members for j in cluster]
-    names = pd.Index([table.names[j] for j in order], tupleize_cols=False)
+    order = np.array([j for cluster in members for j in cluster], np.intp)
+    shown = order[:MOST_SHOWN]
+    strength = associations.between(shown, shown).astype(np.float64).clip(0, 1)
+    np.fill_diagonal(strength, 1)
+    names = pd.Index([table.names[j] for j in shown], tupleize_cols=False)
     return Twins(
         {_name(group): group for group in groups},
-        pd.DataFrame(strength[np.ix_(order, order)], names, names),
+        pd.DataFrame(strength, names, names),
+        {table.names[j]: nearest.strength[j] for j in order},
     )
 
 

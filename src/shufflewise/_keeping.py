@@ -1,13 +1,14 @@
 """Which features a threshold keeps, with care for twins."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._clusters import MOST_COLUMNS, Twins, find_twins
+from shufflewise._clusters import MOST_COLUMNS, Twins, find_twins, varying_among
 from shufflewise._common import quoted
 from shufflewise._cross import Plan
 from shufflewise._errors import BadInput
@@ -39,6 +40,9 @@ def select(
     if names_several(plan.options.scoring):
         raise BadInput(ONE_SCORE)
     alone = [group[0] for group in positions(sample.table, features) if len(group) == 1]
+    if len(alone := varying_among(sample, alone)) > MOST_COLUMNS:
+        note = f"Twins were looked for among the first {MOST_COLUMNS:,} columns that vary only."
+        sample = replace(sample, notes=(*sample.notes, note))
     twins = find_twins(sample, alone[:MOST_COLUMNS])
     owner = {columns[0]: name for name, columns in features.items()}
     clusters: Features = {name: tuple(columns) for name, columns in twins.groups.items()}
@@ -63,10 +67,11 @@ def select(
         if is_mean:
             passes |= (drops > 0) & (drops == drops.max())
     kept = {*frame.index[passes | unmeasured], *result._named(result._confined)}
+    place = {name: place for place, name in enumerate(frame.index)}
     for cluster in together.index[rescues]:
         members = [owner[column] for column in clusters[cluster]]
         if not kept.intersection(members):
-            kept.add(next(name for name in frame.index if name in members))
+            kept.add(min(members, key=place.__getitem__))
     return result, kept, level
 
 
@@ -75,10 +80,9 @@ def _capped(
 ) -> pd.Series:
     """Count a twin at its cluster's drop where its own is inflated, so that the mean is not."""
     capped = drops.to_dict()
-    closeness = twins.association.to_numpy() - np.eye(len(twins.association))
-    nearest = dict(zip(twins.association.index, closeness.max(axis=1, initial=0), strict=True))
     for cluster, joint in together.clip(lower=0).items():
         for column in twins.groups[str(cluster)]:
-            if capped[owner[column]] > joint * (1 if nearest[column] >= NEAR_EXACT else CANCELLING):
+            is_copy = twins.closest[column] >= NEAR_EXACT
+            if capped[owner[column]] > joint * (1 if is_copy else CANCELLING):
                 capped[owner[column]] = joint
     return pd.Series(list(capped.values()), drops.index)
