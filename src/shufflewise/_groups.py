@@ -11,7 +11,7 @@ from shufflewise._errors import BadInput, BadType
 from shufflewise._sample import Sample
 from shufflewise._table import Table
 
-MOST_FEATURES = 1_000_000
+MOST_FEATURES = 2**22  # Four times the usual width of hashed text.
 
 Features: TypeAlias = dict[Hashable, tuple[Hashable, ...]]
 """The names of the columns behind each row of a result."""
@@ -33,6 +33,12 @@ def read_features(sample: Sample, features: Any, feature_groups: Any) -> Feature
     grouped = {j for columns in groups.values() for j in columns}
     if labels := (asked | grouped).intersection(sample.label_columns):
         raise BadInput(f"{quoted(table.names[min(labels)])} labels the rows and is no feature.")
+    if features is not None and not is_auto and (twice := asked & grouped):
+        group = next(name for name, columns in groups.items() if min(twice) in columns)
+        raise BadInput(
+            f"{quoted(table.names[min(twice)])} is named in features and in the group "
+            f"{quoted(group)}. A column is shuffled alone or with its group: take it out of one."
+        )
     singles = {table.names[j]: (j,) for j in asked - grouped}
     if clashes := [name for name in groups if name in singles]:
         raise BadInput(
