@@ -1,12 +1,12 @@
 """Permutation importance over folds, with a model fitted on each."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import joblib
-from sklearn.utils.parallel import Parallel, delayed
 
 from shufflewise._clusters import Twins
 from shufflewise._common import quoted
@@ -23,7 +23,7 @@ from shufflewise._sample import Labels, Sample, read_sample, require_aligned
 from shufflewise._shuffles import draw_seeds
 from shufflewise._splits import Fold, draw_folds
 from shufflewise._summary import require_measurable, summarise
-from shufflewise._threads import threads
+from shufflewise._threads import on_workers, threads
 
 
 def cross_importance(
@@ -118,10 +118,11 @@ class Plan:
                 prefer = (
                     "threads" if is_library_made((self.fitter.estimator, options.scoring)) else None
                 )
-                workers = Parallel(options.n_jobs, return_as="generator", prefer=prefer)
-                for result in workers(delayed(work)(number, *job) for number, job in jobs):
-                    measured.append(result)
-                    bar.update(1)
+                tasks = ((number, *job) for number, job in jobs)
+                with closing(on_workers(work, tasks, options.n_jobs, prefer)) as results:
+                    for result in results:
+                        measured.append(result)
+                        bar.update(1)
 
         require_measurable([fold[0] for fold in measured], sample, layers[0])
         setup = options.described(self.fitter.estimator, self.random_state) | {"folds": how}

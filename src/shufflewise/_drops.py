@@ -1,41 +1,71 @@
 """Score an engine's shuffles against the baseline, tile by tile."""
 
-from collections.abc import Callable, Sequence
-from itertools import starmap
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 
-from shufflewise._common import Array, Columns
+from shufflewise._common import Array, Columns, cut
 from shufflewise._engines.base import Engine
 from shufflewise._heap import keep_large_blocks
 from shufflewise._job import Job
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._metrics.scorers import Foreign
 from shufflewise._scoring import naming
+from shufflewise._shuffles import Donors
 from shufflewise._tallies.base import Drops, Tally
 from shufflewise._tallies.kinds import LossTally
-from shufflewise._threads import on_threads
-from shufflewise._tiles import lay_tiles
+from shufflewise._threads import in_turn, on_threads, on_workers
+from shufflewise._tiles import GROUPS_AT_ONCE, Tile, joined, lay_tiles
 
 WORTH_COMPILING = 4 * 10**7
 
 
-def sampled_drops(job: Job, groups: Sequence[Columns], donors: Array) -> list[Drops]:
-    drops = []
-    for (name, tally), sums in zip(job.tallies.items(), add_up(job, groups, donors), strict=True):
-        with naming(name):
-            drops.append(tally.finish(*sums))
-    return drops
+def sampled_drops(job: Job, groups: Sequence[Columns], donors: Array | Donors) -> list[Drops]:
+    batches = []
+    for some in cut(len(groups), GROUPS_AT_ONCE):
+        added = add_up(job.part((some.stop - some.start) / len(groups)), groups[some], donors)
+        drops = []
+        for (name, tally), sums in zip(job.tallies.items(), added, strict=True):
+            with naming(name):
+                drops.append(tally.finish(*sums))
+        batches.append(drops)
+    return joined(batches)
 
 
-def add_up(job: Job, groups: Sequence[Columns], donors: Array) -> list[tuple[Array, Array]]:
+def add_up(
+    job: Job, groups: Sequence[Columns], donors: Array | Donors
+) -> list[tuple[Array, Array]]:
     """Return the totals of each tally's parts."""
-    engine, tallies = job.engine, job.tallies
+    tallies, n_repeats = job.tallies, len(donors)
     keep_large_blocks()
-    score_tile = _scorer(engine, tallies, len(groups) * donors.size)
-    tiles = lay_tiles(job, len(groups), len(donors), is_fused=score_tile is not _score_tile)
+    score_tile = _scorer(job.engine, tallies, len(groups) * n_repeats * job.sample.table.n_rows)
+    totals = [np.zeros((len(tally.splits), len(groups), n_repeats)) for tally in tallies.values()]
+    sums: list[Any] = [None] * len(tallies)
+    n_done = 0
+    for run in donors.runs() if isinstance(donors, Donors) else [donors]:
+        tiles = lay_tiles(job, len(groups), len(run), is_fused=score_tile is not _score_tile)
+        with closing(_score_tiles(job, score_tile, tiles, groups, run)) as results:
+            for tile, parts in zip(tiles, results, strict=True):  # In order, on any thread count.
+                for t, (splits, total, more) in enumerate(parts):
+                    totals[t][..., n_done:][splits, tile.groups, tile.repeats] += total
+                    if sums[t] is None:
+                        sums[t] = np.zeros((len(groups), *np.shape(more)[1:]))
+                    sums[t][tile.groups] += more
+                job.advance(len(run) / n_repeats / len(tiles))
+        n_done += len(run)
+    return list(zip(totals, sums, strict=True))
+
+
+def _score_tiles(
+    job: Job,
+    score_tile: Callable[..., Any],
+    tiles: list[Tile],
+    groups: Sequence[Columns],
+    donors: Array,
+) -> Generator[Any, None, None]:
+    engine, tallies = job.engine, job.tallies
     tasks = (
         (engine, tallies, tuple(groups[tile.groups]), donors[tile.repeats, tile.rows], tile.rows)
         for tile in tiles
@@ -44,21 +74,8 @@ def add_up(job: Job, groups: Sequence[Columns], donors: Array) -> list[tuple[Arr
     if engine.name == "plain":
         # A library's models release the GIL and can share memory. Other code gets processes.
         prefer = "threads" if is_ours and engine.is_row_wise else None
-        workers = Parallel(job.n_jobs, return_as="generator", prefer=prefer)
-        results = workers(delayed(_score_tile)(*task) for task in tasks)
-    else:
-        results = on_threads(score_tile, tasks) if is_ours else starmap(score_tile, tasks)
-
-    totals = [np.zeros((len(tally.splits), len(groups), len(donors))) for tally in tallies.values()]
-    sums: list[Any] = [None] * len(tallies)
-    for tile, parts in zip(tiles, results, strict=True):  # In order, whatever the thread count.
-        for t, (splits, total, more) in enumerate(parts):
-            totals[t][splits, tile.groups, tile.repeats] += total
-            if sums[t] is None:
-                sums[t] = np.zeros((len(groups), *np.shape(more)[1:]))
-            sums[t][tile.groups] += more
-        job.advance(1 / len(tiles))
-    return list(zip(totals, sums, strict=True))
+        return on_workers(score_tile, tasks, job.n_jobs, prefer)
+    return (on_threads if is_ours else in_turn)(score_tile, tasks)
 
 
 def _scorer(engine: Engine, tallies: dict[str, Tally], n_values: int) -> Callable[..., Any]:

@@ -5,25 +5,26 @@ model cannot tell apart are of one kind, so each row is predicted once for each 
 """
 
 from collections.abc import Sequence
-from itertools import starmap
-from typing import Any
+from contextlib import closing
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._common import Array, Columns
+from shufflewise._common import Array, Columns, cut
 from shufflewise._engines.base import Engine
 from shufflewise._errors import BadInput, Unsupported
 from shufflewise._job import Job
 from shufflewise._metrics.base import MeanLoss
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._tallies.base import Drops, Tally
-from shufflewise._threads import on_threads
-from shufflewise._tiles import lay_tiles
+from shufflewise._threads import in_turn, on_threads, stop_if_abandoned
+from shufflewise._tiles import GROUPS_AT_ONCE, joined, lay_tiles
 
 MOST_SECONDS = 300
 MOST_CELLS = 5 * 10**7  # Strata times kinds of donor.
+KEPT_KINDS = 2**26  # Rows times groups. Later groups have their kinds worked out a second time.
 ADVICE = "Use a number of repeats instead."
 
 
@@ -35,34 +36,37 @@ def exact_drops(job: Job, groups: Sequence[Columns]) -> list[Drops]:
                 f"is a mean over rows, not {name}. {ADVICE}"
             )
     engine, donors = job.engine, _EveryDonor(job)
-    spread: Any = starmap if engine.name == "plain" else on_threads
+    spread = in_turn if engine.name == "plain" else on_threads
     if engine.is_additive and all(isinstance(each.metric, SquaredError) for each in donors.tallies):
         results = spread(donors.by_formula, zip(groups))
     else:
         kinds = _affordable_kinds(engine, groups, len(donors.sizes))
         results = spread(donors.by_kind, zip(groups, kinds, strict=True))
-    parts = []
-    for result in results:
-        parts.append(result)
-        job.advance(1 / len(groups))
-    return [
-        tally.finish(
-            np.concatenate([part[t][0] for part in parts], axis=1),
-            np.concatenate([part[t][1] for part in parts]),
-        )
-        for t, tally in enumerate(donors.tallies)
-    ]
+    batches = []
+    with closing(results):
+        for some in cut(len(groups), GROUPS_AT_ONCE):
+            parts = []
+            for result in islice(results, some.stop - some.start):
+                parts.append(result)
+                job.advance(1 / len(groups))
+            batches.append(donors.finish(parts))
+    return joined(batches)
 
 
-def _affordable_kinds(engine: Engine, groups: Sequence[Columns], n_strata: int) -> list[Array]:
-    every, n_values = [], 0
+def _affordable_kinds(
+    engine: Engine, groups: Sequence[Columns], n_strata: int
+) -> list[Array | None]:
+    every: list[Array | None] = []
+    n_values = 0
     for group in groups:
+        stop_if_abandoned()
         try:
             kinds = engine.donor_kinds(group)
         except Unsupported as reason:
             raise BadInput(f'n_repeats="exact" cannot be used: {reason}. {ADVICE}') from None
         n_kinds = int(kinds.max()) + 1
-        every.append(kinds.astype(np.min_scalar_type(n_kinds)))
+        has_room = len(every) * len(kinds) < KEPT_KINDS
+        every.append(kinds.astype(np.min_scalar_type(n_kinds)) if has_room else None)
         n_values += n_kinds * len(kinds)
         if n_values * engine.seconds_per_value > MOST_SECONDS or n_kinds * n_strata > MOST_CELLS:
             raise BadInput(
@@ -94,6 +98,16 @@ class _EveryDonor:
             sums = tally.blocks.exact_sums(self.weights * taken, given - self._mean(given))
         return tally.means(taken)[:, None, None], sums
 
+    def finish(self, parts: list[list[tuple[Array, Array]]]) -> list[Drops]:
+        """Take the parts by group and tally."""
+        return [
+            tally.finish(
+                np.concatenate([part[t][0] for part in parts], axis=1),
+                np.concatenate([part[t][1] for part in parts]),
+            )
+            for t, tally in enumerate(self.tallies)
+        ]
+
     def by_formula(self, group: Columns) -> list[tuple[Array, Array]]:
         """Squared error is a quadratic in the donor's term, so two moments of it are enough."""
         baseline = self.engine.baseline["predict"].astype(np.float64)
@@ -107,7 +121,9 @@ class _EveryDonor:
         given = term * (term * self._mean(weights) - 2 * self._mean(weights * (error + term)))
         return [self._part(tally, taken, given) for tally in self.tallies]
 
-    def by_kind(self, group: Columns, kinds: Array) -> list[tuple[Array, Array]]:
+    def by_kind(self, group: Columns, kinds: Array | None) -> list[tuple[Array, Array]]:
+        if kinds is None:
+            kinds = self.engine.donor_kinds(group)
         examples = np.unique(kinds, return_index=True)[1]
         shape = len(self.sizes), len(examples)
         counts = np.bincount(self.strata * shape[1] + kinds, minlength=shape[0] * shape[1])
@@ -115,6 +131,7 @@ class _EveryDonor:
         taken = np.zeros((len(self.tallies), len(kinds)))
         caused = np.zeros((len(self.tallies), *shape))
         for tile in lay_tiles(self.job, 1, len(examples)):
+            stop_if_abandoned()
             rows, some = tile.rows, tile.repeats
             predictions = self.engine.shuffled((group,), examples[some, None], self.rows[rows])
             strata, weights = self.strata[rows], self.weights[rows]

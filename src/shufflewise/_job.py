@@ -1,7 +1,7 @@
 """What every way of finding drops works with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shufflewise._engines.base import Engine
 from shufflewise._sample import Sample
@@ -20,3 +20,7 @@ class Job:
     n_jobs: int | None = 1
     advance: Callable[[float], object] = unheard
     """Hears what share of the work is newly done."""
+
+    def part(self, share: float) -> "Job":
+        """Return the job for a share of the work."""
+        return replace(self, advance=lambda done: self.advance(share * done))

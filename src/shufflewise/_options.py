@@ -13,6 +13,7 @@ from shufflewise._scorers import check_scoring
 
 QUIET_SECONDS = 2
 MOST_REPEATS = 100_000
+MOST_DROPS = 2 * 10**8  # A study of 5,000 days, 1,000 features and 30 repeats has fewer.
 CALLS_FOR_EXACT = 200
 
 
@@ -52,6 +53,15 @@ class Options:
         """Return how often the plain engine would predict a table, roughly."""
         each = CALLS_FOR_EXACT if self.n_repeats == "exact" else int(self.n_repeats)
         return self.n_folds * n_features * each
+
+    def require_room(self, n_features: int, n_splits: int) -> None:
+        """Refuse a job whose drops would not fit. `n_splits` counts one fold's, for all scores."""
+        n_repeats = 1 if self.n_repeats == "exact" else int(self.n_repeats)
+        if (n_drops := self.n_folds * n_splits * n_features * n_repeats) > MOST_DROPS:
+            raise BadInput(
+                f"Features times repeats times scores times folds or periods must be at most "
+                f"{MOST_DROPS:,}, but is {n_drops:,}. Lower n_repeats, or measure fewer features."
+            )
 
     def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
         inner = unwrap(estimator)

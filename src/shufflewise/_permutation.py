@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from shufflewise._common import Array
 from shufflewise._distributed import is_dask, measure_frame
 from shufflewise._drops import sampled_drops
 from shufflewise._engines import choose_engine
@@ -22,9 +23,9 @@ from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
-from shufflewise._shuffles import draw_donors, draw_seeds, subsample
+from shufflewise._shuffles import Donors, draw_seeds, subsample
 from shufflewise._summary import require_measurable, summarise
-from shufflewise._threads import threads
+from shufflewise._threads import stop_if_abandoned, threads
 
 
 def permutation_importance(
@@ -116,6 +117,7 @@ def measure(
     refit: Callable[..., Engine] | None = None,
 ) -> list[Measurement]:
     """Measure each layer of features on one held-out set. `summarise` then averages."""
+    stop_if_abandoned()  # A fold's fit may have outlasted its caller.
     stream = np.random.RandomState(seed)
     sample = subsample(sample, options.max_samples, stream)
     predictor = Predictor(estimator)
@@ -132,11 +134,12 @@ def measure(
             options.engine, predictor, table, scoring.responses, n_calls, scoring.target.values
         )
     tallies = scoring.start_tallies(engine.baseline, sample, options.intervals)
+    options.require_room(len(layers[0]), sum(len(tally.splits) for tally in tallies.values()))
 
     # Shuffle. In a refit each row stays its own donor, and exact mode takes them all.
-    donors = sample.rows[None]
+    donors: Array | Donors = sample.rows[None]
     if not refit and options.n_repeats != "exact":
-        donors = draw_donors(sample, options.n_repeats, stream)
+        donors = Donors(sample, options.n_repeats, stream)
 
     # Score again, for each feature that the shuffle can move.
     def score_again(features: Features, heard: Callable[[float], object]) -> Measurement:

@@ -1,17 +1,22 @@
 """Seeded donors: for each repeat and row, the row that a shuffled value comes from."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from shufflewise._common import Array, is_whole
+from shufflewise._common import Array, cut, is_whole
 from shufflewise._errors import BadInput
 from shufflewise._sample import Sample
+from shufflewise._threads import stop_if_abandoned
 
 SEEDS = 2**31
 MOST_DONORS = 2 * 10**9
+RUN_DONORS = 2**24  # They take 134 MB.
+FEWEST_IN_RUN = 5  # So many repeats share the work that is done for the rows as they are.
 
 
 def draw_seeds(random_state: Any, count: int) -> list[int]:
@@ -45,23 +50,47 @@ def subsample(sample: Sample, max_samples: Any, stream: np.random.RandomState) -
     return sample.take(sample_without_replacement(n_rows, size, random_state=stream))
 
 
+class Donors:
+    """Donors by repeat and row, in runs of repeats. Every feature gets the same ones.
+
+    Several runs are never held together, but drawn again from the same state for each pass.
+    """
+
+    def __init__(self, sample: Sample, n_repeats: int, stream: np.random.RandomState) -> None:
+        if n_repeats * sample.table.n_rows > MOST_DONORS:
+            raise BadInput(
+                f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or "
+                "max_samples."
+            )
+        self._sample, self._stream = sample, stream
+        self._runs = cut(n_repeats, max(FEWEST_IN_RUN, RUN_DONORS // sample.table.n_rows))
+        self._only = list(_draw(sample, self._runs, stream)) if len(self._runs) == 1 else []
+
+    def __len__(self) -> int:
+        return int(self._runs[-1].stop)
+
+    def runs(self) -> Iterator[Array]:
+        return iter(self._only or _draw(self._sample, self._runs, deepcopy(self._stream)))
+
+
 def draw_donors(sample: Sample, n_repeats: int, stream: np.random.RandomState) -> Array:
-    """Return donors by repeat and row. Every feature gets the same ones."""
-    if n_repeats * sample.table.n_rows > MOST_DONORS:
-        raise BadInput(
-            f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or "
-            "max_samples."
-        )
-    donors = np.empty((n_repeats, sample.table.n_rows), np.intp)
+    """Return all the donors at once."""
+    return next(_draw(sample, [slice(0, n_repeats)], stream))
+
+
+def _draw(sample: Sample, runs: list[slice], stream: np.random.RandomState) -> Iterator[Array]:
     # scikit-learn reshuffles one index and applies it to the column as the last repeat left it.
     step, current = np.arange(sample.table.n_rows), np.arange(sample.table.n_rows)
-    for repeat in range(n_repeats):
-        stream.shuffle(step)
-        donors[repeat] = current = current[step]
-    if sample.strata is not None:
-        # Deal each stratum's rows back to it, in the order in which the full shuffle drew them.
-        strata = sample.strata.astype(np.min_scalar_type(sample.strata.max()))  # Sorts by radix.
+    if (strata := sample.strata) is not None:
+        strata = strata.astype(np.min_scalar_type(strata.max()))  # Sorts by radix.
         seats = np.argsort(strata, kind="stable")
+    for run in runs:
+        donors = np.empty((run.stop - run.start, len(step)), np.intp)
         for drawn in donors:
-            drawn[seats] = drawn[np.argsort(strata[drawn], kind="stable")]
-    return donors
+            stop_if_abandoned()
+            stream.shuffle(step)
+            drawn[:] = current = current[step]
+            if strata is not None:
+                # Deal each stratum's rows back to it, in the order in which the shuffle drew them.
+                drawn[seats] = current[np.argsort(strata[current], kind="stable")]
+        yield donors

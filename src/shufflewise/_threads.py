@@ -1,13 +1,19 @@
-"""Threads for work that releases the GIL."""
+"""Threads for work that releases the GIL, and stopping them when the caller leaves."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import joblib
+
+AHEAD = 8  # Jobs in hand for each thread: enough to keep it busy, and few results to hold.
 
 T = TypeVar("T")
 
@@ -29,18 +35,79 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         allowed.reset(before)
 
 
-def on_threads(work: Callable[..., T], jobs: Iterable[Any]) -> Iterator[T]:
-    """Yield `work(*job)` for each job, in order."""
-    jobs = list(jobs)
-    if min(allowed.get(), len(jobs)) <= 1:
-        yield from (work(*job) for job in jobs)
+@dataclass
+class _Caller:
+    """Whoever waits for some work. Only the main thread hears Ctrl-C, so workers look here."""
+
+    works_for: "_Caller | None"
+    has_left: bool = False
+
+
+_caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
+
+
+def stop_if_abandoned() -> None:
+    """End a worker's job if nobody waits for it any more. Every long loop calls this."""
+    caller = _caller.get()
+    while caller:
+        if caller.has_left:
+            raise CancelledError
+        caller = caller.works_for
+
+
+@contextmanager
+def stoppable(work: Callable[..., T]) -> Iterator[Callable[..., T]]:
+    """Yield `work` in a form that stops, on whatever thread it runs, once this block is left."""
+    caller = _Caller(_caller.get())
+    try:
+        yield partial(_work_for, caller, work)
+    finally:
+        caller.has_left = True
+
+
+def _work_for(caller: _Caller, work: Callable[..., T], *arguments: Any) -> T:
+    before = _caller.set(caller)
+    try:
+        stop_if_abandoned()
+        return work(*arguments)
+    finally:
+        _caller.reset(before)
+
+
+def in_turn(work: Callable[..., T], jobs: Iterable[Any]) -> Generator[T, None, None]:
+    """Yield `work(*job)` for each job, on this thread."""
+    for job in jobs:
+        stop_if_abandoned()
+        yield work(*job)
+
+
+def on_threads(work: Callable[..., T], jobs: Iterable[Any]) -> Generator[T, None, None]:
+    """Yield `work(*job)` for each job, in order. Closing the generator stops the work."""
+    jobs, n_threads = iter(jobs), allowed.get()
+    firsts = list(islice(jobs, min(2, n_threads)))
+    if len(firsts) < 2:
+        yield from in_turn(work, chain(firsts, jobs))
         return
     # Not joblib: it polls for results every 10 ms, which is long beside a whole job here.
-    pool = ThreadPoolExecutor(allowed.get())
-    try:
-        yield from pool.map(lambda job: work(*job), jobs)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(n_threads) as pool, stoppable(work) as task:
+        waiting: deque[Future[T]] = deque()
+        for job in chain(firsts, jobs):
+            waiting.append(pool.submit(task, *job))
+            if len(waiting) > AHEAD * n_threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def on_workers(
+    work: Callable[..., T], jobs: Iterable[Any], n_jobs: int | None, prefer: str | None
+) -> Generator[T, None, None]:
+    """The same on joblib's workers, for work that calls a model. It does not wait for that call."""
+    from sklearn.utils.parallel import Parallel, delayed  # The command starts without it.
+
+    with stoppable(work) as task:
+        workers = Parallel(n_jobs, return_as="generator", prefer=prefer)
+        yield from workers(delayed(task)(*job) for job in jobs)
 
 
 def for_each(work: Callable[[slice], object], pieces: Iterable[slice]) -> None:

@@ -8,11 +8,14 @@ import numpy as np
 from shufflewise._common import cut
 from shufflewise._job import Job
 from shufflewise._sample import Sample
+from shufflewise._tallies.base import Drops
 from shufflewise._tallies.kinds import LossTally
 
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
 GROUP_VALUES = 2**24  # The linear engine holds a term for each row of each group in a tile.
+GROUPS_AT_ONCE = 2**14  # Until its variance is worked out, each holds about 200 sums.
+DONATED_VALUES = 2**17  # The tree kernels hold, for a row, each moved column from each donor.
 FEWEST_REPEATS = 5  # So many share the work that a tile does for its rows as they are.
 ROW_STEP = 504  # Just under the block kernel's 512, a stride at which vectors collide in the cache.
 
@@ -43,10 +46,24 @@ def lay_tiles(job: Job, n_groups: int, n_repeats: int, is_fused: bool = False) -
         size = ROW_STEP * max(1, budget // (per_step * n_repeats))
         rows = _whole_periods(sample, size) if sample.panel else cut(n_rows, size)
         repeats = n_repeats if is_fused else max(FEWEST_REPEATS, 2 * budget // per_step)
+    if engine.name == "trees":
+        repeats = min(repeats, max(FEWEST_REPEATS, DONATED_VALUES // len(sample.table.names)))
     vectors = max(1, LARGE_TILE_VALUES // (width * max(span.stop - span.start for span in rows)))
     repeats = _even(n_repeats, min(repeats, vectors))
     groups = min(groups, vectors // repeats)
     return [Tile(*spans) for spans in product(cut(n_groups, groups), cut(n_repeats, repeats), rows)]
+
+
+def joined(batches: list[list[Drops]]) -> list[Drops]:
+    """Take each tally's drops for each batch of groups, and return them for all the groups."""
+    if len(batches) == 1:
+        return batches[0]
+    whole = []
+    for parts in zip(*batches, strict=True):
+        variances = [part.variances for part in parts if part.variances is not None]
+        values = np.concatenate([part.values for part in parts], axis=1)
+        whole.append(Drops(values, np.concatenate(variances) if variances else None))
+    return whole
 
 
 def _width(job: Job) -> int:

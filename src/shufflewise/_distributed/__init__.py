@@ -30,6 +30,7 @@ from shufflewise._scoring import read_scoring
 from shufflewise._summary import require_measurable, summarise
 
 CENSUS_SHARE = 0.1  # Of the time, roughly.
+MOST_DONORS_AT_ONCE = 10**8  # A worker holds those of a whole partition.
 
 
 def is_dask(X: Any) -> bool:
@@ -57,6 +58,11 @@ def measure_frame(
     X, roles = read_roles(estimator, X, y, sample_weight, labels)
     parts = X.to_delayed()
     census = take_census(X, parts, roles, seed, lambda done: advance(CENSUS_SHARE * done))
+    if options.n_repeats * max(census.sizes) > MOST_DONORS_AT_ONCE:
+        raise BadInput(
+            f"n_repeats times the rows of a partition must be at most {MOST_DONORS_AT_ONCE:,}. "
+            "Lower n_repeats, or use smaller partitions."
+        )
 
     # The pool stands in for the table wherever a sample of it will do.
     pool, periods, n_rows = _as_sample(census, roles), None, census.n_rows
@@ -69,6 +75,8 @@ def measure_frame(
     table = as_trained(predictor.expected, pool.table, pool.label_columns)
     pool = replace(pool, table=table)
     scoring = read_scoring(options.scoring, predictor, pool)
+    n_splits = len(pool.panel.calendar) if pool.panel else 1
+    options.require_room(len(features), n_splits * len(scoring.scores))
     if roles.stratum is None:
         require_row_wise(predictor, table, scoring.responses)
     values, weights = census.targets.index.to_numpy(), census.targets.to_numpy()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from shufflewise._common import cut
 from shufflewise._job import unheard
+from shufflewise._threads import stoppable
 
 T = TypeVar("T")
 FAN_IN = 4
@@ -25,10 +26,10 @@ def pass_over(
     """
     delayed = sys.modules["dask"].delayed
     shared = delayed(shared, traverse=False)
-    tasks = steps = [delayed(work)(part, i, shared) for i, part in enumerate(parts)]
-    while len(tasks) > 1 or tasks is steps:
-        tasks = [delayed(join)(tasks[some]) for some in cut(len(tasks), FAN_IN)]
-    with warnings.catch_warnings():
+    with stoppable(work) as task, warnings.catch_warnings():
+        tasks = steps = [delayed(task)(part, i, shared) for i, part in enumerate(parts)]
+        while len(tasks) > 1 or tasks is steps:
+            tasks = [delayed(join)(tasks[some]) for some in cut(len(tasks), FAN_IN)]
         warnings.filterwarnings("ignore", "Sending large graph")  # That is `shared`.
         result: T = _compute(tasks[0], steps, lambda: advance(1 / len(steps)))
     return result

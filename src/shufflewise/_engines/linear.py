@@ -13,6 +13,8 @@ from shufflewise._errors import Unsupported
 from shufflewise._models.forms import Linear
 from shufflewise._threads import allowed, for_each, threads
 
+FEW_GROUPS = 64  # Up to here a dense product is the faster, and takes little room.
+
 
 class LinearSums:
     seconds_per_value = 5e-9
@@ -54,7 +56,7 @@ class LinearSums:
                 each = self._on_grid(entries.data * coef[entries.col])
                 out[:] = np.bincount(cells, each, out.size).reshape(out.shape)
             return terms
-        membership = None if is_single else 1.0 * (owners[:, None] == np.arange(len(groups)))
+        membership = None if is_single else _membership(owners, len(groups))
         matrix, places = (
             matrix.narrowed(columns) if isinstance(matrix, Piecemeal) else (matrix, columns)
         )
@@ -65,7 +67,7 @@ class LinearSums:
                 if membership is None:
                     self._on_grid(np.multiply(values, coef, out=out))
                 else:
-                    np.matmul(self._on_grid(values * coef), membership, out=out)
+                    out[:] = self._on_grid(values * coef) @ membership
 
         for_each(fill, pieces(matrix, 4 * len(columns)))
         return terms
@@ -110,3 +112,11 @@ class LinearSums:
 
     def donor_kinds(self, group: Columns) -> Array:
         return joint_codes(self._terms((group,))[..., 0], len(self.baseline))
+
+
+def _membership(owners: Array, n_groups: int) -> Any:
+    """Return a matrix with a 1 for each column and its group."""
+    if n_groups <= FEW_GROUPS:
+        return 1.0 * (owners[:, None] == np.arange(n_groups))
+    entries = np.ones(len(owners)), owners, np.arange(len(owners) + 1)
+    return sparse.csr_array(entries, (len(owners), n_groups))

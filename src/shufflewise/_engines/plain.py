@@ -12,6 +12,7 @@ from shufflewise._errors import Unsupported
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._table import Table
+from shufflewise._threads import stop_if_abandoned
 from shufflewise._trial import Trial
 
 BATCH_ROWS, BATCH_CELLS = 2**15, 2**19
@@ -34,6 +35,7 @@ class PlainEngine:
         )
 
     def _ask(self, response: str, columns: Columns, donors: Array, rows: Array) -> Any:
+        stop_if_abandoned()
         if response == "table":
             return Trial(self._predictor.estimator, self._table, columns, donors, rows)
         return self._predictor.respond(response, self._table.shuffled(columns, donors, rows))

@@ -10,6 +10,7 @@ from shufflewise._inference import Blocks, jackknife_variance
 from shufflewise._metrics.base import MeanLoss, Whole
 from shufflewise._metrics.scorers import Called, Foreign
 from shufflewise._tallies.base import Drops, Tally, finite
+from shufflewise._threads import stop_if_abandoned
 
 SCORED_AT_ONCE = 2**15
 
@@ -96,6 +97,7 @@ class ForeignTally(Tally):
         left_out = np.zeros((len(predictions), self.blocks.count if self.blocks else 0))
         before: dict[tuple[int, int], float] = {}
         for group, repeat in self._changed(predictions):
+            stop_if_abandoned()
             shuffled = predictions[group, repeat]
             drops[group, repeat] = self.baselines[0] - self.metric.score_on(shuffled, None)
             for block in range(left_out.shape[1]):

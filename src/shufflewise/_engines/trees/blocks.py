@@ -28,7 +28,7 @@ from shufflewise._engines.trees.block_kernel import (
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._engines.trees.lanes import Lanes
 from shufflewise._models.forms import LEAF, Trees, per_node
-from shufflewise._threads import for_each
+from shufflewise._threads import for_each, stop_if_abandoned
 
 
 class BlockSums(TreeSums):
@@ -105,6 +105,7 @@ class BlockSums(TreeSums):
         sums = np.empty((len(self._sums), len(groups), len(donors), len(rows)))
         sums[:] = 0 if is_curve else self._sums[:, None, None, rows]
         for block in cut(len(rows), BLOCK):
+            stop_if_abandoned()
             work = self._work(rows[block], len(moved) * len(donors))
             donated = work[LANES + len(self._lanes.column) :]
             if is_curve:

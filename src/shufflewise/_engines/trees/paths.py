@@ -14,7 +14,7 @@ from shufflewise._engines.base import flatten
 from shufflewise._engines.matrices import Piecemeal, chunks, gather
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._models.forms import LEAF, Trees
-from shufflewise._threads import on_threads
+from shufflewise._threads import on_threads, stop_if_abandoned
 
 NODE = np.dtype(
     [
@@ -28,6 +28,7 @@ NODE = np.dtype(
     align=True,
 )
 ROWS_PER_VISIT = 64  # A tree is worth fetching into the cache for this many rows.
+WALKS_PER_CALL = 2**23  # Ctrl-C cannot reach a kernel, so each call must be over in a moment.
 
 
 def pack_nodes(trees: Trees, column: Array) -> Array:
@@ -65,16 +66,20 @@ class PathSums(TreeSums):
         donated_at[moved] = n_used + len(donors) * np.arange(len(moved))
         sums = np.empty((len(rows), len(trees.base), len(groups) * len(donors)), self._value.dtype)
         sums[:] = trees.base[:, None]
-        for piece in chunks(len(rows), 8 * sums[0].size + n_used, at_least=ROWS_PER_VISIT):
+        width = max(8 * sums[0].size, len(moved) * len(donors)) + n_used
+        for piece in chunks(len(rows), width, at_least=ROWS_PER_VISIT):
             own = gather(self._matrix, rows[piece], self._used, trees.absent)
             donated = gather(self._matrix, donors[:, piece], columns[in_use], trees.absent)
             values = np.empty((len(own), n_used + donated[:, 0].size), own.dtype)
             values[:, :n_used] = own
             values[:, n_used:] = donated.transpose(1, 2, 0).reshape(len(own), -1)
-            _add_trees(
-                *(self._nodes, trees.categories.words, self._value, trees.start, trees.output),
-                *(values, group_of, donated_at, len(donors), sums[piece]),
-            )
+            for some in cut(trees.n_trees, max(1, WALKS_PER_CALL // sums[piece].size)):
+                stop_if_abandoned()
+                _add_trees(
+                    *(self._nodes, trees.categories.words, self._value),
+                    *(trees.start[some], trees.output[some]),
+                    *(values, group_of, donated_at, len(donors), sums[piece]),
+                )
         return sums.reshape(len(rows), -1, len(groups), len(donors)).transpose(2, 3, 0, 1)
 
 
