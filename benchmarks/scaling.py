@@ -1,20 +1,26 @@
 """Threads, start-up, memory, growth and clusters."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import dask.dataframe as dd
+import numpy as np
 import polars as pl
 import psutil
 from distributed import Client, LocalCluster
 from made_up import make_rows
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,6 +37,7 @@ sw.permutation_importance(model, X, y)
 print(time.perf_counter() - start)
 """
 WORKER_BYTES, PARTITION_ROWS = 1_500_000_000, 50_000
+SECONDS_TO_CTRL_C = 5
 
 
 def threads():
@@ -91,6 +98,10 @@ def extra_memory(model, container):
         {"NumPy": lambda X: X, "pandas": in_pandas, "polars": pl.DataFrame}[container](X),
     )
     sw.permutation_importance(model.fit(X[:10_000], y[:10_000]), X[:100_000], y[:100_000])
+    return bytes_added(lambda: sw.permutation_importance(model, X, y)), size
+
+
+def bytes_added(work):
     process, is_done = psutil.Process(), threading.Event()
     seen = [process.memory_info().rss]
 
@@ -98,10 +109,15 @@ def extra_memory(model, container):
         while not is_done.wait(0.002):
             seen.append(process.memory_info().rss)
 
-    threading.Thread(target=watch).start()
-    sw.permutation_importance(model, X, y)
+    threading.Thread(target=watch, daemon=True).start()
+    work()
     is_done.set()
-    return max(seen) - seen[0], size
+    return max(seen) - seen[0]
+
+
+def in_fresh_process(work, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        return fresh.submit(work, *arguments).result()
 
 
 def memory():
@@ -117,14 +133,90 @@ def memory():
         ("Ridge", "pandas"),
         ("Scaler and ridge", "pandas"),
     ):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            extra, size = fresh.submit(extra_memory, models[name], container).result()
+        extra, size = in_fresh_process(extra_memory, models[name], container)
         yield Row(
             f"{name}, {container}",
             f"{extra / 1e6:.0f} MB against {size / 1e6:.0f} MB",
             extra / size,
             at_most=1,
         )
+
+
+def wide_table(kind):
+    """Return 300 × 50,000 and a target."""
+    rng = np.random.default_rng(0)
+    if kind == "Sparse":
+        X = sparse.random_array((300, 50_000), density=0.01, format="csr", random_state=rng)
+    else:
+        n_sources = {"Dense": 50_000, "Twins in pairs": 25_000, "All twins of each other": 1}[kind]
+        X = np.tile(rng.normal(size=(300, n_sources)), 50_000 // n_sources)
+        X += 0.1 * rng.normal(size=X.shape)
+    return X, X[:, -5:].sum(axis=1) + rng.normal(size=300)
+
+
+def selector_cost(kind):
+    X, y = wide_table(kind)
+    return once(lambda: bytes_added(lambda: sw.SelectByShuffling(Ridge()).fit(X, y)))
+
+
+def wide():
+    """The selector's extra memory, with ridge on 300 × 50,000"""
+    for kind in ("Dense", "Sparse", "Twins in pairs", "All twins of each other"):
+        seconds, extra = in_fresh_process(selector_cost, kind)
+        yield Row(kind, f"In {seconds:.0f} s", extra / 1e6, " MB", at_most=1000)
+
+
+def long_job(name):
+    X, y = make_rows(100_000, 20)
+    if name == "The selector's search for twins":
+        return partial(sw.SelectByShuffling(Ridge()).fit, *wide_table("Twins in pairs"))
+    if name == "Folds on threads":
+        return partial(sw.cross_importance, Ridge(), X, y, n_jobs=2, n_repeats=10_000)
+    if name == "A deep forest":
+        forest = ExtraTreesRegressor(300).fit(X[:3000], y[:3000])
+        sw.permutation_importance(forest, X[:100], y[:100], engine="trees")
+        return partial(sw.permutation_importance, forest, X[:5000], y[:5000], n_repeats=400)
+    if name == "Exact mode":
+        options = {"n_repeats": "exact", "scoring": "neg_mean_absolute_error"}
+        X = X[:, :4]
+        return partial(sw.permutation_importance, Ridge().fit(X, y), X, y, **options)
+    X = in_pandas(X)
+    model, options = light().fit(X[:10_000], y[:10_000]), {"engine": "plain", "n_repeats": 100}
+    if name == "Dask, on threads":
+        X, y = dd.from_pandas(X.assign(y=y), 4), "y"
+    return partial(sw.permutation_importance, model, X, y, n_jobs=2, **options)
+
+
+def seconds_to_stop(name):
+    """Return how long after a SIGINT the caller hears of it, and the process falls idle."""
+    job = long_job(name)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sent = time.perf_counter() + SECONDS_TO_CTRL_C
+    threading.Timer(SECONDS_TO_CTRL_C, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        job()
+    except KeyboardInterrupt:
+        heard = time.perf_counter() - sent
+        while True:
+            idle, used = time.perf_counter() - sent, time.process_time()
+            time.sleep(0.1)
+            if time.process_time() - used < 0.005:
+                return heard, idle
+    raise AssertionError(f"{name} was over before it could be interrupted.")
+
+
+def interrupts():
+    """From Ctrl-C until all work has stopped"""
+    for name in (
+        "Exact mode",
+        "A deep forest",
+        "The plain engine on two threads",
+        "Folds on threads",
+        "The selector's search for twins",
+        "Dask, on threads",
+    ):
+        heard, idle = in_fresh_process(seconds_to_stop, name)
+        yield Row(name, f"The caller hears in {heard:.2f} s", idle, " s", at_most=2)
 
 
 def growth():
