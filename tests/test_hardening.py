@@ -137,8 +137,8 @@ def measure(X, y=y, **options):
     return sw.permutation_importance(DummyRegressor().fit(X, y), X, y, **options)
 for attempt in (
     lambda: measure(np.eye(4), n_repeats=10**9),
-    lambda: measure(sparse.csr_array((4, 2_000_000))),
-    lambda: sw.cluster_features(sparse.csr_array((4, 30_000))),
+    lambda: measure(sparse.csr_array((4, 2**22 + 1))),
+    lambda: sw.cluster_features(np.tile(y, (100_001, 1)).T),
     lambda: measure(np.eye(10**5, 1), np.arange(10**5), n_repeats=10**5),
     *(lambda path=path: open_sheet(path, "y") for path in sorted(here.iterdir())),
 ):
@@ -152,8 +152,8 @@ for attempt in (
     ).splitlines()
     expected = [
         "from 1 to 100,000",
-        "1,000,000 features",
-        "20,000 can be",
+        "4,194,304 features",
+        "100,000 can be",
         "times the rows",
         "over 4 GiB",
         "over 1 GiB",

@@ -39,15 +39,16 @@ def read_features(sample: Sample, features: Any, feature_groups: Any) -> Feature
             f"{quoted(table.names[min(twice)])} is named in features and in the group "
             f"{quoted(group)}. A column is shuffled alone or with its group: take it out of one."
         )
-    singles = {table.names[j]: (j,) for j in asked - grouped}
+    asked -= grouped
+    if len(asked) + len(groups) > MOST_FEATURES:
+        raise BadInput(
+            f"At most {MOST_FEATURES:,} features can be measured. Use features or feature_groups."
+        )
+    singles = {table.names[j]: (j,) for j in asked}
     if clashes := [name for name in groups if name in singles]:
         raise BadInput(
             f"feature_groups has a group named {quoted(clashes[0])}, like a column outside it. "
             "Rename the group."
-        )
-    if len(singles) + len(groups) > MOST_FEATURES:
-        raise BadInput(
-            f"At most {MOST_FEATURES:,} features can be measured. Use features or feature_groups."
         )
     if not singles and not groups:
         raise BadInput("features is empty: there is nothing to measure.")
