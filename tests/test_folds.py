@@ -369,3 +369,15 @@ def test_the_models_go_by_the_order_of_levels_not_by_their_spelling(rng, model):
         fitted = build_model(model, X, False, 0).fit(X, y)
         predictions.append(np.column_stack([fitted[0].transform(X), fitted.predict(X)]))
     np.testing.assert_allclose(*predictions)
+
+
+def test_a_stated_horizon_counts_an_entitys_own_steps(rng, tmp_path):
+    days = pd.date_range("2020", periods=280)
+    frame = pd.MultiIndex.from_product([days, list("ABCDEF")], names=["date", "shop"]).to_frame()
+    frame = frame[(frame.shop < "D") | (frame.date.dt.day_of_week < 5)].reset_index(drop=True)
+    frame[["a", "y"]] = rng.normal(size=(len(frame), 2))
+    study, folds = studied(saved(frame, tmp_path), order_by="date", horizon=10)
+    dates = study.labels["order_by"]
+    assert {(dates.iloc[test].min() - dates.iloc[train].max()).days for train, test in folds} == {
+        14
+    }

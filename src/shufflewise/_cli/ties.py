@@ -73,6 +73,8 @@ def find_ties(
         times = _set_times(ties, dates, recurring)
         if not horizon:
             _set_horizon(ties, times, recurring, y[dates.index], "--horizon sets the gap.")
+        elif recurring is not None:
+            ties.horizon = span_of(times, positions_of(recurring) + 1, horizon)
     repeating = [each for each in repeating if entity is None or each.name != entity.name]
     _keep_together(ties, y, copies, repeating)
 
