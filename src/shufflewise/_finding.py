@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from shufflewise._common import Array
+from shufflewise._inference import Noise
 from shufflewise._metrics.scorers import Foreign
 from shufflewise._tallies.base import Drops, Tally
 
@@ -31,16 +32,16 @@ class Finding:
     def of(cls, tally: Tally, drops: Drops | None, moved: Array, n_repeats: int) -> Self:
         """Take the drops of the features that moved. The others drop exactly 0."""
         values = np.zeros((len(tally.splits), len(moved), n_repeats))
-        variances = np.zeros(len(moved)) if tally.blocks else None
+        errors = np.zeros((len(Noise._fields), len(moved)))
         if drops:
             values[:, moved] = drops.values
-        if drops and variances is not None:
-            variances[moved] = drops.variances
+        if drops and drops.noise:
+            errors[:, moved] = drops.noise
         n_blocks = tally.blocks.size if tally.blocks else 0
         return cls(
             tally.splits,
             tally.baselines,
-            Drops(values, variances),
+            Drops(values, Noise(*errors) if tally.blocks else None),
             tally.edge,
             n_blocks,
             tally.metric.response != "predict" and not isinstance(tally.metric, Foreign),

@@ -5,7 +5,7 @@ They describe the fitted models on new rows of the same kind, not another traini
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,37 @@ SLOPE_FACTOR = 1.06  # A slope understates what one row does to a ranking, a cor
 RUN_FACTOR = 1.1  # Runs of neighbours are few, and not quite independent.
 FOLD_FACTOR = 1.2  # Folds train on each other's test rows, so their errors are not independent.
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_RARE = 30, 10, 5
+FEWEST_DEGREES = 4  # With fewer, a t-test finds next to nothing.
 FALSE_DISCOVERY_RATE = 0.10
+
+
+class Noise(NamedTuple):
+    """The standard errors of one held-out set's drops, by feature, before any widening."""
+
+    seen: Array
+    """Of a drop as large as the one that was seen."""
+    null: Array
+    """Of the drop of a feature that does not help. Tests go by this one."""
+
+    def times(self, factor: Array | float) -> "Noise":
+        return Noise(factor * self.seen, factor * self.null)
+
+
+class _Credit(NamedTuple):
+    """What the pairs of a row and its donor count for."""
+
+    by_block: Any
+    squared: Array
+    """Each pair's squared weight."""
+    squared_apart: Array
+    """The same, but 0 where both rows are in one block."""
+    ones: Array
+    """What `Blocks.sums` gives for values of 1."""
+
+
+# Where `Blocks.sums` puts its sums over all pairs, after those by block.
+PLAIN, SQUARES, HARMFUL_SQUARES = -3, -2, -1
+N_OVERALL = 3
 
 
 class Blocks:
@@ -31,14 +61,19 @@ class Blocks:
 
     A drop is a sum over pairs of a row and its donor. Its variance is read from how that sum
     differs between blocks, with a pair counting towards the block of each of its two rows.
+    Values are summed in multiples of `unit`, so that their squares stay within range.
     """
 
-    def __init__(self, labels: Array, shares: Array, run: int = 1) -> None:
-        self.labels, self.shares, self.count, self.run = labels, shares, len(shares), run
-        self._latest: tuple[Any, tuple[Any, Array, Array], Array] | None = None
+    def __init__(self, labels: Array, shares: Array, run: int = 1, unit: float = 1.0) -> None:
+        self.labels, self.shares, self.count = labels, shares, len(shares)
+        self.run, self.unit = run, unit
+        self._latest: tuple[Any, _Credit, Array] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Blocks, (self.labels, self.shares, self.run)
+        return Blocks, (self.labels, self.shares, self.run, self.unit)
+
+    def in_units(self, unit: float) -> "Blocks":
+        return Blocks(self.labels, self.shares, self.run, unit)
 
     @classmethod
     def of(cls, numbers: Array, weights: Array, count: int, run: int = 1) -> "Blocks":
@@ -57,21 +92,24 @@ class Blocks:
         numbers = np.random.default_rng(0).permutation(n_units)
         return cls.of(numbers[units], sample.shares, min(most, n_units))
 
-    def sums(self, values: Array, weights: Array, donors: Array, rows: slice) -> Array:
-        """Return what `variance` needs of values by group, repeat and row, and overwrite them.
+    def sums(self, harms: Array, weights: Array, donors: Array, rows: slice) -> Array:
+        """Return what `noise` needs of the harm by group, repeat and row, and overwrite it.
 
-        The result adds up over tiles. It holds the sums of the values, then the same sums of 1.
+        The result adds up over tiles. It holds the sums of the harms, then the same sums of 1.
         """
-        credit, squared, ones = self._credit(weights, donors, rows)
-        pairs = values.transpose(1, 2, 0).reshape(donors.size, -1)
-        sums = np.empty((len(values), 2, 2 * self.count + 2))
-        sums[:, 0, :-2], sums[:, 1] = (credit @ pairs).T, ones
-        sums[:, 0, -2] = squared @ pairs
-        sums[:, 0, -1] = squared @ np.square(pairs, out=pairs)
+        credit = self._credit(weights, donors, rows)
+        pairs = harms.transpose(1, 2, 0).reshape(donors.size, -1)
+        if self.unit != 1:
+            pairs /= self.unit
+        sums = np.empty((len(harms), 2, 2 * self.count + N_OVERALL))
+        sums[:, 0, :-N_OVERALL], sums[:, 1] = (credit.by_block @ pairs).T, credit.ones
+        sums[:, 0, PLAIN] = credit.squared_apart @ pairs
+        is_harmful = pairs > 0
+        sums[:, 0, SQUARES] = credit.squared_apart @ np.square(pairs, out=pairs)
+        sums[:, 0, HARMFUL_SQUARES] = credit.squared @ np.multiply(pairs, is_harmful, out=pairs)
         return sums
 
-    def _credit(self, weights: Array, donors: Array, rows: slice) -> tuple[Any, Array, Array]:
-        """Return how much each pair counts in each block, its squared weight, and the sums of 1."""
+    def _credit(self, weights: Array, donors: Array, rows: slice) -> _Credit:
         # Tiles of whole rows come one after another with the same donors.
         key, latest = (donors.ctypes.data, donors.shape, rows), self._latest
         if latest and latest[0] == key:
@@ -86,34 +124,43 @@ class Blocks:
             (factors.ravel(), blocks.ravel(), starts), (2 * self.count, donor.size)
         )
         squared = apart.ravel() ** 2
-        found = credit, squared, np.append(credit @ np.ones(donor.size), [squared.sum()] * 2)
+        ones = np.append(credit @ np.ones(donor.size), [squared.sum()] * N_OVERALL)
+        found = _Credit(credit, np.tile(weights**2, len(donor)), squared, ones)
         self._latest = key, found, donors  # Holding the donors keeps their address theirs.
         return found
 
     def exact_sums(self, taken: Array, given: Array) -> Array:
         """Return the same for one group, from each row's total as recipient and as donor."""
-        sums = np.zeros((1, 2, 2 * self.count + 2))
-        sums[0, 0, :-2] = np.append(self.totals(taken), self.totals(given))
+        sums = np.zeros((1, 2, 2 * self.count + N_OVERALL))
+        sums[0, 0, :-N_OVERALL] = np.append(self.totals(taken), self.totals(given)) / self.unit
         sums[0, 1, : self.count] = self.shares
         return sums
 
-    def variance(
-        self, sums: Array, slope: Array | float = 1.0, besides: Array | float = 0.0
-    ) -> Array:
-        """Return the variance of `slope` times the mean value, plus a term of the rows alone.
+    def noise(self, sums: Array, besides: Array | None = None, hidden: Array | float = 0) -> Noise:
+        """Return the errors of the mean harm, plus a term of the rows alone.
 
-        `besides` holds that term's centred sums, by group and block.
+        `besides` holds that term's centred sums, by group and block. It grows with the drop, so
+        it has no part in the null error. `hidden` is null variance that the harms do not show.
         """
+        n_repeats = sums[:, 1, : self.count].sum(axis=1)
+        variance = self._variance(sums, n_repeats, 0.0)
+        # The blocks miss a rare event that these rows happen to lack, such as a positive row with
+        # a rare flag. The shuffles do bring it about. If the feature is noise, each harm that they
+        # do was as likely to be a gain of the same size, so the harms alone give the variance.
+        mirrored = sums[:, 0, HARMFUL_SQUARES] / n_repeats + hidden
+        seen = variance if besides is None else self._variance(sums, n_repeats, besides / self.unit)
+        return Noise(np.sqrt(seen), np.sqrt(np.maximum(variance, mirrored))).times(self.unit)
+
+    def _variance(self, sums: Array, n_repeats: Array, besides: Array | float) -> Array:
         values, ones = sums[:, 0], sums[:, 1]
-        n_repeats = ones[:, : self.count].sum(axis=1, keepdims=True)
-        mean = values[:, : self.count].sum(axis=1, keepdims=True) / n_repeats
-        scale = np.reshape(slope, (-1, 1)) / n_repeats
-        own, donated = np.split(scale * (values - mean * ones)[:, :-2], 2, axis=1)
+        mean = values[:, : self.count].sum(axis=1) / n_repeats
+        centred = (values - mean[:, None] * ones)[:, :-N_OVERALL] / n_repeats[:, None]
+        own, donated = np.split(centred, 2, axis=1)
         own = own + besides
         # Each pair's own noise is in two blocks, and belongs in the total once.
-        twice = scale**2 * (values[:, -1:] - 2 * mean * values[:, -2:-1] + mean**2 * ones[:, -1:])
+        twice = values[:, SQUARES] - 2 * mean * values[:, PLAIN] + mean**2 * ones[:, PLAIN]
         correction = self.size / max(self.size - 1, 1e-9)
-        both = correction * ((own + donated) ** 2).sum(axis=1) - twice[:, 0]
+        both = correction * ((own + donated) ** 2).sum(axis=1) - twice / n_repeats**2
         return np.asarray(np.maximum(both, correction * (own**2).sum(axis=1) / 2))
 
     def totals(self, values: Array) -> Array:
@@ -125,9 +172,21 @@ class Blocks:
         return float(1 / (self.shares @ self.shares or 1))
 
 
-def jackknife_variance(left_out: Array) -> Array:
-    """Take, along the last axis, an estimate with each block left out in turn."""
-    return np.asarray((left_out.shape[-1] - 1) * left_out.var(axis=-1))
+def deviation(values: Array, ddof: int = 0) -> Array:
+    """Return the standard deviation along the last axis, even where squares would overflow."""
+    unit = np.ldexp(1.0, np.frexp(abs(values).max(axis=-1))[1] - 1)
+    return np.asarray(unit * (values / unit[..., None]).std(axis=-1, ddof=ddof))
+
+
+def shuffle_spread(drops: Array) -> Array:
+    """Return how much one shuffle's score varies. To noise, the rows as given are just one more."""
+    return deviation(drops, ddof=min(1, drops.shape[-1] - 1))
+
+
+def jackknife(left_out: Array, drops: Array) -> Noise:
+    """Take, by feature, the mean drop with each block left out in turn, and each repeat's drop."""
+    seen = np.sqrt(left_out.shape[-1] - 1) * deviation(left_out)
+    return Noise(seen, np.maximum(seen, shuffle_spread(drops)))
 
 
 @dataclass(frozen=True)
@@ -136,26 +195,59 @@ class Errors:
 
     values: Array
     degrees: float
+    null: Array | None = None
+    """Those of features that do not help, where they differ."""
+
+    @property
+    def _null(self) -> Array:
+        return self.values if self.null is None else self.null
+
+    def without(self, is_left_out: Array | bool) -> "Errors":
+        values, null = (np.where(is_left_out, np.nan, each) for each in (self.values, self._null))
+        return Errors(values, self.degrees, null)
+
+    def allowing_for(self, by_fold: Array) -> "Errors":
+        """Test against the scatter between folds in time too, which lie along the first axis.
+
+        A shock to a whole date moves the drops of its rows together, though the errors may hardly
+        show it. Folds in time share no date, so they scatter by the full amount.
+        """
+        between = deviation(by_fold.T, ddof=1) / np.sqrt(len(by_fold))
+        # It rests on few degrees of freedom, so give it the weight that its own t-test would.
+        few = max(len(by_fold) - 1, FEWEST_DEGREES)
+        between *= special.stdtrit(few, 0.95) / special.stdtrit(self.degrees, 0.95)
+        return Errors(self.values, self.degrees, np.maximum(self._null, between))
 
     def p_values(self, estimates: Array) -> Array:
         """One-sided, against an estimate of zero or less. A feature that changes nothing gets 1."""
-        is_idle = (estimates == 0) & (self.values == 0)
-        t = estimates / np.where(self.values > 0, self.values, np.nan)
+        is_idle = (estimates == 0) & (self._null == 0)
+        t = estimates / np.where(self._null > 0, self._null, np.nan)
         return np.where(is_idle, 1.0, special.stdtr(self.degrees, -t))
 
-    def margins(self) -> Array:
-        """Half the width of each 95% interval."""
-        return np.asarray(special.stdtrit(self.degrees, 0.975) * self.values)
+    def intervals(self, estimates: Array) -> tuple[Array, Array]:
+        """Return the ends of each 95% interval. It lies above zero just where p is below 0.025.
+
+        As in Wilson's interval for a share, the lower end is judged by the variance that would
+        hold there. That runs in a line from the null one at zero to the seen one at the estimate.
+        """
+        quantile = special.stdtrit(self.degrees, 0.975)
+        above, at_zero = quantile * self.values, quantile * self._null
+        clear = np.where(estimates > at_zero, estimates, np.nan)
+        shift = ((at_zero / clear) ** 2 - (above / clear) ** 2) / 2
+        below = np.where(np.isnan(clear), at_zero, clear * (shift + np.hypot(shift, above / clear)))
+        return estimates - below, estimates + above
 
 
 def across_folds(
-    variances: Array, n_blocks: Sequence[float], reuse: float, n_rare: float, run: int
+    noises: Sequence[Noise], n_blocks: Sequence[float], reuse: float, n_rare: float, run: int
 ) -> Errors:
     """Return the errors of a mean over folds, which test each row `reuse` times on average."""
-    alone = SKEW_FACTOR * np.sqrt(1 + RARE_ROWS / n_rare) * (RUN_FACTOR if run > 1 else 1)
-    factor = FOLD_FACTOR if len(variances) > 1 else alone
+    seen, null = np.hypot.reduce(noises, axis=0) * np.sqrt(reuse) / len(noises)
     degrees = (sum(n_blocks) - len(n_blocks)) / reuse
-    return Errors(factor * np.sqrt(reuse * variances.sum(axis=0)) / len(variances), degrees)
+    if len(noises) > 1:
+        return Errors(FOLD_FACTOR * seen, degrees, FOLD_FACTOR * null)
+    factor = SKEW_FACTOR * (RUN_FACTOR if run > 1 else 1)
+    return Errors(factor * np.sqrt(1 + RARE_ROWS / n_rare) * seen, degrees, factor * null)
 
 
 def across_periods(series: Array, horizon: int) -> Errors | None:
@@ -169,7 +261,7 @@ def across_periods(series: Array, horizon: int) -> Errors | None:
     if degrees < 2:
         return None
     cycles = fft.dct(series, axis=0, norm="ortho")[1 : degrees + 1]
-    return Errors(np.sqrt((cycles**2).mean(axis=0) / n_periods), degrees)
+    return Errors(np.hypot.reduce(cycles, axis=0) / np.sqrt(degrees * n_periods), degrees)
 
 
 def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], n_rare: float) -> str:
@@ -178,11 +270,16 @@ def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], n_rare
         return f"they need at least {FEWEST_ROWS} rows"
     if sample.groups is not None and len(pd.unique(sample.groups[scored])) < FEWEST_GROUPS:
         return f"they need at least {FEWEST_GROUPS} groups"
-    if min(n_blocks) < 1.5 or sum(n_blocks) - len(n_blocks) < 4:
+    if min(n_blocks) < 1.5 or sum(n_blocks) - len(n_blocks) < FEWEST_DEGREES:
         return "too few independent rows or groups carry the weight"
     if n_rare < FEWEST_RARE:
         return f"they need at least {FEWEST_RARE} rows outside the largest class"
     return ""
+
+
+def stand_out(q: Array, lower_ends: Array) -> Array:
+    """Return which drops are signal."""
+    return (q <= FALSE_DISCOVERY_RATE) & (lower_ends > 0)
 
 
 def q_values(p_values: Array) -> Array:

@@ -22,7 +22,8 @@ def run_length(y: Array, predictions: Any, rows: Array) -> int:
     errors = numbers = _as_numbers(y[rows])
     if isinstance(predictions, np.ndarray) and predictions.dtype.kind in "biuf":
         outputs = predictions[rows].reshape(len(rows), -1).astype(np.float64)
-        if (abs(outputs) < 1e100).all():  # Scoring will refuse NaN and infinity.
+        if np.isfinite(outputs).all():  # Scoring will refuse the others.
+            outputs = _near_one(outputs)
             outputs -= outputs.mean(axis=0)
             errors = errors - outputs @ np.linalg.lstsq(outputs.T @ outputs, outputs.T @ errors)[0]
     errors = errors - errors.mean()
@@ -44,8 +45,13 @@ def _as_numbers(y: Array) -> Array:
     if y.dtype.kind not in "biuf":
         codes = pd.factorize(y, use_na_sentinel=False)[0]
         y = codes == np.bincount(codes).argmax()
-    numbers = np.nan_to_num(y.astype(np.float64), posinf=0, neginf=0)
+    numbers = _near_one(np.nan_to_num(y.astype(np.float64), posinf=0, neginf=0))
     return np.asarray(numbers - numbers.mean())
+
+
+def _near_one(values: Array) -> Array:
+    """Rescale, so that squares stay within range."""
+    return np.asarray(values / (abs(values).max(initial=0) or 1))
 
 
 def _is_serial(values: Array, least: float) -> bool:

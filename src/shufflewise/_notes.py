@@ -7,42 +7,68 @@ from shufflewise._clusters import Twins, find_twins
 from shufflewise._common import Array, listed
 from shufflewise._groups import Features, positions
 from shufflewise._inference import Errors
-from shufflewise._panel import Panel
+from shufflewise._note import Kind, Note
 from shufflewise._result import Importance
 from shufflewise._sample import Sample
 
 NEAR_PERFECT = 0.98  # Of the way from chance to a perfect score.
 TOO_GOOD_IC, TOO_GOOD_LONGER_IC = 0.15, 0.2
 LARGE_SHARE = 0.05
+# A model can rank the rows well and still do best to name the largest class every time, once
+# that class is this many times the size of the smallest.
+UNEVEN = 1.5
+BY_HITS = ("accuracy", "f1_micro", "f1_weighted")
 # The search for twins is a by-product, so it must stay cheap.
 TWIN_ROWS, FEWEST_TWIN_ROWS, TWIN_COLUMNS = 1000, 30, 500
 
 
 def on_skill(
-    score: str, baseline: float, edge: float, errors: Errors | None, panel: Panel | None
+    score: str, baseline: float, edge: float, errors: Errors | None, sample: Sample
 ) -> list[str]:
     """`edge` is how far the baseline is above the score of a model without features."""
+    text = _too_poor(score, edge, errors, sample) or _too_good(score, baseline, edge, sample)
+    return [Note.of(Kind.SKILL, text)] if text else []
+
+
+def _too_poor(score: str, edge: float, errors: Errors | None, sample: Sample) -> str:
     if score.startswith("roc_auc") and errors and errors.p_values(np.array([-edge]))[0] < 0.001:
-        return [
+        return (
             f"By {score} the model is no better than chance, and in fact clearly worse. Check that "
             "the classes in y mean what they did in training."
-        ]
+        )
     if edge <= 0 or (errors and errors.p_values(np.array([edge]))[0] > 0.05):
         how = "no better than chance" if edge <= 0 else "no better than chance, within noise"
-        return [f"By {score} the model is {how}, so its importances mean little."]
+        advice = _on_uneven_classes(sample) if score in BY_HITS else ""
+        return f"By {score} the model is {how}, so its importances mean little.{advice}"
+    return ""
+
+
+def _on_uneven_classes(sample: Sample) -> str:
+    shares = np.bincount(pd.factorize(sample.target)[0], sample.shares)
+    if shares.max() < UNEVEN * shares.min():
+        return ""
+    better = "roc_auc" if len(shares) == 2 else "roc_auc_ovr"
+    return (
+        " But the classes are uneven, so this score can miss real skill. "
+        f'Try scoring="{better}" (--scoring {better}).'
+    )
+
+
+def _too_good(score: str, baseline: float, edge: float, sample: Sample) -> str:
     perfect = 0 if baseline <= 0 else 1  # Losses are negated.
     if edge >= NEAR_PERFECT * (perfect - baseline + edge):
-        return [
+        return (
             "The score is near perfect. Check that no feature leaks the target, and that the "
             "model was not trained on these rows."
-        ]
+        )
+    panel = sample.panel
     too_good = TOO_GOOD_IC if panel and panel.horizon == 1 else TOO_GOOD_LONGER_IC
     if panel and score in ("ic", "pearson_ic") and baseline > too_good:
-        return [
+        return (
             f"An IC of {baseline:.2f} is too good to be true of returns. Check the top feature for "
             "a leak from the future."
-        ]
-    return []
+        )
+    return ""
 
 
 def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:

@@ -12,6 +12,7 @@ from numba import uintp, void
 
 from shufflewise._common import Array, Columns
 from shufflewise._compiling import helper, intrinsic, kernel
+from shufflewise._inference import HARMFUL_SQUARES, N_OVERALL, PLAIN, SQUARES
 from shufflewise._tallies.kinds import LossTally
 
 AHEAD = 3  # Rows whose donors are fetched from memory before they are needed.
@@ -31,16 +32,17 @@ def score_tile(
     own = blocks.labels[rows] if blocks else np.zeros(donors.shape[1], np.uint8)
     theirs = blocks.labels[donors] if blocks else np.zeros(donors.shape, np.uint8)
     totals = np.zeros((len(donors), len(groups)))
-    sums = np.zeros((2 * (blocks.count if blocks else 1) + 2, len(groups)))
+    sums = np.zeros((2 * (blocks.count if blocks else 1) + N_OVERALL, len(groups)))
     ones, errors = np.zeros(len(sums)), tally.baseline[rows] - target.numbers[rows]
+    unit = np.sqrt(tally.metric.unit)
     values = values.view()
     values.flags.writeable = False  # The caller's may be, and each kind would be compiled anew.
     _add_rises(
-        values, coef, errors, target.weights[rows], rows.start, np.ascontiguousarray(donors),
-        own, theirs, totals, sums, ones,
+        values, coef / unit, errors / unit, target.weights[rows], rows.start,
+        np.ascontiguousarray(donors), own, theirs, totals, sums, ones,
     )  # fmt: skip
     both = np.stack(np.broadcast_arrays(sums.T, ones), axis=1) if blocks else 0.0
-    return [(slice(None), totals.T[None], both)] * len(tallies)
+    return [(slice(None), tally.metric.unit * totals.T[None], both)] * len(tallies)
 
 
 @intrinsic
@@ -64,7 +66,7 @@ def _add_rises(
     own: Array, theirs: Array, totals: Array, sums: Array, ones: Array,
 ) -> None:  # fmt: skip
     """Add each pair's rise in loss to `totals` by repeat, and to `sums` as `Blocks.sums` does."""
-    n_groups, n_blocks = len(coef), len(sums) // 2 - 1
+    n_groups, n_blocks = len(coef), (len(sums) - N_OVERALL) // 2
     for i in range(len(errors)):
         row, weight, twice_error = uintp(first_row + i), weights[i], 2 * errors[i]
         for repeat in range(len(donors)):
@@ -76,18 +78,20 @@ def _add_rises(
             apart = weight * (own[i] != theirs[repeat, i])
             _add_pair(
                 values[donor], values[row], coef, twice_error, weight, apart,
-                totals[repeat], sums[mine], sums[other], sums[2 * n_blocks], sums[2 * n_blocks + 1],
+                totals[repeat], sums[mine], sums[other],
+                sums[PLAIN], sums[SQUARES], sums[HARMFUL_SQUARES],
             )  # fmt: skip
             ones[mine] += weight
             ones[other] += apart
-            ones[2 * n_blocks] += apart**2
-    ones[-1] = ones[-2]
+            ones[PLAIN] += apart**2
+    ones[PLAIN:] = ones[PLAIN]
 
 
 @helper
 def _add_pair(
     donated: Array, own: Array, coef: Array, twice_error: float, weight: float, apart: float,
     total: Array, mine: Array, other: Array, squared_weights: Array, squares: Array,
+    harmful_squares: Array,
 ) -> None:  # fmt: skip
     for g in range(len(coef)):
         change = coef[g] * (donated[g] - own[g])
@@ -97,3 +101,4 @@ def _add_pair(
         other[g] += apart * rise
         squared_weights[g] += apart**2 * rise
         squares[g] += (apart * rise) ** 2
+        harmful_squares[g] += (weight * max(rise, 0.0)) ** 2

@@ -37,7 +37,10 @@ def confined(sample: Sample, features: Features, tested: Sequence[Array]) -> Arr
 
 
 def _share_between(sample: Sample, rows: Array, labels: Array) -> Array:
-    table, codes = sample.table.take(rows), pd.factorize(labels)[0]
+    # Text is numbered as it first appears, so rows in the order of their labels would make any
+    # varied text seem to follow them.
+    order = np.random.default_rng(0).permutation(len(rows))
+    table, codes = sample.table.take(rows[order]), pd.factorize(labels[order])[0]
     columns = range(len(table.names))
     parts = (table.select(columns[some]) for some in cut(len(columns), COLUMNS_AT_ONCE))
     return np.concatenate([explained_by(codes, part) for part in parts])

@@ -11,11 +11,13 @@ import pandas as pd
 
 from shufflewise._common import Array, counted, quoted
 from shufflewise._errors import BadInput
-from shufflewise._inference import FALSE_DISCOVERY_RATE, Errors, q_values
+from shufflewise._inference import Errors, deviation, q_values, stand_out
+from shufflewise._note import Kind, Note
 from shufflewise._text import as_text, panel_summary
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
+ZERO_BY_CHANCE = ("ic", "pearson_ic", "r2")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +57,8 @@ class Importance(Mapping[str, Array]):
     _unmeasured: Array | bool = False
     _confined: Array | bool = False
     _impurity: Array | None = None
+    _leads: Array | None = None
+    """How far each split's baseline is above chance."""
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's would compare arrays.
 
@@ -82,6 +86,7 @@ class Importance(Mapping[str, Array]):
             if not np.isfinite(row).all():
                 raise BadInput(f"The score for {quoted(name)} is NaN or infinite.")
         drops, splits = baseline - np.array(list(rows.values())), pd.RangeIndex(1, name="fold")
+        why = "There are no intervals: they need the predictions behind the scores."
         return cls(
             importances=drops,
             feature_names=list(rows),
@@ -89,7 +94,7 @@ class Importance(Mapping[str, Array]):
             engine="none",
             by_split=pd.DataFrame([drops.mean(axis=1)], splits, feature_index(list(rows))),
             baseline_by_split=pd.Series([float(baseline)], splits, name=scoring),
-            notes=["There are no intervals: they need the predictions behind the scores."],
+            notes=[Note.of(Kind.UNTESTED, why)],
         )
 
     @property
@@ -100,7 +105,7 @@ class Importance(Mapping[str, Array]):
     @property
     def importances_std(self) -> Array:
         """The standard deviation over R repeats, with divisor R, as in scikit-learn."""
-        return np.asarray(self.importances.std(axis=1))
+        return deviation(self.importances)
 
     @property
     def baseline_score(self) -> float:
@@ -114,14 +119,26 @@ class Importance(Mapping[str, Array]):
 
     @property
     def information_ratio(self) -> float:
-        """In a panel, the mean baseline over its standard deviation between periods."""
-        deviation = self.baseline_by_split.std() if self.is_panel else np.nan
-        return float(self.baseline_score / (deviation or np.nan))
+        """In a panel, the baseline's mean lead over chance, over its spread between periods.
+
+        Chance is the score of a model without features. It is known for the built-in scores only.
+        """
+        leads = self._leads_by_period()
+        if len(leads) < 2:
+            return np.nan
+        return float(leads.mean() / (deviation(leads, ddof=1) or np.nan))
 
     @property
     def hit_rate(self) -> float:
-        """In a panel, the share of periods with a baseline above zero."""
-        return float((self.baseline_by_split > 0).mean()) if self.is_panel else np.nan
+        """In a panel, the share of periods with a baseline above chance."""
+        leads = self._leads_by_period()
+        return float((leads > 0).mean()) if len(leads) else np.nan
+
+    def _leads_by_period(self) -> Array:
+        leads = self._leads
+        if leads is None and self.scoring in ZERO_BY_CHANCE:
+            leads = self.baseline_by_split.to_numpy()
+        return leads if self.is_panel and leads is not None else np.zeros(0)
 
     def _named(self, flags: Array | bool) -> list[Hashable]:
         return list(compress(self.feature_names, np.broadcast_to(flags, len(self.feature_names))))
@@ -135,21 +152,23 @@ class Importance(Mapping[str, Array]):
         | `spread` | Its standard deviation over R repeats, with divisor R − 1 |
         | `std_error`, `ci_low`, `ci_high` | Its standard error and 95% interval |
         | `p_value`, `q_value` | One-sided, and after Benjamini–Hochberg |
-        | `verdict` | `"signal"` (q ≤ 0.10), `"within noise"`, `"unmeasured"` or `"untested"` |
+        | `verdict` | `"signal"`, `"within noise"`, `"unmeasured"` or `"untested"` |
         | `impurity` | For a tree model, the share of its split gain |
+
+        A signal has q ≤ 0.10 and an interval above zero.
         """
         mean, (n_features, n_repeats) = self.importances_mean, self.importances.shape
         errors = self._errors or Errors(np.full(n_features, np.nan), 1)
-        errors = Errors(np.where(self._unmeasured, np.nan, errors.values), errors.degrees)
-        margin, p = errors.margins(), errors.p_values(mean)
+        errors = errors.without(self._unmeasured)
+        (low, high), p = errors.intervals(mean), errors.p_values(mean)
         q = q_values(p)
-        conditions = [q <= FALSE_DISCOVERY_RATE, self._unmeasured | self._confined, np.isnan(q)]
+        conditions = [stand_out(q, low), self._unmeasured | self._confined, np.isnan(q)]
         columns = {
             "importance": mean,
-            "spread": self.importances.std(axis=1, ddof=1) if n_repeats > 1 else np.nan,
+            "spread": deviation(self.importances, ddof=1) if n_repeats > 1 else np.nan,
             "std_error": errors.values,
-            "ci_low": mean - margin,
-            "ci_high": mean + margin,
+            "ci_low": low,
+            "ci_high": high,
             "p_value": p,
             "q_value": q,
             "verdict": np.select(conditions, ["signal", "unmeasured", "untested"], "within noise"),

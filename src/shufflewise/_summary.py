@@ -12,8 +12,9 @@ from shufflewise._common import Array, counted, quoted
 from shufflewise._errors import BadInput
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying
-from shufflewise._inference import Errors, across_folds, across_periods, doubt_about
+from shufflewise._inference import Errors, Noise, across_folds, across_periods, doubt_about
 from shufflewise._metrics import BUILT_IN
+from shufflewise._note import Kind, Note
 from shufflewise._reach import confined
 from shufflewise._result import Importance, feature_index
 from shufflewise._sample import Sample
@@ -80,21 +81,22 @@ def _combine(
     scored = np.zeros(sample.origin.max() + 1, bool)
     for fold in folds:
         scored[fold.rows] = True
-    splits = _Splits(
-        findings, sample, scored, sum(len(fold.rows) for fold in folds), folds[0].wants_intervals
-    )
+    n_tests = sum(len(fold.rows) for fold in folds)
+    splits = _Splits(findings, sample, scored, n_tests, folds[0].wants_intervals, is_in_time)
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
-    notes = [*findings[0].notes, *splits.notes(errors, is_in_time)]
+    notes = [*findings[0].notes, *splits.notes(errors)]
+    leads = None
     if edges := [finding.edge for finding in findings if finding.edge]:
         edge, edge_errors = splits.estimate(edges)
-        notes += _notes.on_skill(score, baselines.mean(), edge.mean(), edge_errors, sample.panel)
+        leads = edge[:, 0, 0]
+        notes += _notes.on_skill(score, baselines.mean(), leads.mean(), edge_errors, sample)
     if sample.panel and score not in BUILT_IN and _is_idle(baselines, drops):
         notes.append(
             f"The score {quoted(score)} never changed. A panel's scorer sees one period at a "
             "time, so it cannot measure what spans several, such as turnover."
         )
-    baseline_errors = splits.errors(baselines[:, None], None) if sample.panel else None
+    baseline_errors = splits.errors(baselines[:, None], []) if sample.panel else None
     impurities = [fold.impurity for fold in folds if fold.impurity is not None]
     return Importance(
         importances=drops.mean(axis=0),
@@ -108,6 +110,7 @@ def _combine(
         n_rows=int(scored.sum()),
         notes=notes,
         _errors=errors,
+        _leads=leads,
         _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
     )
 
@@ -126,7 +129,9 @@ class _Splits:
         scored: Array,
         n_tests: int,
         is_wanted: bool,
+        is_in_time: bool,
     ) -> None:
+        self._is_in_time = is_in_time
         self._panel, self._reuse = sample.panel, n_tests / scored.sum()
         self._n_blocks = [finding.n_blocks for finding in findings]
         self._n_unscored, is_scored = 0, scored[sample.origin]
@@ -156,19 +161,18 @@ class _Splits:
 
     def estimate(self, drops: Sequence[Drops]) -> tuple[Array, Errors | None]:
         values = self.join([each.values for each in drops])
-        variances = (
-            None if drops[0].variances is None else np.array([each.variances for each in drops])
-        )
-        return values, self.errors(values.mean(axis=2), variances)
+        noises = [each.noise for each in drops if each.noise]
+        return values, self.errors(values.mean(axis=2), noises)
 
-    def errors(self, by_split: Array, variances: Array | None) -> Errors | None:
+    def errors(self, by_split: Array, noises: Sequence[Noise]) -> Errors | None:
         if self._panel and self._is_wanted:
             return across_periods(by_split, self._panel.span)
-        if variances is None or self._doubt:
+        if not noises or self._doubt:
             return None
-        return across_folds(variances, self._n_blocks, self._reuse, self._n_rare, self._run)
+        errors = across_folds(noises, self._n_blocks, self._reuse, self._n_rare, self._run)
+        return errors.allowing_for(by_split) if self._is_in_time and len(noises) > 1 else errors
 
-    def notes(self, errors: Errors | None, is_in_time: bool) -> list[str]:
+    def notes(self, errors: Errors | None) -> list[str]:
         notes = []
         if self._n_unscored > 0:
             notes.append(
@@ -181,25 +185,31 @@ class _Splits:
             notes.append(
                 "Neighbouring rows have similar errors, as in a time series, so runs of about "
                 f"{self._run:,} count as one."
-                + ("" if is_in_time else " If the rows are merely sorted, shuffle them first.")
+                + (
+                    ""
+                    if self._is_in_time
+                    else " If the rows are merely sorted, shuffle them first."
+                )
             )
-        if self._panel and not errors:
-            periods = counted(len(self.index), "period")
-            notes.append(
-                f"There are no intervals: too few periods ({periods} at horizon "
-                f"{self._panel.horizon})."
-            )
-        elif self._panel and errors and errors.degrees < 3:
+        if self._panel and errors and errors.degrees < 3:
             notes.append(
                 "The periods are few for this horizon, so the intervals are wide and detect little."
             )
-        elif not self._panel and not any(self._n_blocks):
-            notes.append("There are no intervals for this scorer unless you pass intervals=True.")
-        elif not errors:
-            notes.append(f"There are no intervals: {self._doubt}.")
-        elif np.isnan(errors.values).any():
-            notes.append(
+        if why := self._why_untested(errors):
+            notes.append(Note.of(Kind.UNTESTED, why))
+        return notes
+
+    def _why_untested(self, errors: Errors | None) -> str:
+        if errors and np.isnan(errors.values).any():
+            return (
                 "Some intervals are missing: the score is undefined when a tenth of the rows is "
                 "left out."
             )
-        return notes
+        if errors:
+            return ""
+        if self._panel:
+            periods, horizon = counted(len(self.index), "period"), self._panel.horizon
+            return f"There are no intervals: too few periods ({periods} at horizon {horizon})."
+        if not any(self._n_blocks):
+            return "There are no intervals for this scorer unless you pass intervals=True."
+        return f"There are no intervals: {self._doubt}."

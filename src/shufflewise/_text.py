@@ -22,7 +22,7 @@ def panel_summary(result: Any) -> list[str]:
         "hit rate": f"{result.hit_rate:.0%}",
     }
     shown = ", ".join(f"{name} {text}" for name, text in figures.items() if "nan" not in text)
-    return [f"Across periods: {shown}."]
+    return [f"Across periods: {shown}."] if shown else []
 
 
 def as_text(
@@ -61,6 +61,7 @@ def cells(frame: pd.DataFrame) -> dict[str, list[str]]:
     decimals = (
         int(np.clip((3 if size >= 0.1 else 2) - np.floor(np.log10(size)), 0, None)) if size else 1
     )
+    is_extreme = decimals > 8 or size >= 1e15
     layouts = {"impurity": ".1%", "p_value": ".3f", "q_value": ".3f"}
 
     def shown(label: str, value: Any) -> str:
@@ -68,7 +69,7 @@ def cells(frame: pd.DataFrame) -> dict[str, list[str]]:
             return value if isinstance(value, str) else ""
         if label.endswith("_value") and value < 0.001:
             return "<0.001"
-        return format(value, layouts.get(label, "z.3e" if decimals > 8 else f"z,.{decimals}f"))
+        return format(value, layouts.get(label, "z.3e" if is_extreme else f"z,.{decimals}f"))
 
     filled = frame.dropna(axis=1, how="all")
     return {label: [shown(label, value) for value in filled[label]] for label in filled}

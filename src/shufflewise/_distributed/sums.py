@@ -9,7 +9,7 @@ import numpy as np
 
 from shufflewise._common import Array
 from shufflewise._errors import Undefined
-from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks, jackknife_variance
+from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks, jackknife
 from shufflewise._metrics.base import MeanLoss, Target
 from shufflewise._metrics.sketches import Sketch
 from shufflewise._tallies import tally_for
@@ -51,6 +51,10 @@ class PartTarget(Target):
     @cached_property
     def variance(self) -> float:
         return self.whole.variance
+
+    @cached_property
+    def unit(self) -> float:
+        return self.whole.unit
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -137,10 +141,10 @@ class SummedSketch(Summed):
             self._if_defined, -1, np.concatenate([[before_left_out], after_left_out])
         )
         error = max(self.fine.error(before), np.apply_along_axis(self.fine.error, 0, after).max())
-        variances = jackknife_variance(left_out[0] - left_out[1:])
         chance = tally_for(self.metric, self.metric.guess(), None).baselines
-        edge = Drops((baseline - chance)[None, None], jackknife_variance(left_out[:1]))
-        drops = Drops(finite(falls)[None], variances)
+        lead = (baseline - chance)[None]
+        edge = Drops(lead[None], jackknife(left_out[:1], lead))
+        drops = Drops(finite(falls)[None], jackknife(left_out[0] - left_out[1:], falls))
         return Outcome(baseline, drops, edge, 1 / (shares @ shares), error)
 
     def _if_defined(self, sums: Array) -> float:
@@ -183,3 +187,6 @@ class SketchTally(Tally):
             )
             left_out[group] += as_own.sum(axis=0) - as_own - as_donor
         return totals, left_out
+
+    def finish(self, totals: Array, sums: Array) -> Drops:
+        raise NotImplementedError("A part has no drops of its own.")

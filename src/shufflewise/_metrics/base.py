@@ -13,6 +13,8 @@ from shufflewise._errors import Undefined
 from shufflewise._order import Ranking
 from shufflewise._sample import take_rows
 
+ORDINARY_SIZE = 1e30  # Up to this, and down to its inverse, even fourth powers stay within range.
+
 
 @dataclass(frozen=True)
 class Target:
@@ -68,6 +70,12 @@ class Target:
     @cached_property
     def variance(self) -> float:
         return float(self.weights @ (self.numbers - self.mean) ** 2)
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of y if that is extreme, and otherwise 1."""
+        size = float(abs(self.numbers).max())
+        return size if size > ORDINARY_SIZE or 0 < size < 1 / ORDINARY_SIZE else 1.0
 
     def require_varying(self, numbers: Array) -> None:
         if np.ptp(numbers[self.weights > 0]) == 0:
@@ -163,6 +171,11 @@ class Whole(Metric, ABC):
         Add to `influence`, by vector and row, how the score changes with that row's weight.
         """
 
+    @property
+    def hidden_share(self) -> float:
+        """The most of the score's variance that the influences can miss."""
+        return 0.0
+
     def weights_by_place(self, ranking: Ranking) -> Array:
         uneven = self.target.uneven_weights
         return self.target.weights if uneven is None else ranking.by_place(uneven)
@@ -177,6 +190,11 @@ class MeanLoss(Metric, ABC):
     @abstractmethod
     def losses(self, predictions: Array, rows: slice) -> Array:
         """Return a new float64 array with the loss of each of these rows."""
+
+    @property
+    def unit(self) -> float:
+        """The size of the losses if that is extreme, and otherwise 1."""
+        return 1.0
 
     def from_loss(self, mean_loss: Array) -> Array:
         return -mean_loss

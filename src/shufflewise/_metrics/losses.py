@@ -10,6 +10,10 @@ from shufflewise._metrics.base import MeanLoss
 
 
 class SquaredError(MeanLoss):
+    @property
+    def unit(self) -> float:
+        return float(np.clip(self.target.unit, 1e-150, 1e150) ** 2)  # Itself within range.
+
     def losses(self, predictions: Array, rows: slice) -> Array:
         errors = predictions - self.target.numbers[rows]
         return np.asarray(np.square(errors, out=errors))
@@ -25,9 +29,9 @@ class RootSquaredError(SquaredError):
         return np.asarray(-np.sqrt(np.maximum(mean_loss, 0)))
 
     def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
-        tiny = np.finfo(float).tiny ** 0.25  # A perfect model has no finite slope.
+        least = 1e-40 * self.target.unit  # A perfect model has no finite slope.
         after, before = (
-            0.5 / np.sqrt(np.maximum(loss, tiny)) for loss in (mean_loss + rise, mean_loss)
+            0.5 / np.maximum(-self.from_loss(loss), least) for loss in (mean_loss + rise, mean_loss)
         )
         return after, after - before
 
@@ -44,10 +48,14 @@ class R2(SquaredError):
         return self.losses(self.guess(), slice(None))
 
     def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
-        return np.full_like(rise, 1 / self.variance), -rise / self.variance**2
+        return np.full_like(rise, 1 / self.variance), -rise / self.variance / self.variance
 
 
 class AbsoluteError(MeanLoss):
+    @property
+    def unit(self) -> float:
+        return self.target.unit
+
     def losses(self, predictions: Array, rows: slice) -> Array:
         errors = predictions - self.target.numbers[rows]
         return np.asarray(np.abs(errors, out=errors))

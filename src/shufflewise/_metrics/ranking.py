@@ -28,6 +28,12 @@ class OneVsRest(Whole):
     def positive(self) -> int:
         return 1
 
+    @property
+    def hidden_share(self) -> float:
+        """Influences compare a row with the rest of its class, so a lone member has none."""
+        sizes = np.bincount(self.target.codes[self.target.weights > 0])
+        return float(1 / sizes[sizes > 0].min())
+
     def class_shares(self) -> Array:
         return np.full(self.target.n_classes, 1 / self.target.n_classes)
 

@@ -1,8 +1,10 @@
 """The answer in a few plain sentences."""
 
+import numpy as np
 import pandas as pd
 
 from shufflewise._common import counted, printable
+from shufflewise._note import Kind, of_kind
 from shufflewise._result import Importance
 from shufflewise._text import panel_summary, shortened
 
@@ -23,7 +25,7 @@ def answer(result: Importance) -> list[str]:
     baseline = f"The model's {score} is {result.baseline_score:z.3g}{rows}."
     if "signal" in verdicts:
         signal = verdicts["signal"]
-        lead = _leaders(signal, result, score)
+        lead = _signal_leaders(frame, result, score)
         rest = (
             f"{len(signal)} of {counted(n_tested, 'feature')} "
             f"{'stands' if len(signal) == 1 else 'stand'} out from noise."
@@ -42,8 +44,20 @@ def answer(result: Importance) -> list[str]:
             else "No feature helps the score."
         )
         rest = "There are no intervals, so these drops may be noise."
-    weak = [note for note in result.notes if "no better than chance" in note or "leak" in note]
-    return [lead, " ".join([baseline, *panel_summary(result), rest]), *weak]
+    doubts = of_kind(Kind.SKILL, result.notes)
+    return [lead, " ".join([baseline, *panel_summary(result), rest]), *doubts]
+
+
+def _signal_leaders(frame: pd.DataFrame, result: Importance, score: str) -> str:
+    """Rank the signals only down to the first feature that is not one."""
+    is_signal = (frame["verdict"] == "signal").to_numpy()
+    if is_signal[0]:
+        return _leaders(frame[np.logical_and.accumulate(is_signal)], result, score)
+    first = frame[is_signal].iloc[:1]
+    return (
+        f"The largest drop that stands out from noise is {first['importance'].iloc[0]:.3g}, for "
+        f"{_name(first.index[0])}. That of {_name(frame.index[0])} is larger, but less certain."
+    )
 
 
 def _leaders(frame: pd.DataFrame, result: Importance, score: str) -> str:

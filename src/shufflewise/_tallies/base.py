@@ -10,7 +10,7 @@ import numpy as np
 
 from shufflewise._common import Array
 from shufflewise._errors import Undefined
-from shufflewise._inference import SLOPE_FACTOR, Blocks
+from shufflewise._inference import Blocks, Noise
 from shufflewise._metrics.scorers import Called, Foreign
 
 
@@ -18,7 +18,7 @@ from shufflewise._metrics.scorers import Called, Foreign
 class Drops:
     values: Array
     """By split, feature and repeat. There is one split, or one for each period of a panel."""
-    variances: Array | None = None
+    noise: Noise | None = None
     """Of each feature's mean."""
 
 
@@ -40,10 +40,8 @@ class Tally(ABC):
     def part(self, predictions: Array, donors: Array, rows: slice) -> tuple[Array, Array | float]:
         """Return two sums that add up over tiles: by split, group and repeat, and by group."""
 
-    def finish(self, totals: Array, sums: Array) -> Drops:
-        return Drops(
-            finite(totals), self.blocks.variance(sums, SLOPE_FACTOR) if self.blocks else None
-        )
+    @abstractmethod
+    def finish(self, totals: Array, sums: Array) -> Drops: ...
 
     def splits_in(self, rows: slice) -> slice:
         return slice(None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from shufflewise._common import Array, cut
 from shufflewise._errors import Undefined
-from shufflewise._inference import Blocks, jackknife_variance
+from shufflewise._inference import SLOPE_FACTOR, Blocks, jackknife, shuffle_spread
 from shufflewise._metrics.base import MeanLoss, Whole
 from shufflewise._metrics.scorers import Called, Foreign
 from shufflewise._tallies.base import Drops, Tally, finite
@@ -19,6 +19,7 @@ class LossTally(Tally):
     metric: MeanLoss
 
     def _start(self) -> Array:
+        self.blocks = self.blocks and self.blocks.in_units(self.metric.unit)
         self.losses = self.metric.losses(self.baseline, slice(None))
         self.mean_loss = self.losses @ self.metric.target.weights
         return self.metric.from_loss(self.mean_loss)[None]
@@ -54,8 +55,8 @@ def loss_drops(
     if not blocks:
         return Drops(drops)
     slope, other_slope = metric.slopes(mean_loss, rises[0].mean(axis=1))
-    besides = np.outer(other_slope, others - blocks.shares * others.sum())
-    return Drops(drops, blocks.variance(sums, slope, besides))
+    besides = np.outer(other_slope / slope, others - blocks.shares * others.sum())
+    return Drops(drops, blocks.in_units(metric.unit).noise(sums, besides).times(slope))
 
 
 class WholeTally(Tally):
@@ -67,16 +68,23 @@ class WholeTally(Tally):
 
     def part(self, predictions: Array, donors: Array, rows: slice) -> tuple[Array, Array | float]:
         drops, changed = np.zeros(predictions.shape[:2]), self._changed(predictions)
-        gains = np.zeros(predictions.shape[:3] if self.blocks else 0)
+        harms = np.zeros(predictions.shape[:3] if self.blocks else 0)
         for batch in cut(len(changed), max(1, SCORED_AT_ONCE // self.baseline.size)):
             some, influence = tuple(changed[batch].T), None
             if self._influence is not None:
                 influence = np.zeros((len(some[0]), len(self.baseline)))
             drops[some] = self.baselines - self.metric.evaluate(predictions[some], influence)
             if influence is not None and self._influence is not None:
-                gains[some] = np.subtract(influence, self._influence, out=influence)
+                harms[some] = np.subtract(self._influence, influence, out=influence)
         weights = self.metric.target.weights
-        return drops[None], self.blocks.sums(gains, weights, donors, rows) if self.blocks else 0
+        return drops[None], self.blocks.sums(harms, weights, donors, rows) if self.blocks else 0
+
+    def finish(self, totals: Array, sums: Array) -> Drops:
+        drops = finite(totals)
+        if not self.blocks:
+            return Drops(drops)
+        hidden = self.metric.hidden_share * shuffle_spread(drops[0]) ** 2
+        return Drops(drops, self.blocks.noise(sums, hidden=hidden).times(SLOPE_FACTOR))
 
 
 class ForeignTally(Tally):
@@ -117,6 +125,5 @@ class ForeignTally(Tally):
             return np.nan
 
     def finish(self, totals: Array, sums: Array) -> Drops:
-        return Drops(
-            finite(totals), jackknife_variance(sums / totals.shape[2]) if self.blocks else None
-        )
+        drops = finite(totals)
+        return Drops(drops, jackknife(sums / drops.shape[2], drops[0]) if self.blocks else None)
