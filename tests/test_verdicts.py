@@ -54,6 +54,19 @@ def test_a_real_rare_flag_is_still_found(rng):
     )
 
 
+@pytest.mark.parametrize("options", [{"method": "refit"}, {"n_repeats": "exact"}])
+def test_without_drawn_shuffles_such_a_flag_is_untested_and_kept(rng, options):
+    X, y = rare_events(rng, effect=2.5)
+    X = pd.DataFrame(X[:, :3], columns=["a", "real", "idle"]).assign(b=rng.normal(size=len(y)))
+    selector = sw.SelectByShuffling(
+        LogisticRegression(), "neg_log_loss", threshold="significant", **options
+    ).fit(X, y)
+    verdicts = selector.importance_.to_frame().verdict[list(X)]
+    assert list(verdicts) == ["signal", "signal", "untested", "within noise"]
+    assert 'no intervals for "idle"' in selector.importance_.notes[0]
+    assert selector.features_to_drop_ == ["b"]
+
+
 def test_a_class_with_one_row_in_each_fold(rng):
     found = []
     for seed in range(12):

@@ -13,7 +13,8 @@ from shufflewise._common import quoted
 from shufflewise._cross import Plan
 from shufflewise._errors import BadInput
 from shufflewise._groups import Features, positions
-from shufflewise._inference import FALSE_DISCOVERY_RATE, q_values
+from shufflewise._inference import q_values, stand_out
+from shufflewise._note import Kind, of_kind
 from shufflewise._result import Importance
 from shufflewise._sample import Sample
 from shufflewise._scorers import names_several
@@ -54,11 +55,13 @@ def select(
     drops, unmeasured = frame["importance"], frame["verdict"] == "unmeasured"
 
     if threshold == "significant":
-        if frame["q_value"].isna().all() or (frame["verdict"] == "untested").any():
-            why = " ".join(note for note in result.notes if "intervals" in note)
+        if frame["q_value"].isna().all():
+            why = " ".join(of_kind(Kind.UNTESTED, result.notes))
             raise BadInput(f'threshold="significant" needs intervals. {why}')
         q = q_values(np.append(frame["p_value"], together["p_value"]))[len(frame) :]
-        level, passes, rescues = np.nan, frame["verdict"] == "signal", q <= FALSE_DISCOVERY_RATE
+        # Only a test can show that a feature is noise.
+        level, passes = np.nan, frame["verdict"].isin(["signal", "untested"])
+        rescues = stand_out(q, together["ci_low"].to_numpy())
     else:
         is_mean = threshold is None or threshold == "mean"
         counted = _capped(drops, together["importance"], twins, owner)[~unmeasured]

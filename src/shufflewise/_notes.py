@@ -1,5 +1,7 @@
 """Findings in plain words. Each appears only where it applies."""
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -69,6 +71,14 @@ def _too_good(score: str, baseline: float, edge: float, sample: Sample) -> str:
             "a leak from the future."
         )
     return ""
+
+
+def on_rare(names: Sequence[Hashable]) -> list[str]:
+    text = (
+        f"There are no intervals for {listed(names)}: too few rows outside the largest class "
+        "have any but the usual value. Shuffling with a number of repeats can test them."
+    )
+    return [Note.of(Kind.UNTESTED, text)] if names else []
 
 
 def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from shufflewise._groups import Features, varying
 from shufflewise._inference import Errors, Noise, across_folds, across_periods, doubt_about
 from shufflewise._metrics import BUILT_IN
 from shufflewise._note import Kind, Note
+from shufflewise._rarity import too_rare
 from shufflewise._reach import confined
 from shufflewise._result import Importance, feature_index
 from shufflewise._sample import Sample
@@ -51,9 +53,10 @@ def summarise(
     is_confined = ~unmeasured & (
         setup["method"] != "refit" and confined(sample, features, [fold.rows for fold in folds])
     )
+    is_drawn = setup["method"] not in ("refit", "exact")
     results = {
         score: replace(
-            _combine(score, folds, sample, features, is_in_time),
+            _combine(score, folds, sample, features, is_in_time, is_drawn),
             _unmeasured=unmeasured,
             _confined=is_confined,
         )
@@ -75,8 +78,14 @@ def summarise(
 
 
 def _combine(
-    score: str, folds: Sequence[Measurement], sample: Sample, features: Features, is_in_time: bool
+    score: str,
+    folds: Sequence[Measurement],
+    sample: Sample,
+    features: Features,
+    is_in_time: bool,
+    is_drawn: bool,
 ) -> Importance:
+    """`is_drawn` is whether the drops come from shuffles that were drawn at random."""
     findings = [fold.findings[score] for fold in folds]
     scored = np.zeros(sample.origin.max() + 1, bool)
     for fold in folds:
@@ -86,6 +95,11 @@ def _combine(
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
     notes = [*findings[0].notes, *splits.notes(errors)]
+    if errors and findings[0].is_by_class and not is_drawn and not sample.panel:
+        # A feature that changes nothing needs no test.
+        is_rare = too_rare(sample, features, scored[sample.origin]) & (errors.values > 0)
+        errors = errors.without(is_rare)
+        notes += _notes.on_rare(list(compress(features, is_rare)))
     leads = None
     if edges := [finding.edge for finding in findings if finding.edge]:
         edge, edge_errors = splits.estimate(edges)

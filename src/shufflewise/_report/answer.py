@@ -20,7 +20,7 @@ SCORE_NAMES = {
 def answer(result: Importance) -> list[str]:
     frame, score = result.to_frame(), SCORE_NAMES.get(result.scoring, result.scoring)
     verdicts = {verdict: rows for verdict, rows in frame.groupby("verdict")}  # noqa: C416
-    n_tested = len(frame) - len(verdicts.get("unmeasured", ()))
+    n_tested = frame["verdict"].isin(["signal", "within noise"]).sum()
     rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
     baseline = f"The model's {score} is {result.baseline_score:z.3g}{rows}."
     if "signal" in verdicts:
@@ -32,8 +32,10 @@ def answer(result: Importance) -> list[str]:
         )
     elif "within noise" in verdicts:
         lead = "No feature stands out from noise."
+        largest = verdicts["within noise"]["importance"]
+        among = " among those tested" if largest.index[0] != frame.index[0] else ""
         rest = (
-            f"The largest drop is {frame['importance'].iloc[0]:.2g}, for {_name(frame.index[0])}, "
+            f"The largest drop{among} is {largest.iloc[0]:.2g}, for {_name(largest.index[0])}, "
             "and chance could explain it."
         )
     else:
