@@ -31,8 +31,8 @@ wheel: .venv/has-base
 bench: .venv/has-dev .venv/has-bench $(PEERS)
 	$(ONE_THREAD) $(BIN)/python benchmarks/run.py $(ONLY)
 
-calibrate: .venv/has-base
-	$(ONE_THREAD) $(BIN)/python benchmarks/calibration.py
+calibrate: .venv/has-dev
+	$(ONE_THREAD) $(BIN)/python benchmarks/calibration.py $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

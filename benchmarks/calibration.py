@@ -1,298 +1,168 @@
-"""Are the intervals and tests honest? A seeded simulation; `make calibrate` runs it in full."""
+"""Are the intervals and tests honest? A seeded simulation; `make calibrate` runs it in full.
+
+Give words, such as `Dask` or `"rare flags"`, to run only the cases with one of them in their name.
+"""
 
 import sys
-from collections import defaultdict
+import time
+import warnings
+from functools import partial
 
+import awkward_designs as designs
 import numpy as np
 import pandas as pd
+from awkward_designs import REGRESSION, SEVERAL_CLASSES, TWO_CLASSES, Design, awkward
 from joblib import Parallel, delayed
+from ordinary_designs import (
+    MEAN_LOSS,
+    SCORES,
+    cross_validated,
+    grouped,
+    held_out,
+    panel,
+    selection,
+    series,
+)
 from pages import fill
-from scipy import signal, special, stats
-from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import TimeSeriesSplit, check_cv
-
-import shufflewise as sw
+from sklearn.linear_model import LogisticRegression, Ridge
 
 MOST_FALSE_POSITIVES, LEAST_COVERAGE, POWER_GAP, MOST_FALSE_DISCOVERIES = 6.5, 93, 5, 10
 MOST_PANEL_FALSE_POSITIVES = 7
-STRONG, WEAK, NOISE = 0, 1, [2, 3, 4]
-# A refit loses half of what a shuffle does, so it takes a larger effect to compare power.
-WEAK_SIZE = {"shuffle": 1, "refit": 2}
-SCORES = {
-    "regression": [
-        "neg_mean_squared_error",
-        "neg_root_mean_squared_error",
-        "neg_mean_absolute_error",
-        "r2",
-        "ic",
-        "pearson_ic",
-    ],
-    "classification": [
-        "neg_log_loss",
-        "neg_brier_score",
-        "accuracy",
-        "balanced_accuracy",
-        "roc_auc",
-        "average_precision",
-        "f1",
-    ],
-}
-MEAN_LOSS = {"regression": "neg_mean_squared_error", "classification": "neg_log_loss"}
-MODELS = {"regression": LinearRegression(), "classification": LogisticRegression()}
+ALLOWED_ERRORS = 2  # A rate misses its target when it is this many simulation errors beyond it.
+OUTCOMES = ["false positives", "coverage", "power", "rival's power", "false discoveries"]
+RUNS = 2000
 
 
-def draw(task, n_rows, rng, weak=1):
-    """One strong feature, one weak and three of noise. A tenth of the classes are positive."""
-    X = rng.normal(size=(n_rows, 5))
-    if task == "regression":
-        return X, X[:, :2] @ [1, 0.08 * weak] + rng.normal(size=n_rows)
-    return X, 1 * (rng.random(n_rows) < special.expit(X[:, :2] @ [2, 0.3 * weak] - 3.4))
+def tuned_cases():
+    """The method and its factors were chosen with these designs in view."""
+    cases = {}
+    for task in SCORES:
+        cases[f"Held out, {task}, 1,000 rows"] = partial(held_out, task, 1000, RUNS)
+        cases[f"Held out, {task}, 300 rows"] = partial(held_out, task, 300, RUNS)
+        folded = partial(cross_validated, task, 1000, RUNS // 4)
+        cases[f"Five folds, {task}, 1,000 rows"] = folded
+        cases[f"Refit, {task}, 1,000 rows"] = partial(folded, method="refit")
+        cases[f"Selector, {task}"] = partial(selection, task, RUNS // 4)
+    boosting = HistGradientBoostingRegressor(max_iter=50, max_depth=3)
+    cases["Selector, boosted trees"] = partial(selection, "regression", RUNS // 20, boosting)
+    cases["Held out, 50 groups of 20 rows"] = partial(grouped, RUNS)
+    cases["Held out, time series"] = partial(series, RUNS // 4, False)
+    cases["Five folds, time series"] = partial(series, RUNS // 4, True)
+    cases["Panel, 12-month returns"] = partial(panel, RUNS // 4)
+    awkward_ones = {
+        "rare flags": Design(designs.rare_flags, LogisticRegression(), TWO_CLASSES),
+        "a class of five": Design(designs.rare_class, LogisticRegression(), SEVERAL_CLASSES),
+        "lognormal errors": Design(designs.lognormal_errors, Ridge(), REGRESSION),
+    }
+    for name, design in awkward_ones.items():
+        cases[f"Held out, {name}"] = partial(awkward, design.held_out, 200, seed=6)
+        cases[f"Five folds, {name}"] = partial(awkward, design.folds, 100, seed=7)
+    by_date = Design(designs.panel_by_date, Ridge(), ["r2", "ic"])
+    cases["Folds in time, factors"] = partial(awkward, by_date.folds_in_time, 200, seed=8)
+    return cases
 
 
-def row_losses(task, model, X, y):
-    if task == "regression":
-        return (model.predict(X) - y) ** 2
-    return -np.log(model.predict_proba(X)[np.arange(len(y)), y])
+def fresh_cases():
+    """Nothing was chosen with these in view. If something ever is, move the case and add one."""
+    cases = {
+        f"Held out, {task}, 600 rows": partial(held_out, task, 600, RUNS // 2, first_seed=10_000)
+        for task in SCORES
+    }
+    awkward_ones = {
+        "fraud": Design(designs.fraud, LogisticRegression(), TWO_CLASSES),
+        "grades": Design(designs.grades, LogisticRegression(), SEVERAL_CLASSES),
+        "claims": Design(designs.claims, Ridge(), REGRESSION),
+        "uneven spread": Design(designs.uneven_spread, Ridge(), REGRESSION),
+    }
+    for name, design in awkward_ones.items():
+        cases[f"Held out, {name}"] = partial(awkward, design.held_out, 200, seed=101)
+        cases[f"Five folds, {name}"] = partial(awkward, design.folds, 100, seed=102)
+        cases[f"Dask, {name}"] = partial(awkward, design.on_dask, 50, seed=103)
+    refit = Design(designs.fraud, LogisticRegression(), TWO_CLASSES, {"method": "refit"})
+    cases["Refit, fraud"] = partial(awkward, refit.folds, 50, seed=104)
+    by_date = Design(designs.sectors_by_date, Ridge(), ["r2", "ic"])
+    cases["Folds in time, sectors"] = partial(awkward, by_date.folds_in_time, 200, seed=105)
+    return cases
 
 
-def truth(task, model, rng, n_rows):
-    """The strong feature's importance to this fitted model, on many new rows."""
-    options = {"scoring": SCORES[task], "features": [STRONG], "intervals": False, "n_repeats": 1}
-    results = sw.permutation_importance(
-        model, *draw(task, n_rows, rng), random_state=rng, **options
-    )
-    return pd.Series({score: result.importances_mean[0] for score, result in results.items()})
-
-
-def outcomes(results, true):
-    found = {}
-    for score, result in results.items():
-        frame = result.to_frame().loc[result.feature_names]
-        if frame.verdict.iloc[STRONG] != "untested":
-            found[score, "false positives"] = (frame.p_value.iloc[NOISE] < 0.05).mean()
-            found[score, "coverage"] = (
-                frame.ci_low.iloc[STRONG] <= true[score] <= frame.ci_high.iloc[STRONG]
-            )
-            found[score, "power"] = frame.p_value.iloc[WEAK] < 0.05
-    return found
-
-
-def held_out(task, n_rows, runs, **options):
-    """One fixed model, which leans a little on the noise, on many held-out sets."""
-    rng = np.random.default_rng(0)
-    model = clone(MODELS[task]).fit(*draw(task, 50_000, rng))
-    model.coef_[..., NOISE] = [0.05, -0.1, 0.2]
-    true, rows = truth(task, model, rng, 1_000_000 if runs > 500 else 100_000), []
-    for seed in range(runs):
-        X, y = draw(task, n_rows, rng)
-        results = sw.permutation_importance(
-            model, X, y, scoring=SCORES[task], random_state=seed, **options
-        )
-        # The rival: a paired t-test on each row's mean rise in loss, under the same shuffles.
-        stream = np.random.RandomState(np.random.RandomState(seed).randint(2**31))
-        step, moved, rises = np.arange(n_rows), X.copy(), []
-        for _ in range(5):
-            stream.shuffle(step)
-            moved[:, WEAK] = moved[step, WEAK]
-            rises.append(row_losses(task, model, moved, y) - row_losses(task, model, X, y))
-        rival = stats.ttest_1samp(np.mean(rises, axis=0), 0, alternative="greater").pvalue
-        rows.append(outcomes(results, true) | {(MEAN_LOSS[task], "rival's power"): rival < 0.05})
-    return rows
-
-
-def cross_validated(task, n_rows, runs, n_folds=5, method="shuffle"):
-    rng, rows = np.random.default_rng(1), []
-    for seed in range(runs):
-        X, y = draw(task, n_rows, rng, WEAK_SIZE[method])
-        folds = list(check_cv(n_folds, y, classifier=task == "classification").split(X, y))
-        options = {"cv": folds, "scoring": SCORES[task], "method": method, "random_state": seed}
-        results = sw.cross_importance(MODELS[task], X, y, **options)
-        true = (
-            sum(fold_truth(task, X[train], y[train], method, rng) for train, _ in folds) / n_folds
-        )
-        # The rival: Nadeau and Bengio's corrected t-test across folds.
-        drops = results[MEAN_LOSS[task]].by_split.iloc[:, WEAK]
-        t = drops.mean() / np.sqrt(drops.var() * (1 / n_folds + 1 / (n_folds - 1)))
-        rival = stats.t.sf(t, n_folds - 1)
-        rows.append(outcomes(results, true) | {(MEAN_LOSS[task], "rival's power"): rival < 0.05})
-    return rows
-
-
-def fold_truth(task, X, y, method, rng):
-    model = clone(MODELS[task]).fit(X, y)
-    if method == "shuffle":
-        return truth(task, model, rng, 10_000)
-    reduced, (X, y) = clone(model).fit(X[:, 1:], y), draw(task, 10_000, rng, WEAK_SIZE[method])
-    options = {"scoring": SCORES[task], "features": [0], "intervals": False, "n_repeats": 1}
-    full, less = (
-        sw.permutation_importance(model, X, y, **options),
-        sw.permutation_importance(reduced, X[:, 1:], y, **options),
-    )
-    return pd.Series(
-        {score: full[score].baseline_score - less[score].baseline_score for score in full}
-    )
-
-
-def grouped(runs, n_groups=50, size=20):
-    """Rows of a group share their features and errors, which makes them far from independent."""
-    rng, groups = np.random.default_rng(2), np.arange(n_groups).repeat(size)
-    model = LinearRegression().fit(*draw("regression", 50_000, rng))
-    model.coef_[NOISE] = 0.1
-    true, rows = truth("regression", model, rng, 200_000), []
-    for seed in range(runs):
-        (X, y), (shared_X, shared_y) = (
-            draw("regression", len(groups), rng),
-            draw("regression", n_groups, rng),
-        )
-        X, y = (X + shared_X[groups]) / np.sqrt(2), (y + shared_y[groups]) / np.sqrt(2)
-        options = {"scoring": ["r2", "ic"], "groups": groups, "random_state": seed}
-        rows.append(outcomes(sw.permutation_importance(model, X, y, **options), true))
-    return rows
-
-
-def selection(task, runs, model=None):
-    """Fifty features, ten of them real, selected by significance."""
-    rng, rows = np.random.default_rng(3), []
-    for seed in range(runs):
-        X = rng.normal(size=(600, 50))
-        effect = X[:, :10] @ np.linspace(1, 0.1, 10)
-        y = (
-            effect + rng.normal(size=600)
-            if task == "regression"
-            else rng.random(600) < special.expit(effect - 3.4)
-        )
-        selector = sw.SelectByShuffling(
-            model or MODELS[task], threshold="significant", random_state=seed
-        )
-        kept = np.array(selector.fit(X, y).get_support())
-        rows.append(
-            {
-                ("default", "false discoveries"): kept[10:].sum() / max(1, kept.sum()),
-                ("default", "power"): kept[:10].mean(),
-            }
-        )
-    return rows
-
-
-def panel(runs, n_months=120, n_stocks=100, horizon=12):
-    """Persistent features and overlapping returns. One feature is a factor with no premium."""
-    rng, rows = np.random.default_rng(4), []
-    month, stock = np.arange(n_months).repeat(n_stocks), np.tile(np.arange(n_stocks), n_months)
-    for seed in range(runs):
-        X = rng.normal(size=(n_months + horizon, n_stocks, 4))
-        for t in range(1, len(X)):
-            X[t] = 0.95 * X[t - 1] + np.sqrt(1 - 0.95**2) * X[t]
-        factor = 0.1 * rng.normal(size=(len(X), 1))
-        monthly = 0.03 * X[..., 0] + factor * X[..., 1] + rng.standard_t(4, X.shape[:2])
-        y = sum(monthly[ahead : ahead + n_months] for ahead in range(horizon)).ravel()
-        labels = {"period": month, "asset": stock, "horizon": horizon}
-        result = sw.cross_importance(
-            Ridge(), X[:n_months].reshape(-1, 4), y, n_repeats=5, random_state=seed, **labels
-        )
-        is_found = result.to_frame().p_value[result.feature_names].to_numpy() < 0.05
-        rows.append({("ic", "false positives"): is_found[1:].mean(), ("ic", "power"): is_found[0]})
-    return rows
-
-
-def series(runs, is_folded, n_days=1500, horizon=20):
-    """Slow features of noise beside a real one, and a target that overlaps from day to day."""
-    rng, rows = np.random.default_rng(5), []
-    for seed in range(runs):
-        X = signal.lfilter([1], [1, -0.97], rng.normal(size=(n_days, 6)), axis=0)
-        X[:, 0] = rng.normal(size=n_days)
-        y = 3 * X[:, 0] + np.convolve(
-            rng.normal(size=n_days + horizon - 1), np.ones(horizon), "valid"
-        )
-        if is_folded:
-            cv = TimeSeriesSplit(5, gap=horizon - 1)
-            result = sw.cross_importance(Ridge(), X, y, cv=cv, random_state=seed)
-        else:
-            model, test = Ridge().fit(X[:500], y[:500]), slice(500 + horizon, None)
-            result = sw.permutation_importance(model, X[test], y[test], random_state=seed)
-        frame = result.to_frame().loc[result.feature_names]
-        is_found, is_signal = frame.p_value.to_numpy() < 0.05, frame.verdict.to_numpy() == "signal"
-        rows.append(
-            {
-                ("r2", "false positives"): is_found[1:].mean(),
-                ("r2", "power"): is_found[0],
-                ("r2", "false discoveries"): is_signal[1:].sum() / max(1, is_signal.sum()),
-            }
-        )
-    return rows
+def by_run(rows):
+    """Return a row per run, and a column per score and outcome, in percent."""
+    runs = 100 * pd.DataFrame(rows).astype(float)
+    return runs.set_axis(pd.MultiIndex.from_tuples(runs.columns), axis=1)
 
 
 def percentages(rows):
     """Return a table of rates by score and outcome."""
-    totals = defaultdict(list)
-    for row in rows:
-        for key, value in row.items():
-            totals[key].append(value)
-    rates = pd.Series({key: 100 * np.mean(values) for key, values in totals.items()})
-    return rates.unstack().reindex(
-        columns=["false positives", "coverage", "power", "rival's power", "false discoveries"]
-    )
+    return by_run(rows).mean().unstack().reindex(columns=OUTCOMES)
 
 
-def misses(name, table):
+def excesses(name, runs):
+    """Yield each target with how far each run is on its wrong side."""
     most = MOST_PANEL_FALSE_POSITIVES if name.startswith("Panel") else MOST_FALSE_POSITIVES
     gap = POWER_GAP if name.startswith("Held out") else 0
-    failed = {
-        "false positives": table["false positives"] > most,
-        "coverage": table["coverage"] < LEAST_COVERAGE,
-        "power": table["power"] < table["rival's power"] - gap,
-        "false discoveries": table["false discoveries"] > MOST_FALSE_DISCOVERIES,
-    }
-    return [
-        f"{name}: {what} of {score}"
-        for what, flags in failed.items()
-        for score in table.index[flags]
-    ]
+    for (score, outcome), rates in runs.items():
+        if outcome == "false positives":
+            yield f"{outcome} of {score}", rates - most
+        elif outcome == "coverage":
+            yield f"{outcome} of {score}", LEAST_COVERAGE - rates
+        elif outcome == "false discoveries":
+            yield f"{outcome} of {score}", rates - MOST_FALSE_DISCOVERIES
+        elif outcome == "rival's power":
+            yield f"power of {score}", rates - gap - runs[score, "power"]
 
 
-def summary(table):
-    """Return the worst rates over the scores, and the power of the one that has a rival."""
-    compared = table.loc[table["rival's power"].fillna(0).idxmax()]
-    rates = [table["false positives"].max(), table["coverage"].min(), *compared.iloc[2:]]
-    return ["" if np.isnan(rate) else f"{rate:.1f}" for rate in rates]
+def summary(rows):
+    """Return the worst rates over the scores, and the power by a mean loss where there is one."""
+    table, errors = percentages(rows), by_run(rows).sem()
+    shown = next((score for score in MEAN_LOSS.values() if score in table.index), table.index[-1])
+    rates = [table["false positives"].max(), table["coverage"].min(), *table.loc[shown].iloc[2:]]
+    cells = ["" if np.isnan(rate) else f"{rate:.1f}" for rate in rates]
+    if cells[0]:
+        cells[0] += f" ± {errors[table['false positives'].idxmax(), 'false positives']:.1f}"
+    return cells
 
 
-def main(runs=2000):
-    cases = {}
-    for task in SCORES:
-        cases[f"Held out, {task}, 1,000 rows"] = delayed(held_out)(task, 1000, runs)
-        cases[f"Held out, {task}, 300 rows"] = delayed(held_out)(task, 300, runs)
-        cases[f"Five folds, {task}, 1,000 rows"] = delayed(cross_validated)(task, 1000, runs // 4)
-        cases[f"Refit, {task}, 1,000 rows"] = delayed(cross_validated)(
-            task, 1000, runs // 4, method="refit"
-        )
-        cases[f"Selector, {task}"] = delayed(selection)(task, runs // 4)
-    boosting = HistGradientBoostingRegressor(max_iter=50, max_depth=3)
-    cases["Selector, boosted trees"] = delayed(selection)("regression", runs // 20, boosting)
-    cases["Held out, 50 groups of 20 rows"] = delayed(grouped)(runs)
-    cases["Held out, time series"] = delayed(series)(runs // 4, False)
-    cases["Five folds, time series"] = delayed(series)(runs // 4, True)
-    cases["Panel, 12-month returns"] = delayed(panel)(runs // 4)
-    missed = []
+def timed(case):
+    warnings.filterwarnings("ignore", "lbfgs failed")  # A rough fit is still a model to measure.
+    start = time.process_time()
+    return case(), time.process_time() - start
+
+
+def run(cases):
+    """Print each case. Return the manual's table of them, and whether any target was missed."""
     lines = [
         "| Case | Runs | False positives | Coverage | Power | Rival's power | False discoveries |",
         "|---|--:|--:|--:|--:|--:|--:|",
     ]
-    for name, rows in zip(cases, Parallel(-1, return_as="generator")(cases.values()), strict=True):
-        table = percentages(rows)
-        print(
-            f"\n{name}: {len(rows)} runs",
-            table.dropna(axis=1, how="all").round(1).to_string(na_rep=""),
-            sep="\n",
-            flush=True,
-        )
-        missed += misses(name, table)
-        lines.append(f"| {name} | {len(rows):,} | {' | '.join(summary(table))} |")
-    fill("intervals.md", "calibration", "\n".join(lines))
-    print("", *(f"MISSED {each}" for each in missed), sep="\n")
-    return bool(missed)
+    is_missed = False
+    results = Parallel(-1, return_as="generator")(map(delayed(timed), cases.values()))
+    for name, (rows, seconds) in zip(cases, results, strict=True):
+        table = percentages(rows).dropna(axis=1, how="all").round(1).to_string(na_rep="")
+        print(f"\n{name}: {len(rows)} runs, {seconds:.0f} CPU seconds", table, sep="\n", flush=True)
+        for target, excess in excesses(name, by_run(rows)):
+            if excess.mean() > 0:
+                is_clear = excess.mean() > ALLOWED_ERRORS * excess.sem()
+                verdict = "MISSED" if is_clear else "Within simulation error"
+                print(f"{verdict}: {target}, by {excess.mean():.1f} ± {excess.sem():.1f}")
+                is_missed |= is_clear
+        lines.append(f"| {name} | {len(rows):,} | {' | '.join(summary(rows))} |")
+    return "\n".join(lines), is_missed
+
+
+def main(words):
+    misses = []
+    for part, cases in {"calibration": tuned_cases(), "fresh calibration": fresh_cases()}.items():
+        names = [name for name in cases if not words or any(word in name for word in words)]
+        if names:
+            table, is_missed = run({name: cases[name] for name in names})
+            misses.append(is_missed)
+            if not words:
+                fill("intervals.md", part, table)
+    if not misses:
+        return f"No case has {' or '.join(words)} in its name."
+    return "A target was missed." if any(misses) else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(sys.argv[1:]))
