@@ -6,6 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from shufflewise._common import cut
+from shufflewise._inference import Noise
 from shufflewise._job import Job
 from shufflewise._sample import Sample
 from shufflewise._tallies.base import Drops
@@ -60,9 +61,9 @@ def joined(batches: list[list[Drops]]) -> list[Drops]:
         return batches[0]
     whole = []
     for parts in zip(*batches, strict=True):
-        variances = [part.variances for part in parts if part.variances is not None]
+        noises = [part.noise for part in parts if part.noise]
         values = np.concatenate([part.values for part in parts], axis=1)
-        whole.append(Drops(values, np.concatenate(variances) if variances else None))
+        whole.append(Drops(values, Noise(*np.concatenate(noises, axis=1)) if noises else None))
     return whole
 
 
