@@ -43,9 +43,9 @@ def add_up(
     score_tile = _scorer(job.engine, tallies, len(groups) * n_repeats * job.sample.table.n_rows)
     totals = [np.zeros((len(tally.splits), len(groups), n_repeats)) for tally in tallies.values()]
     sums: list[Any] = [None] * len(tallies)
-    n_done = 0
+    n_done, is_fused = 0, score_tile is not _score_tile
     for run in donors.runs() if isinstance(donors, Donors) else [donors]:
-        tiles = lay_tiles(job, len(groups), len(run), is_fused=score_tile is not _score_tile)
+        tiles = lay_tiles(job, len(groups), len(run), len(job.sample.table.names), is_fused)
         with closing(_score_tiles(job, score_tile, tiles, groups, run)) as results:
             for tile, parts in zip(tiles, results, strict=True):  # In order, on any thread count.
                 for t, (splits, total, more) in enumerate(parts):

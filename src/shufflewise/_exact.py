@@ -130,7 +130,7 @@ class _EveryDonor:
         chances = counts.reshape(shape) / self.sizes[:, None]
         taken = np.zeros((len(self.tallies), len(kinds)))
         caused = np.zeros((len(self.tallies), *shape))
-        for tile in lay_tiles(self.job, 1, len(examples)):
+        for tile in lay_tiles(self.job, 1, len(examples), len(group)):
             stop_if_abandoned()
             rows, some = tile.rows, tile.repeats
             predictions = self.engine.shuffled((group,), examples[some, None], self.rows[rows])

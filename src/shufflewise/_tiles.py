@@ -28,9 +28,12 @@ class Tile:
     rows: slice
 
 
-def lay_tiles(job: Job, n_groups: int, n_repeats: int, is_fused: bool = False) -> list[Tile]:
+def lay_tiles(
+    job: Job, n_groups: int, n_repeats: int, n_donated: int, is_fused: bool = False
+) -> list[Tile]:
     """Cover a job. Threads play no part in this, so they cannot change how sums are rounded.
 
+    `n_donated` is the most columns that are read from a donor.
     A fused pass holds no predictions, so its tiles need not fit the cache.
     """
     engine, sample, width = job.engine, job.sample, _width(job)
@@ -48,7 +51,7 @@ def lay_tiles(job: Job, n_groups: int, n_repeats: int, is_fused: bool = False) -
         rows = _whole_periods(sample, size) if sample.panel else cut(n_rows, size)
         repeats = n_repeats if is_fused else max(FEWEST_REPEATS, 2 * budget // per_step)
     if engine.name == "trees":
-        repeats = min(repeats, max(FEWEST_REPEATS, DONATED_VALUES // len(sample.table.names)))
+        repeats = min(repeats, max(FEWEST_REPEATS, DONATED_VALUES // n_donated))
     vectors = max(1, LARGE_TILE_VALUES // (width * max(span.stop - span.start for span in rows)))
     repeats = _even(n_repeats, min(repeats, vectors))
     groups = min(groups, vectors // repeats)
