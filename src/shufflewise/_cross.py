@@ -11,10 +11,12 @@ import joblib
 from shufflewise._clusters import Twins
 from shufflewise._common import quoted
 from shufflewise._errors import BadInput
+from shufflewise._eval_sets import refuse_test_rows
 from shufflewise._finding import Measurement
 from shufflewise._fitting import Fitter
 from shufflewise._groups import Features, read_features
 from shufflewise._job import unheard
+from shufflewise._models.columns import query_columns
 from shufflewise._models.provenance import is_library_made
 from shufflewise._options import Options
 from shufflewise._permutation import measure
@@ -63,6 +65,7 @@ def cross_importance(
             folds in row order, stratified for a classifier. With a `period` the default is
             `WalkForward()`, and a number means that many walk-forward folds.
         params: Further arguments for `fit`. Those with a value per row are split with the rows.
+            An offset (`init_score`, `base_margin`, `baseline`) also counts in the predictions.
         method: `"shuffle"`, or `"refit"`: drop the feature and fit again.
         n_jobs: As in `permutation_importance`, and also how many folds run at once.
         sample_weight: A weight for each row, used both to fit and to score.
@@ -79,7 +82,10 @@ def cross_importance(
     sample = read_sample(X, y, sample_weight, labels)
     for name, value in plan.fitter.params.items():
         require_aligned(X, value, f"params[{quoted(name)}]")
-    return plan.run(sample.without_labels(), [read_features(sample, features, feature_groups)])[0]
+    for column in query_columns(estimator, sample.table):
+        sample = sample.with_label(column)
+    measured = read_features(sample, features, feature_groups)
+    return plan.run(plan.fitter.without_unread_labels(sample), [measured])[0]
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,13 @@ class Plan:
     ) -> list[Any]:
         """Return a result for each layer of features, all from the same folds and fits."""
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
+        refuse_test_rows(self.fitter.params, sample, [test for _, test in folds])
+        if self.fitter.offsets(sample.n_given) is not None:
+            note = (
+                "The offset counts in every prediction and is never shuffled. Skill, and chance, "
+                "are judged by what the features add to it."
+            )
+            sample = replace(sample, notes=(*sample.notes, note))
         jobs = list(enumerate(zip(folds, draw_seeds(self.random_state, len(folds)), strict=True)))
         options = replace(self.options, n_folds=len(folds))
         if self.method == "refit":
@@ -115,9 +128,9 @@ class Plan:
                 measured = [work(number, *job) for number, job in jobs]
             else:  # A worker may be in another process, so only whole folds are reported.
                 work = partial(self._fold, sample, layers, replace(options, n_jobs=1), unheard)
-                prefer = (
-                    "threads" if is_library_made((self.fitter.estimator, options.scoring)) else None
-                )
+                # The user's own code, such as a callback, may keep state that no copy separates.
+                parts = self.fitter.estimator, dict(self.fitter.params), options.scoring
+                prefer = "threads" if is_library_made(parts) else None
                 tasks = ((number, *job) for number, job in jobs)
                 with closing(on_workers(work, tasks, options.n_jobs, prefer)) as results:
                     for result in results:
@@ -152,7 +165,8 @@ class Plan:
         )
         try:
             with threads(options.n_jobs):
-                return measure(self.fitter.fit(train), test, layers, options, seed, advance, refit)
+                model, offsets = self.fitter.fit(train), self.fitter.offsets(sample.n_given)
+                return measure(model, test, layers, options, seed, advance, refit, offsets)
         except ValueError as error:
             kind = BadInput if isinstance(error, BadInput) else ValueError
             raise kind(f"In fold {number}: {error}") from error

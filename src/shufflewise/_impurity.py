@@ -10,8 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, Columns
 from shufflewise._errors import BadInput, Unsupported
-from shufflewise._models import expected_by, read_gains
+from shufflewise._models import expected_by, read_gains, reading
+from shufflewise._models.columns import Route
 from shufflewise._models.pipelines import unwrap
+from shufflewise._table import Table
 
 
 def impurity_importance(estimator: Any) -> pd.Series:
@@ -30,7 +32,11 @@ def impurity_importance(estimator: Any) -> pd.Series:
     if isinstance(estimator, BaseEstimator):
         check_is_fitted(estimator)
     try:
-        shares = _shares(estimator, getattr(estimator, "n_features_in_", None))
+        with reading():
+            inner = unwrap(estimator)
+            gains = read_gains(inner.model)
+            n_columns = expected_by(estimator).n_inputs or len(gains)
+            shares = _shares(gains, inner.owners(n_columns), n_columns)
     except Unsupported as reason:
         name = type(unwrap(estimator).model).__name__
         raise BadInput(
@@ -40,20 +46,17 @@ def impurity_importance(estimator: Any) -> pd.Series:
     return pd.Series(shares, pd.Index(names, name="feature"), name="impurity")
 
 
-def shares_of(estimator: Any, n_columns: int, groups: Sequence[Columns]) -> Array | None:
+def shares_of(estimator: Any, table: Table, groups: Sequence[Columns]) -> Array | None:
     """Return the share of each group, or None if the model has no split gains."""
     try:
-        shares = _shares(estimator, n_columns).tolist()
+        gains = read_gains(unwrap(estimator).model)
+        shares = _shares(gains, Route(estimator, table).owners, len(table.names)).tolist()
     except Unsupported:
         return None
     return np.array([sum(shares[j] for j in group) for group in groups])
 
 
-def _shares(estimator: Any, n_columns: int | None) -> Array:
-    inner = unwrap(estimator)
-    gains = read_gains(inner.model)
-    n_columns = n_columns or getattr([*inner.steps, None][0], "n_features_in_", len(gains))
-    owners = inner.owners(n_columns)
+def _shares(gains: Array, owners: Array, n_columns: int) -> Array:
     if len(owners) != len(gains):
         raise Unsupported("its columns cannot be traced back to those of X")
     # A split never loses, but rounding can leave a total just below zero.

@@ -45,7 +45,8 @@ def nested_score(
             blind = DummyClassifier() if classifies(plan.fitter.estimator) else DummyRegressor()
             fitter = Fitter(blind, {})
         with threads(options.n_jobs):
-            [measured] = measure(fitter.fit(train), test, [{}], options, 0, unheard)
+            model, offsets = fitter.fit(train), fitter.offsets(sample.n_given)
+            [measured] = measure(model, test, [{}], options, 0, unheard, offsets=offsets)
         [finding] = measured.findings.values()
         scores.append(pd.Series(finding.baselines, finding.splits if sample.panel else [number]))
     # A period that several folds test counts once.

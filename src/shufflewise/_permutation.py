@@ -12,20 +12,24 @@ from shufflewise._distributed import is_dask, measure_frame
 from shufflewise._drops import sampled_drops
 from shufflewise._engines import choose_engine
 from shufflewise._engines.base import Engine
+from shufflewise._engines.plain import PlainEngine
 from shufflewise._exact import exact_drops
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, positions, read_features, varying
 from shufflewise._impurity import shares_of
 from shufflewise._job import Job, unheard
-from shufflewise._models import expected_by
-from shufflewise._models.columns import as_trained, was_trained_without
+from shufflewise._models.columns import as_trained, query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._options import Options
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scoring import read_scoring
 from shufflewise._shuffles import Donors, draw_seeds, subsample
 from shufflewise._summary import require_measurable, summarise
+from shufflewise._tallies.base import Drops
 from shufflewise._threads import stop_if_abandoned, threads
+
+# Shuffles of all the features at once, to judge skill beyond an offset. More add little.
+SKILL_REPEATS = 5
 
 
 def permutation_importance(
@@ -98,8 +102,11 @@ def permutation_importance(
             )
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
-    if within in sample.table and was_trained_without(expected_by(estimator), within):
-        sample = sample.with_label(sample.table.position(within, "within"))
+    table, expected = sample.table, Predictor(estimator).expected
+    if table.has_names and within in table and was_trained_without(expected, within):
+        sample = sample.with_label(table.position(within, "within"))
+    for column in query_columns(estimator, table):
+        sample = sample.with_label(column)
     measured = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar, threads(n_jobs):
         folds = measure(estimator, sample, [measured], options, seed, bar.update)
@@ -115,13 +122,18 @@ def measure(
     seed: int,
     advance: Callable[[float], object],
     refit: Callable[..., Engine] | None = None,
+    offsets: Array | None = None,
 ) -> list[Measurement]:
-    """Measure each layer of features on one held-out set. `summarise` then averages."""
+    """Measure each layer of features on one held-out set. `summarise` then averages.
+
+    `offsets` has a row for each of the caller's, if the model was fitted from offsets.
+    """
     stop_if_abandoned()  # A fold's fit may have outlasted its caller.
     stream = np.random.RandomState(seed)
     sample = subsample(sample, options.max_samples, stream)
-    predictor = Predictor(estimator)
-    table = as_trained(predictor.expected, sample.table, sample.label_columns)
+    predictor = Predictor(estimator, None if offsets is None else offsets[sample.origin])
+    queries = query_columns(estimator, sample.table)
+    table = as_trained(predictor.expected, sample.table, sample.label_columns, queries)
     sample = replace(sample, table=table)
 
     # Score the rows as they are.
@@ -141,6 +153,11 @@ def measure(
     if not refit and options.n_repeats != "exact":
         donors = Donors(sample, options.n_repeats, stream)
 
+    edges = {}
+    if offsets is not None and any(tally.edge for tally in tallies.values()):
+        shuffler = PlainEngine(predictor, table, scoring.responses) if refit else engine
+        edges = _edges_over_offsets(Job(shuffler, tallies, sample, options.n_jobs), seed)
+
     # Score again, for each feature that the shuffle can move.
     def score_again(features: Features, heard: Callable[[float], object]) -> Measurement:
         job = Job(engine, tallies, sample, options.n_jobs, heard)
@@ -153,15 +170,28 @@ def measure(
             name: Finding.of(tallies[name], each, moved, len(donors))
             for name, each in zip_longest(tallies, drops)
         }
+        findings |= {name: replace(findings[name], edge=edge) for name, edge in edges.items()}
         return Measurement(
             findings,
             is_several=scoring.is_several,
             wants_intervals=bool(options.intervals),
             moved=moved,
-            impurity=shares_of(estimator, len(table.names), groups),
+            impurity=shares_of(estimator, table, groups),
             engine=engine.name,
             engine_reason=engine.reason,
             rows=sample.origin,
         )
 
     return [score_again(layers[0], advance), *(score_again(more, unheard) for more in layers[1:])]
+
+
+def _edges_over_offsets(job: Job, seed: int) -> dict[str, Drops]:
+    """Offsets alone beat a constant, so skill is what is lost when all else is shuffled at once."""
+    skilled = {name: tally for name, tally in job.tallies.items() if tally.edge}
+    everything = tuple(range(len(job.sample.table.names)))
+    donors = Donors(job.sample, SKILL_REPEATS, np.random.RandomState(seed))
+    drops = sampled_drops(replace(job, tallies=skilled), [everything], donors)
+    return {
+        name: replace(each, values=each.values.mean(axis=2, keepdims=True))
+        for name, each in zip(skilled, drops, strict=True)
+    }

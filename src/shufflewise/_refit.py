@@ -39,6 +39,7 @@ class RefitEngine:
         self._test = pd.Index(sample.origin).get_indexer(test.origin)
         self._full = PlainEngine(predictor, test.table, responses)
         self.baseline = self._full.baseline
+        self._offsets = predictor.offsets.values if predictor.offsets else None
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         refits = [self._without(group) for group in groups]
@@ -51,12 +52,14 @@ class RefitEngine:
 
     def _without(self, group: Columns) -> Predictions:
         table, fitter = self._sample.table, self._fitter
-        if len(group) == len(table.names) or fitter.params or _may_name_columns(fitter.estimator):
+        is_all = len(group) + len(self._sample.label_columns) == len(table.names)
+        if is_all or fitter.params or _may_name_columns(fitter.estimator):
             table = _blanked(table, group, self._train)
         else:
             table = table.without(group)
         model = fitter.fit(replace(self._sample, table=table).take(self._train))
-        return PlainEngine(Predictor(model), table.take(self._test), self.baseline).baseline
+        predictor = Predictor(model, self._offsets)
+        return PlainEngine(predictor, table.take(self._test), self.baseline).baseline
 
     def donor_kinds(self, group: Columns) -> Array:
         raise Unsupported("a refit has no donors")

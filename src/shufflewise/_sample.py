@@ -243,7 +243,10 @@ def require_aligned(X: Any, values: Any, argument: str) -> None:
 
 
 def _refuse_missing(values: Array, argument: str) -> None:
-    missing = np.flatnonzero(pd.isna(values).reshape(len(values), -1).any(axis=1))
+    # A survival target has named fields, which pandas 2 cannot look into.
+    fields = [values[name] for name in values.dtype.names] if values.dtype.names else [values]
+    gaps = [pd.isna(field).reshape(len(values), -1).any(axis=1) for field in fields]
+    missing = np.flatnonzero(np.any(gaps, axis=0))
     if len(missing):
         raise BadInput(
             f"{argument} is missing in {len(missing)} of {len(values)} rows, first at position "

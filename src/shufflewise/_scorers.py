@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from shufflewise._common import quoted, suggestion
 from shufflewise._errors import BadInput, BadType
 from shufflewise._metrics import BUILT_IN
+from shufflewise._models import habits_of
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
 from shufflewise._models.pipelines import is_search
@@ -88,18 +89,15 @@ def own_score(estimator: Any) -> tuple[str, Any]:
     if is_search(last):
         scorer = last.scorer_[last.refit] if isinstance(last.scorer_, dict) else last.scorer_
         return identify(scorer) if type(scorer) is SCORER else ("score", _call_score)
+    if own_scorer := habits_of(last).own_scorer:
+        return identify(scorer) if (scorer := own_scorer(last)) else ("score", _call_score)
     method = getattr(last.score, "__func__", None)
-    if (
-        method is RegressorMixin.score
-        or is_exactly(last, "sklearn.dummy", "DummyRegressor")
-        or is_exactly(last, "catboost", "CatBoostRegressor")
-    ):
+    if method is RegressorMixin.score or is_exactly(last, "sklearn.dummy", "DummyRegressor"):
         return identify("r2")
     if (
         method is ClassifierMixin.score
         or is_exactly(last, "sklearn.dummy", "DummyClassifier")
         or is_exactly(last, "sklearn.neighbors", "KNeighborsClassifier")
-        or is_exactly(last, "catboost", "CatBoostClassifier")
     ):
         return identify("accuracy")
     if is_exactly(last, "sklearn.linear_model", *GLMS):

@@ -1,6 +1,6 @@
 """From the `scoring` option to metrics, for one model and one set of rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -69,7 +69,7 @@ class Scoring:
 def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
     rows = sample.rows
     values = rows if sample.y is None or sparse.issparse(sample.y) else sample.target
-    target = Target(sample.y, values, sample.weights, predictor.classes)
+    target = Target(sample.y, values, sample.weights, predictor.classes_for(values))
     scores: dict[str, Score] = {}
     is_several = names_several(scoring)
     for key, scorer in named_scorers(scoring).items():
@@ -79,7 +79,7 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
                 scores[key or name] = score
                 continue
         called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
-        answer = called(target).answer(Trial(predictor.estimator, sample.table, (), rows, rows))
+        answer = called(target).answer(Trial(predictor.model_for, sample.table, (), rows, rows))
         if isinstance(answer, Mapping):
             scores |= {each: Score("table", partial(called, key=each)) for each in answer}
             is_several = True
@@ -109,7 +109,9 @@ def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target
         return Score(response, partial(built_in, response=response))
     if built_in and name not in stock_scorers():
         raise Undefined("y has several columns")
-    if sparse.issparse(target.y) or not (is_flat or not hasattr(predictor.estimator, "classes_")):
+    classes = getattr(predictor.estimator, "classes_", None)
+    has_classes = isinstance(classes, Sized) and len(classes) > 0
+    if sparse.issparse(target.y) or (has_classes and not is_flat):
         return None  # Several labels per row, whose predictions have no common shape.
     scorer = metrics.get_scorer(scorer)
     function, methods = scorer._score_func, np.atleast_1d(scorer._response_method).tolist()

@@ -80,7 +80,7 @@ def measure_frame(
     if roles.stratum is None:
         require_row_wise(predictor, table, scoring.responses)
     values, weights = census.targets.index.to_numpy(), census.targets.to_numpy()
-    whole = WholeTarget(values, values, weights, predictor.classes, typical.target)
+    whole = WholeTarget(values, values, weights, predictor.classes_for(values), typical.target)
     brief = Brief(estimator, table.names, features, roles, options, census, seed, whole)
     if pool.panel:
         brief = replace(brief, panel=pool.panel, periods=periods)
@@ -106,7 +106,7 @@ def measure_frame(
         is_several=scoring.is_several,
         wants_intervals=bool(options.intervals),
         moved=share.moved,
-        impurity=shares_of(estimator, len(table.names), positions(table, features)),
+        impurity=shares_of(estimator, table, positions(table, features)),
         engine=" and ".join(sorted(share.engines)),
         engine_reason=max(share.engines.values()),
         rows=pool.origin,

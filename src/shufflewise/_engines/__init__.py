@@ -14,7 +14,8 @@ from shufflewise._engines.matrices import numeric_input
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._engines.suspects import non_finite_rows
 from shufflewise._errors import BadInput, Unsupported
-from shufflewise._models import read_model
+from shufflewise._models import read_model, reading
+from shufflewise._models.columns import Route
 from shufflewise._models.forms import Linear, Trees
 from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor
@@ -58,8 +59,8 @@ def _fast_engine(
 ) -> Engine:
     if "table" in responses:
         raise Unsupported("the scorer needs the model and X")
-    inner = unwrap(predictor.estimator)
-    model, owners = read_model(inner.model), inner.owners(len(table.names))
+    model = read_model(unwrap(predictor.estimator).model)
+    route = Route(predictor.estimator, table)
     name = "linear" if isinstance(model, Linear) else "trees"
     if wanted not in ("auto", name):
         raise Unsupported(f"it is a {name.removesuffix('s')} model")
@@ -71,22 +72,36 @@ def _fast_engine(
     checked = set(responses)
     if predictor.classes is not None and checked <= {"class", "predict"}:
         checked.update(sorted({"decision_function", "predict_proba"} & predictor.responses)[:1])
-    try:
-        matrix = (
-            model.encode(table)
-            if name == "linear" and not inner.steps and table.is_one_array
-            else numeric_input(table, lambda rows: model.encode(inner.transform(rows)))
-        )
-    except (TypeError, ValueError) as error:
-        raise Unsupported(f"X cannot be turned into its input ({error})") from error
+    matrix, owners = _model_input(model, route, table), route.owners
     if matrix.shape[1] != len(owners):
         raise Unsupported("its preprocessing gives other columns than expected")
     check = Check(predictor, table, target, checked)
     non_finite = non_finite_rows(matrix) if name == "trees" else np.empty(0, np.intp)
     for sums in _candidates(model, matrix):
         if check.is_passed_by(FastEngine(name, sums, model.head, checked, owners), non_finite):
-            return FastEngine(name, sums, model.head, responses, owners)
+            return FastEngine(name, sums, model.head, responses, owners, _offsets(model, predictor))
     raise Unsupported("its own predictions differ from those worked out from its parameters")
+
+
+def _model_input(model: Linear | Trees, route: Route, table: Table) -> Any:
+    def encode(rows: Table) -> Any:
+        with reading():
+            try:
+                return model.encode(route.carry(rows))
+            except (TypeError, ValueError) as error:
+                raise Unsupported(f"X cannot be turned into its input ({error})") from error
+
+    is_view = isinstance(model, Linear) and not route.has_steps and table.is_one_array
+    return encode(table) if is_view else numeric_input(table, encode)
+
+
+def _offsets(model: Linear | Trees, predictor: Predictor) -> Array | None:
+    """Return what to add to the model's sums. The check reads the model without it."""
+    if predictor.offsets is None:
+        return None
+    if isinstance(model, Trees) and model.offset_replaces_base:
+        return np.asarray(predictor.offsets.values - model.base)
+    return predictor.offsets.values
 
 
 def _candidates(model: Linear | Trees, matrix: Any) -> Iterable[Sums]:

@@ -49,22 +49,32 @@ class Sums(Protocol):
 
 
 class FastEngine:
-    """`owners` gives the table's column behind each column of the sums, as a pipeline maps them."""
+    """`owners` gives the table's column behind each column of the sums, as a pipeline maps them.
+
+    `offsets`, by row and output, are added to the sums. They stay with their rows in a shuffle.
+    """
 
     reason = ""
     is_row_wise = True
 
     def __init__(
-        self, name: str, sums: Sums, head: Head, responses: Collection[str], owners: Array
+        self,
+        name: str,
+        sums: Sums,
+        head: Head,
+        responses: Collection[str],
+        owners: Array,
+        offsets: Array | None = None,
     ) -> None:
         self.name, self._sums, self.seconds_per_value = name, sums, sums.seconds_per_value
         self.is_additive = name == "linear" and head.get("predict") is heads.flattened
         self._head = {response: head[response] for response in responses}
         self._inner = cache(partial(_inner_groups, owners))
-        self.baseline = self._respond(sums.baseline)
+        self._offsets = offsets
+        self.baseline = self._respond(sums.baseline, slice(None))
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        return self._respond(self._sums.shuffled(self._inner(groups), donors, rows))
+        return self._respond(self._sums.shuffled(self._inner(groups), donors, rows), rows)
 
     def donor_kinds(self, group: Columns) -> Array:
         return self._sums.donor_kinds(self._inner((group,))[0])
@@ -73,7 +83,9 @@ class FastEngine:
         """If additive, return values by row and group, and factors that make them its terms."""
         return self._sums.addends(self._inner(groups))  # type: ignore[attr-defined, no-any-return]
 
-    def _respond(self, sums: Array) -> Predictions:
+    def _respond(self, sums: Array, rows: Array | slice) -> Predictions:
+        if self._offsets is not None:
+            sums = (sums + self._offsets[rows]).astype(sums.dtype, copy=False)
         with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
             return {response: respond(sums) for response, respond in self._head.items()}
 

@@ -37,8 +37,8 @@ class PlainEngine:
     def _ask(self, response: str, columns: Columns, donors: Array, rows: Array) -> Any:
         stop_if_abandoned()
         if response == "table":
-            return Trial(self._predictor.estimator, self._table, columns, donors, rows)
-        return self._predictor.respond(response, self._table.shuffled(columns, donors, rows))
+            return Trial(self._predictor.model_for, self._table, columns, donors, rows)
+        return self._predictor.respond(response, self._table.shuffled(columns, donors, rows), rows)
 
     def _can_stack(self) -> bool:
         """Check that some rows are predicted alike when they come twice, and without the rest."""

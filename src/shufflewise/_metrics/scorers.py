@@ -75,8 +75,8 @@ class Called(Foreign):
     def answer(self, trial: Trial, rows: Array | None = None) -> Any:
         question = (self._name, None if rows is None else rows.tobytes())
         if question not in trial.answers:
-            X = trial.build(slice(None) if rows is None else rows)
-            trial.answers[question] = self._call(trial.model, X, rows)
+            some = slice(None) if rows is None else rows
+            trial.answers[question] = self._call(trial.model(some), trial.build(some), rows)
         return trial.answers[question]
 
     def score_on(self, predictions: Any, rows: Array | None) -> float:

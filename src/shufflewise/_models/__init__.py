@@ -1,6 +1,7 @@
 """Fitted models: what they expect, and their trees or coefficients. Each library has one file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from shufflewise._common import Array
@@ -12,17 +13,20 @@ from shufflewise._models import (
     linear,
     sklearn_inputs,
     sklearn_trees,
+    statsmodels,
     xgboost,
 )
 from shufflewise._models.expected import Expected
 from shufflewise._models.forms import Linear, Trees
+from shufflewise._models.habits import Habits
 
 T = TypeVar("T")
 
-# Each has `expects`, `load`, `read` and `gains`. CatBoost claims its JSON before XGBoost, which
-# takes any other.
-LIBRARIES = (lightgbm, catboost, xgboost)
-TREE_READERS = (sklearn_trees, hist_boosting, *LIBRARIES)
+# Each has `expects`, `habits`, `load`, `read` and `gains`, and in `OFFSET` the argument of `fit`
+# that takes an offset. CatBoost claims its JSON before XGBoost, which takes any other.
+LIBRARIES = (lightgbm, catboost, xgboost, statsmodels)
+READERS = (sklearn_trees, hist_boosting, *LIBRARIES)
+OFFSETS = {library.OFFSET for library in LIBRARIES}
 
 
 def expected_by(estimator: Any) -> Expected:
@@ -34,27 +38,41 @@ def expected_by(estimator: Any) -> Expected:
     return sklearn_inputs.expects(estimator, expected_by)
 
 
+def habits_of(estimator: Any) -> Habits:
+    return next(filter(None, (library.habits(estimator) for library in LIBRARIES)), Habits())
+
+
 def read_model(estimator: Any) -> Linear | Trees:
     readers: list[Callable[[Any], Linear | Trees | None]] = [
         linear.read,
-        *(module.read for module in TREE_READERS),
+        *(module.read for module in READERS),
     ]
     return _first(readers, estimator, "no fast engine reads a model of this exact type")
 
 
 def read_gains(estimator: Any) -> Array:
     """Return the total split gain of each column that a tree model receives."""
-    readers: list[Callable[[Any], Array | None]] = [module.gains for module in TREE_READERS]
+    readers: list[Callable[[Any], Array | None]] = [module.gains for module in READERS]
     return _first(readers, estimator, "it is not a tree model that stores split gains")
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Readers rely on private layouts and on exports that can fail. The model may still predict."""
+    try:
+        yield
+    except (Unsupported, MemoryError):
+        raise
+    except Exception as error:
+        raise Unsupported(f"its library stores it in an unknown way ({error!r})") from error
 
 
 def _first(readers: Sequence[Callable[[Any], T | None]], estimator: Any, otherwise: str) -> T:
     for read in readers:
-        try:
-            if (found := read(estimator)) is not None:
-                return found
-        except (AttributeError, KeyError) as error:  # Some readers rely on private layouts.
-            raise Unsupported(f"its library stores it in an unknown way ({error!r})") from error
-        except (IndexError, ValueError, OverflowError) as error:
-            raise Corrupt(f"its parts do not fit together ({error})") from error
+        with reading():
+            try:
+                if (found := read(estimator)) is not None:
+                    return found
+            except (IndexError, ValueError, OverflowError) as error:
+                raise Corrupt(f"its parts do not fit together ({error})") from error
     raise Unsupported(otherwise)

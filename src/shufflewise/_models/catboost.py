@@ -2,12 +2,15 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import make_scorer, r2_score
 
 from shufflewise._common import Array
 from shufflewise._errors import Unsupported
@@ -22,7 +25,9 @@ from shufflewise._models.expected import (
     real_names,
 )
 from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.habits import Habits, PredictFrom
 
+OFFSET = "baseline"
 JSON_START = re.compile(rb'\{\s*"(ctr_data|features_info|model_info)"')
 
 
@@ -55,6 +60,48 @@ def expects(estimator: Any) -> Expected | None:
     return Expected(real_names(names, "{}"), len(names), describe, classes=classes_of(estimator))
 
 
+def habits(estimator: Any) -> Habits | None:
+    if not (is_model(estimator) or is_exactly(estimator, "catboost", "CatBoost")):
+        return None
+    return Habits(
+        is_fitted=lambda model: bool(model.is_fitted()),
+        unfitted_copy=_unfitted_copy,
+        own_scorer=_own_scorer,
+        predict_from=_predict_from,
+    )
+
+
+def _unfitted_copy(estimator: Any) -> Any:
+    """CatBoost copies its list parameters, which `clone` takes for a fault."""
+    params = deepcopy(estimator.get_params())
+    return type(estimator)(**params) if is_model(estimator) else type(estimator)(params)
+
+
+def _own_scorer(estimator: Any) -> Any:
+    if is_exactly(estimator, "catboost", "CatBoostClassifier"):
+        return "accuracy"
+    if not is_exactly(estimator, "catboost", "CatBoostRegressor"):
+        return None
+    loss = estimator._object._get_loss_function_name()
+    if loss.startswith("MultiRMSE"):  # It pools the squared errors of its targets.
+        return make_scorer(r2_score, multioutput="variance_weighted")
+    return None if loss == "RMSEWithUncertainty" else "r2"
+
+
+def _predict_from(estimator: Any) -> PredictFrom:
+    def predict(method: str, X: Any, offsets: Array) -> Any:
+        pool = sys.modules["catboost"].Pool(
+            X,
+            cat_features=estimator.get_cat_feature_indices(),
+            text_features=estimator.get_text_feature_indices(),
+            embedding_features=estimator.get_embedding_feature_indices(),
+            baseline=offsets,
+        )
+        return getattr(estimator, method)(pool)
+
+    return predict
+
+
 def gains(estimator: Any) -> Array | None:
     if is_model(estimator):
         raise Unsupported("CatBoost stores no split gains")
@@ -64,12 +111,16 @@ def gains(estimator: Any) -> Array | None:
 def read(estimator: Any) -> Trees | None:
     if not is_model(estimator):
         return None
+    if (
+        estimator.get_cat_feature_indices()
+        or estimator.get_text_feature_indices()
+        or estimator.get_embedding_feature_indices()
+    ):
+        raise Unsupported("it has categorical or text features, which it combines across columns")
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         estimator.save_model(str(path), format="json")
         model = json.loads(path.read_bytes())
-    if set(model["features_info"]) != {"float_features"}:
-        raise Unsupported("it has categorical or text features, which it combines across columns")
     if "oblivious_trees" not in model:
         raise Unsupported("its trees are not symmetric (grow_policy)")
     trees, features = model["oblivious_trees"], model["features_info"]["float_features"]

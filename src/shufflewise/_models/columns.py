@@ -1,32 +1,89 @@
 """A table's columns, put as a fitted model was trained on them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import Any
 
-from shufflewise._common import listed
-from shufflewise._errors import BadInput
+import numpy as np
+
+from shufflewise._common import Array, listed
+from shufflewise._errors import BadInput, Unsupported
+from shufflewise._models import expected_by, habits_of, reading
 from shufflewise._models.expected import Expected, name_key
+from shufflewise._models.pipelines import final_model, unwrap
 from shufflewise._table import Table
+
+ABSENT = -1
 
 
 def was_trained_without(expected: Expected, column: Hashable) -> bool:
     return bool(expected.names) and name_key(column) not in map(name_key, expected.names)
 
 
-def as_trained(expected: Expected, table: Table, labels: tuple[int, ...]) -> Table:
-    """Return the columns that the model was trained on, in their order then.
+def query_columns(estimator: Any, table: Table) -> list[int]:
+    """Return the column in which a ranker finds its queries, if X has it."""
+    name = habits_of(final_model(estimator)).query_column
+    return [table.position(name, "X")] if name and name in table else []
+
+
+def as_trained(
+    expected: Expected, table: Table, labels: tuple[int, ...], queries: Sequence[int] = ()
+) -> Table:
+    """Return the table without labels that the model never saw, and in the order of its training.
 
     A model that goes by position would otherwise answer for swapped columns without a word.
     """
-    wanted = [name_key(name) for name in expected.names]
-    if wanted and table.has_names:
-        table = table.without([j for j in labels if name_key(table.names[j]) not in wanted])
-    elif expected.n_inputs != len(table.names):
-        table = table.without(labels)
-    position = {name_key(name): j for j, name in enumerate(table.names)}
-    if len(wanted) == len(table.names) and sorted(wanted) == sorted(position):
-        return table.select([position[name] for name in wanted])
-    lacking = [name for name in wanted if name not in position]
-    is_named = table.has_names and all(isinstance(name, str) for name in table.names)
-    if lacking and is_named and not expected.by_name:
+    labels = tuple(j for j in labels if j not in queries)
+    if not (expected.names and table.has_names):
+        return table if expected.n_inputs == len(table.names) else table.without(labels)
+    table = table.without([j for j in labels if was_trained_without(expected, table.names[j])])
+    places = _by_name(expected, table)
+    if (places != ABSENT).all():
+        order = np.arange(len(table.names))
+        order[np.sort(places)] = places  # Further columns stay where they are.
+        return table.select(order.tolist())
+    if not expected.by_name and all(isinstance(name, str) for name in table.names):
+        lacking = [expected.names[j] for j in np.flatnonzero(places == ABSENT)]
         raise BadInput(f"X lacks {listed(lacking)}, which the model was trained on.")
     return table
+
+
+def _by_name(expected: Expected, table: Table) -> Array:
+    """Return the table's column for each of the model's names, or ABSENT."""
+    exact = {str(name): j for j, name in enumerate(table.names)}
+    respelt = {} if expected.by_name else {name_key(name): j for name, j in exact.items()}
+    return np.array([exact.get(name, respelt.get(name, ABSENT)) for name in expected.names])
+
+
+def _places(expected: Expected, table: Table) -> Array:
+    """Return the table's column that the model takes for each of those in its training."""
+    if expected.names and table.has_names:
+        places = _by_name(expected, table)
+        is_found = places != ABSENT
+        # Where no name matches, a model either goes by position or refuses the table.
+        if is_found.any() if expected.by_name else is_found.all():
+            return places
+    return np.arange(len(table.names))
+
+
+def _all_present(places: Array) -> Array:
+    if (places == ABSENT).any():
+        raise Unsupported("X lacks columns that it was trained on")
+    return places
+
+
+class Route:
+    """The way from a table's columns to those that the model at the end of a pipeline reads."""
+
+    def __init__(self, estimator: Any, table: Table) -> None:
+        with reading():
+            self._inner = unwrap(estimator)
+            self._last = expected_by(self._inner.model)
+            places = _places(expected_by(estimator), table)
+            self.owners = _all_present(places[self._inner.owners(len(places))])
+            """The table's column behind each that the model reads."""
+        self.has_steps = bool(self._inner.steps)
+
+    def carry(self, table: Table) -> Table:
+        """Return what the last model reads of some of the table's rows."""
+        table = self._inner.transform(table)
+        return table.select(_all_present(_places(self._last, table)).tolist())

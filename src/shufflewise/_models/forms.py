@@ -83,6 +83,8 @@ class Trees:
     """Whether it is one of scikit-learn's forests or single trees."""
     ties_easily: bool = False
     """Whether the leaves are round fractions, whose sums often coincide."""
+    offset_replaces_base: bool = False
+    """Whether a row's offset takes the place of `base`, rather than adding to it."""
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, and rely on children coming after their parent.

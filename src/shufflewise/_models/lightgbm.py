@@ -27,9 +27,12 @@ from shufflewise._models.expected import (
     real_names,
 )
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.habits import Habits, PredictFrom
 from shufflewise._table import Table
 from shufflewise._threads import on_threads
 
+OFFSET = "init_score"
+TYPES = ("LGBMRegressor", "LGBMClassifier", "LGBMRanker")
 ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero.
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of decision_type. The next two say what is missing:
 NOTHING, ZERO_TOO = 0, 1
@@ -44,7 +47,7 @@ def _is_booster(estimator: Any) -> bool:
 
 
 def _booster_of(estimator: Any) -> Any:
-    if is_exactly(estimator, "lightgbm", "LGBMRegressor", "LGBMClassifier", "LGBMRanker"):
+    if is_exactly(estimator, "lightgbm", *TYPES):
         return estimator.booster_
     return estimator if _is_booster(estimator) else None
 
@@ -70,6 +73,23 @@ def expects(estimator: Any) -> Expected | None:
         classes=_classes(booster) if is_bare else classes_of(estimator),
         bare=Bare(booster.predict) if is_bare else None,
     )
+
+
+def habits(estimator: Any) -> Habits | None:
+    return Habits(predict_from=_predict_from) if is_exactly(estimator, "lightgbm", *TYPES) else None
+
+
+def _predict_from(estimator: Any) -> PredictFrom:
+    """LightGBM's `predict` takes no offset, so it is added to the raw scores."""
+    objective = _setting(estimator.booster_.model_to_string(1), "objective=")
+    # With an objective of the user's, even a classifier gives raw scores.
+    head = _head(estimator, {"objective": [objective]}, 1) if objective else None
+
+    def predict(method: str, X: Any, offsets: Array) -> Array:
+        sums = estimator.predict(X, raw_score=True).reshape(offsets.shape) + offsets
+        return head[method](sums) if head else heads.flattened(sums)
+
+    return predict
 
 
 def _setting(text: str, pattern: str) -> str:
@@ -201,7 +221,7 @@ def read(estimator: Any) -> Trees | None:
         output=np.arange(len(n_leaves)) % n_outputs,
         base=np.zeros(n_outputs),
         head=_head(estimator, fields, len(n_leaves) // n_outputs),
-        encode=lambda table: _encode(table, booster.pandas_categorical, zero_is_missing),
+        encode=lambda table: _encode(estimator, table, zero_is_missing),
         ties_easily="average_output" in fields,
         categories=_category_sets(fields, start, np.flatnonzero(is_categorical), threshold),
     )
@@ -272,12 +292,15 @@ def _signed_square(sums: Array) -> Array:
     return np.asarray(sums * np.abs(sums))
 
 
-def _encode(table: Table, known_categories: list[list[Any]] | None, zero_is_missing: Array) -> Any:
-    categories = table.categories()
+def _encode(estimator: Any, table: Table, zero_is_missing: Array) -> Any:
+    categories, known_categories = table.categories(), _booster_of(estimator).pandas_categorical
     if known_categories is not None:
         categories = dict(zip(categories, known_categories, strict=True))
-    is_array = hasattr(table.native, "dtype")  # Whole numbers become float32 there, not in frames.
-    matrix = table.matrix([np.float32, np.float64] if is_array else np.float64, categories)
+    # An array of anything but floats becomes float32, unless an estimator has first turned its
+    # objects into float64. Frames lose no digits.
+    dtype = getattr(table.native, "dtype", None)
+    is_double = dtype is None or (dtype.kind == "O" and not _is_booster(estimator))
+    matrix = table.matrix(np.float64 if is_double else [np.float32, np.float64], categories)
     if len(zero_is_missing):
         if sparse.issparse(matrix):
             raise Unsupported("it takes zero for missing, and X is sparse")

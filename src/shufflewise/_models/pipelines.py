@@ -35,10 +35,12 @@ class Unwrapped:
     def transform(self, table: Table) -> Table:
         if not self.steps:
             return table
-        X = table.copy()
+        return as_table(self.through_steps(table.copy()), fewest_rows=1)
+
+    def through_steps(self, X: Any) -> Any:
         for step in self.steps:
             X = step.transform(X)
-        return as_table(X, fewest_rows=1)
+        return X
 
     def owners(self, n_columns: int) -> Array:
         """Return, for each column that the model receives, the input column that it came from."""
@@ -62,6 +64,12 @@ def unwrap(estimator: Any) -> Unwrapped:
             estimator = estimator.best_estimator_
         else:
             return Unwrapped(tuple(steps), estimator)
+
+
+def final_model(estimator: Any) -> Any:
+    """Return the model at the end of pipelines and searches, which need not be fitted."""
+    model = unwrap(estimator).model
+    return final_model(model.estimator) if is_search(model) else model
 
 
 def is_search(estimator: Any) -> bool:

@@ -10,16 +10,19 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import Array, quoted
-from shufflewise._errors import BadInput, BadType
-from shufflewise._models import catboost, expected_by, heads
+from shufflewise._errors import BadInput, BadType, Unsupported
+from shufflewise._models import expected_by, habits_of, heads, reading
+from shufflewise._models.expected import Expected, classes_of
+from shufflewise._models.offsets import METHODS, Offsets, WithOffsets
 from shufflewise._table import Table
-
-METHODS = ("predict", "predict_proba", "decision_function")
 
 
 class Predictor:
-    def __init__(self, estimator: Any) -> None:
-        self.estimator, self.expected = estimator, expected_by(estimator)
+    """`offsets` has a row for each of the table's, if the model was fitted from offsets."""
+
+    def __init__(self, estimator: Any, offsets: Array | None = None) -> None:
+        self.estimator, self.expected = estimator, _expected_if_known(estimator)
+        self.offsets = None if offsets is None else Offsets(estimator, offsets)
         self.classes = self.expected.classes
         self.responses = {name for name in METHODS if hasattr(estimator, name)}
         if self.classes is not None:
@@ -29,23 +32,46 @@ class Predictor:
         if self._is_bare:
             self.responses.add("predict_proba")
 
-    def respond(self, response: str, X: Any) -> Array:
-        """`response` names a prediction method, or is "class" for positions in `classes`."""
+    def classes_for(self, y: Array) -> Array | None:
+        """A binary booster keeps no labels. It takes any above zero for the positive class."""
+        is_binary = self.classes is not None and len(self.classes) == 2
+        if not (self.expected.bare and is_binary and y.dtype.kind in "if"):
+            return self.classes
+        negative, positive = pd.unique(y[y <= 0]), pd.unique(y[y > 0])
+        if len(negative) > 1 or len(positive) > 1:
+            return self.classes
+        return np.array([next(iter(negative), 0), next(iter(positive), 1)])
+
+    def model_for(self, rows: Array | None) -> Any:
+        """Return the model, starting from the offsets of these rows if it has any."""
+        if self.offsets is None or rows is None:
+            return self.estimator
+        return WithOffsets(self.offsets, rows)
+
+    def respond(self, response: str, X: Any, rows: Array | None = None) -> Array:
+        """`response` names a prediction method, or is "class" for positions in `classes`.
+
+        `rows` says which of the table's rows X holds. Without it, offsets are left out.
+        """
         booster = self.expected.bare
         if response == "class":
             if booster:
                 return heads.first_best(self.respond("predict_proba", X))
-            return self._positions(self.respond("predict", X))
+            return self._positions(self.respond("predict", X, rows))
         if response == "predict_proba" and self._is_bare:
             if booster and booster.probabilities:
                 return booster.probabilities(X)
-            output = self.respond("predict", X)
+            output = self.respond("predict", X, rows)
             if output.dtype.kind not in "biuf":
                 raise BadInput("scoring needs probabilities, but the model predicts only labels.")
             return heads.by_class(1.0 * output.reshape(len(output), -1))
-        method = booster.predict if booster else getattr(self.estimator, response)
+        method = booster.predict if booster else getattr(self.model_for(rows), response)
         output = np.asarray(method(X))
-        return output[:, 0] if output.shape[1:] == (1,) else output
+        output = output[:, 0] if output.shape[1:] == (1,) else output
+        may_be_binary = self.classes is None or len(self.classes) == 2
+        if response == "predict_proba" and output.ndim == 1 and may_be_binary:
+            return heads.by_class(output[:, None])
+        return output
 
     def _positions(self, labels: Array) -> Array:
         assert self.classes is not None
@@ -54,6 +80,14 @@ class Predictor:
             stranger = labels.ravel()[positions.argmin()]
             raise BadInput(f"The model predicted {quoted(stranger)}, which is not in its classes_.")
         return np.asarray(positions)
+
+
+def _expected_if_known(estimator: Any) -> Expected:
+    try:
+        with reading():
+            return expected_by(estimator)
+    except Unsupported:
+        return Expected((), 0, lambda _: [], classes=classes_of(estimator))
 
 
 def require_fitted(estimator: Any, table: Table) -> None:
@@ -67,8 +101,8 @@ def require_fitted(estimator: Any, table: Table) -> None:
 
 
 def _is_fitted(estimator: Any, table: Table) -> bool:
-    if catboost.is_model(estimator):
-        return bool(estimator.is_fitted())
+    if is_fitted := habits_of(estimator).is_fitted:
+        return is_fitted(estimator)
     if not (
         isinstance(estimator, BaseEstimator)
         and hasattr(estimator, "fit")

@@ -27,8 +27,10 @@ from shufflewise._models.expected import (
     real_names,
 )
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.habits import Habits, PredictFrom
 from shufflewise._table import Table
 
+OFFSET = "base_margin"
 TYPES = ("XGBRegressor", "XGBClassifier", "XGBRanker", "XGBRFRegressor", "XGBRFClassifier")
 LOGISTIC = ("binary:logistic", "reg:logistic")
 LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
@@ -100,6 +102,17 @@ def expects(estimator: Any) -> Expected | None:
         bare=Bare(predict, probabilities if objective == "multi:softmax" else None),
         forgotten_missing=partial(_splits, booster),
     )
+
+
+def habits(estimator: Any) -> Habits | None:
+    if not is_exactly(estimator, "xgboost", *TYPES):
+        return None
+    is_ranker = is_exactly(estimator, "xgboost", "XGBRanker")
+    return Habits(query_column="qid" if is_ranker else None, predict_from=_predict_from)
+
+
+def _predict_from(estimator: Any) -> PredictFrom:
+    return lambda method, X, offsets: getattr(estimator, method)(X, base_margin=offsets)
 
 
 def _settings(booster: Any) -> Any:
@@ -216,6 +229,7 @@ def read(estimator: Any) -> Trees | None:
         encode=lambda table: _encode(table, levels, getattr(estimator, "missing", None)),
         categories=_category_sets(trees, start),
         absent=np.nan,
+        offset_replaces_base=True,
     )
 
 
@@ -303,6 +317,9 @@ def _encode(table: Table, levels: dict[int, pd.Index | None], missing: float | N
     # Without levels, XGBoost takes each frame's own codes.
     known = {j: levels.get(j, own) for j, own in table.categories().items()}
     matrix = table.matrix(np.float32, known)
+    # It refuses some unseen levels and takes others for a neighbour, so it must answer itself.
+    if any(pd.notna(table.column(j)[np.isnan(matrix[:, j])]).any() for j in known):
+        raise Unsupported("X has a level that it never saw")
     if missing is None or np.isnan(missing):
         return matrix
     matrix = matrix.copy()
