@@ -256,8 +256,9 @@ def test_a_single_or_a_sparse_copy_is_found(data):
 def test_a_panel_selector_works_in_a_pipeline(method):
     X, y = panel(48)
     labels = {"period": "date", "asset": "name", "horizon": 1, "cv": 2}
-    model = make_pipeline(sw.SelectByShuffling(Ridge(), n_repeats=2, **labels), Ridge())
-    result = sw.cross_importance(model, X, y, method=method, features=["a", "b"], **labels)
+    selector = sw.SelectByShuffling(Ridge(), threshold=0.02, random_state=0, n_repeats=2, **labels)
+    options = {"method": method, "features": ["a", "b"], "random_state": 0, **labels}
+    result = sw.cross_importance(make_pipeline(selector, Ridge()), X, y + X.b / 2, **options)
     assert result.to_frame().index.tolist() == ["a", "b"]
     assert result.baseline_score > 0.5
     assert result.engine == ("linear" if method == "shuffle" else "plain")
