@@ -204,6 +204,18 @@ def test_early_stopping_must_not_see_test_rows(data, spelling):
     sw.cross_importance(model, X, y, params=params, cv=HALVES, n_repeats=1)
 
 
+def test_a_pool_with_categories_is_known_by_its_predictions(data):
+    X, y = data[0].assign(shop=np.resize(list("pqrs"), 240)), np.where(data[1] > 0, "up", "down")
+    model, rows = (
+        CatBoostClassifier(30, cat_features=["shop"], **QUIET),
+        X.sample(frac=1, random_state=0).index,
+    )
+    options = {"params": {"eval_set": Pool(X.loc[rows[:60]], y[rows[:60]], ["shop"])}, "cv": 2}
+    with pytest.raises(ValueError, match="holds rows that the folds test"):
+        sw.cross_importance(model, X, y, **options)
+    sw.cross_importance(model, X.loc[rows[60:]], y[rows[60:]], n_repeats=1, **options)
+
+
 class Stopping(Ridge):
     def fit(self, X, y, eval_set):
         return super().fit(np.arange(2)[:, None], [0, 1])

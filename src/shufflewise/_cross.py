@@ -110,7 +110,7 @@ class Plan:
     ) -> list[Any]:
         """Return a result for each layer of features, all from the same folds and fits."""
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
-        refuse_test_rows(self.fitter.params, sample, [test for _, test in folds])
+        refuse_test_rows(self.fitter.params, sample, folds, self.fitter.fit)
         if self.fitter.offsets(sample.n_given) is not None:
             note = (
                 "The offset counts in every prediction and is never shuffled. Skill, and chance, "

@@ -4,9 +4,9 @@ In a coarse table, rows of separate samples are often equal by chance. So equal 
 only where chance cannot explain them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import sparse, special
 
 from shufflewise._common import Array, quoted
 from shufflewise._errors import BadInput
+from shufflewise._models.pipelines import unwrap
 from shufflewise._sample import Sample
 from shufflewise._table import Table, as_table
 
@@ -30,10 +31,18 @@ def is_for_evaluation(name: str) -> bool:
     return keyword.startswith("eval_") or keyword.endswith(("_val", "_eval_set"))
 
 
-def refuse_test_rows(params: Mapping[str, Any], sample: Sample, tests: Sequence[Array]) -> None:
+def refuse_test_rows(
+    params: Mapping[str, Any],
+    sample: Sample,
+    folds: Sequence[tuple[Array, Array]],
+    fit: Callable[[Sample], Any],
+) -> None:
     for name, X, y in _eval_sets(params):
-        is_tested = np.isin(sample.rows, np.concatenate(tests))
-        if _holds_test_rows(sample, is_tested, X, y, may_be_transformed="__" in name):
+        is_tested = np.isin(sample.rows, np.concatenate([test for _, test in folds]))
+        ours, theirs = sample, X
+        if hasattr(X, "get_label"):
+            ours, theirs = _opened(X, sample, lambda: fit(sample.take(folds[0][0])))
+        if _holds_test_rows(ours, is_tested, theirs, y, may_be_transformed="__" in name):
             raise BadInput(
                 f"params[{quoted(name)}] holds rows that the folds test, so early stopping would "
                 "see them. Set those rows aside, and pass only the others as X and y."
@@ -41,7 +50,7 @@ def refuse_test_rows(params: Mapping[str, Any], sample: Sample, tests: Sequence[
 
 
 def _eval_sets(params: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
-    """Yield each set with its argument's name. X is None where it cannot be read."""
+    """Yield each set with its argument's name."""
     for name, value in params.items():
         keyword, sets = name.split("__")[-1], []
         if keyword == "eval_set":
@@ -53,11 +62,21 @@ def _eval_sets(params: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
         for each in filter(_is_a_set, sets):
             if isinstance(each, tuple | list):
                 yield name, each[0], each[1]
-            else:  # A Pool, which gives its features only if numeric.
-                X = None
-                with suppress(Exception):
-                    X = each.get_features()
-                yield name, X, each.get_label()
+            else:
+                yield name, each, each.get_label()
+
+
+def _opened(pool: Any, sample: Sample, fit: Callable[[], Any]) -> tuple[Sample, Any]:
+    """A Pool with categories hides its features, so a model's output stands for them."""
+    with suppress(Exception):  # CatBoost's own kind.
+        return sample, pool.get_features()
+    inner = unwrap(fit())
+    predict = getattr(inner.model, "predict_proba", inner.model.predict)
+    ours, theirs = (
+        predict(X).reshape(X.shape[0], -1)[:, -1:]
+        for X in (inner.through_steps(sample.table.copy()), pool)
+    )
+    return replace(sample, table=as_table(ours)), theirs
 
 
 def _is_a_set(value: Any) -> bool:
@@ -83,20 +102,20 @@ def _holds_test_rows(
     if sample.y is None or sparse.issparse(sample.y) or not np.ndim(y) or not len(y):
         return False
     order = np.argsort(sample.origin)  # A panel's rows go back to the caller's order.
-    ours, theirs = sample.table.take(order), None if X is None else as_table(X, fewest_rows=1)
-    if theirs and theirs.n_rows != len(y):
+    ours, theirs = sample.table.take(order), as_table(X, fewest_rows=1)
+    if theirs.n_rows != len(y):
         return False  # The model will say so.
     targets = sample.target[order], np.asarray(y)
-    if theirs and theirs.has_names and all(name in ours for name in theirs.names):
+    if theirs.has_names and all(name in ours for name in theirs.names):
         ours = ours.select([ours.position(name, "X") for name in theirs.names])
-    is_comparable = theirs is not None and len(theirs.names) == len(ours.names)
+    is_comparable = len(theirs.names) == len(ours.names)
     if is_comparable and _has_copies(
         _rows(ours, targets[0]), _rows(theirs, targets[1]), is_tested[order], _is_fine(ours)
     ):
         return True
     if is_comparable and not may_be_transformed:
         return False
-    # Features that a pipeline has changed, or that a Pool hides, leave the target to go by.
+    # Features that a pipeline has changed leave the target to go by.
     return _has_copies(
         _rows(ours, targets[0], with_features=False),
         _rows(theirs, targets[1], with_features=False),
@@ -155,13 +174,12 @@ def _is_fine(table: Table) -> bool:
     return sum(len(pd.unique(each)) == len(each) for each in fractions) >= 2
 
 
-def _rows(table: Table | None, y: Array, with_features: bool = True) -> Rows:
+def _rows(table: Table, y: Array, with_features: bool = True) -> Rows:
     target = _row_keys(as_table(y.reshape(len(y), -1), fewest_rows=1))
-    native = table.native if table else None
     return Rows(
-        _row_keys(table) if table and with_features else np.zeros_like(target),
+        _row_keys(table) if with_features else np.zeros_like(target),
         target,
-        native.index if isinstance(native, pd.DataFrame) else None,
+        table.native.index if isinstance(table.native, pd.DataFrame) else None,
     )
 
 
