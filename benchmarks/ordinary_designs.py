@@ -61,13 +61,13 @@ def truth(task, model, rng, n_rows):
 def outcomes(results, true):
     found = {}
     for score, result in results.items():
-        frame = result.to_frame().loc[result.feature_names]
-        if frame.verdict.iloc[STRONG] != "untested":
-            found[score, "false positives"] = (frame.p_value.iloc[NOISE] < 0.05).mean()
-            found[score, "coverage"] = (
-                frame.ci_low.iloc[STRONG] <= true[score] <= frame.ci_high.iloc[STRONG]
-            )
-            found[score, "power"] = frame.p_value.iloc[WEAK] < 0.05
+        frame = result.to_frame()
+        order = frame.index.get_indexer(result.feature_names)
+        p, low, high = (frame[name].to_numpy()[order] for name in ("p_value", "ci_low", "ci_high"))
+        if not np.isnan(p[STRONG]):
+            found[score, "false positives"] = (p[NOISE] < 0.05).mean()
+            found[score, "coverage"] = low[STRONG] <= true[score] <= high[STRONG]
+            found[score, "power"] = p[WEAK] < 0.05
     return found
 
 

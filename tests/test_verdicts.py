@@ -77,6 +77,14 @@ def test_a_class_with_one_row_in_each_fold(rng):
     assert np.mean(np.less(found, 0.05)) < 0.065
 
 
+def test_a_lone_row_of_a_class_counts_in_the_standard_error(rng):
+    X = rng.normal(size=(2000, 2))
+    y = np.r_[2, X[1:, 0] > 0]
+    options = {"scoring": "roc_auc_ovr", "n_repeats": 20, "random_state": 0}
+    frame = sw.permutation_importance(LogisticRegression().fit(X, y), X, y, **options).to_frame()
+    assert (frame.std_error >= frame.spread).all()
+
+
 def test_forms_of_squared_error_give_one_test(rng):
     X = rng.normal(size=(600, 8))
     y = X[:, 0] + rng.lognormal(sigma=1.5, size=600)

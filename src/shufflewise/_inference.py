@@ -140,16 +140,16 @@ class Blocks:
         """Return the errors of the mean harm, plus a term of the rows alone.
 
         `besides` holds that term's centred sums, by group and block. It grows with the drop, so
-        it has no part in the null error. `hidden` is null variance that the harms do not show.
+        it has no part in the null error. `hidden` is variance that the harms do not show.
         """
         n_repeats = sums[:, 1, : self.count].sum(axis=1)
         variance = self._variance(sums, n_repeats, 0.0)
         # The blocks miss a rare event that these rows happen to lack, such as a positive row with
         # a rare flag. The shuffles do bring it about. If the feature is noise, each harm that they
         # do was as likely to be a gain of the same size, so the harms alone give the variance.
-        mirrored = sums[:, 0, HARMFUL_SQUARES] / n_repeats + hidden
+        null = np.maximum(variance, sums[:, 0, HARMFUL_SQUARES] / n_repeats) + hidden
         seen = variance if besides is None else self._variance(sums, n_repeats, besides / self.unit)
-        return Noise(np.sqrt(seen), np.sqrt(np.maximum(variance, mirrored))).times(self.unit)
+        return Noise(np.sqrt(seen + hidden), np.sqrt(null)).times(self.unit)
 
     def _variance(self, sums: Array, n_repeats: Array, besides: Array | float) -> Array:
         values, ones = sums[:, 0], sums[:, 1]
