@@ -34,13 +34,15 @@ def score_tile(
     totals = np.zeros((len(donors), len(groups)))
     sums = np.zeros((2 * (blocks.count if blocks else 1) + N_OVERALL, len(groups)))
     ones, errors = np.zeros(len(sums)), tally.baseline[rows] - target.numbers[rows]
-    unit = np.sqrt(tally.metric.unit)
+    unit, is_weighted = np.sqrt(tally.metric.unit), target.uneven_weights is not None
     values = values.view()
     values.flags.writeable = False  # The caller's may be, and each kind would be compiled anew.
     _add_rises(
         values, coef / unit, errors / unit, target.weights[rows], rows.start,
-        np.ascontiguousarray(donors), own, theirs, totals, sums, ones,
+        np.ascontiguousarray(donors), own, theirs, totals, sums, ones, is_weighted,
     )  # fmt: skip
+    if not is_weighted:  # Then this sum follows from those by donor, and the kernel is spared it.
+        sums[PLAIN] = target.weights[0] * np.split(sums[:-N_OVERALL], 2)[1].sum(axis=0)
     both = np.stack(np.broadcast_arrays(sums.T, ones), axis=1) if blocks else 0.0
     return [(slice(None), tally.metric.unit * totals.T[None], both)] * len(tallies)
 
@@ -63,7 +65,7 @@ def _prefetch(_: Any, values: Any, cell: Any) -> Any:
 @kernel
 def _add_rises(
     values: Array, coef: Array, errors: Array, weights: Array, first_row: int, donors: Array,
-    own: Array, theirs: Array, totals: Array, sums: Array, ones: Array,
+    own: Array, theirs: Array, totals: Array, sums: Array, ones: Array, is_weighted: bool,
 ) -> None:  # fmt: skip
     """Add each pair's rise in loss to `totals` by repeat, and to `sums` as `Blocks.sums` does."""
     n_groups, n_blocks = len(coef), (len(sums) - N_OVERALL) // 2
@@ -79,7 +81,7 @@ def _add_rises(
             _add_pair(
                 values[donor], values[row], coef, twice_error, weight, apart,
                 totals[repeat], sums[mine], sums[other],
-                sums[PLAIN], sums[SQUARES], sums[HARMFUL_SQUARES],
+                sums[PLAIN], sums[SQUARES], sums[HARMFUL_SQUARES], is_weighted,
             )  # fmt: skip
             ones[mine] += weight
             ones[other] += apart
@@ -91,7 +93,7 @@ def _add_rises(
 def _add_pair(
     donated: Array, own: Array, coef: Array, twice_error: float, weight: float, apart: float,
     total: Array, mine: Array, other: Array, squared_weights: Array, squares: Array,
-    harmful_squares: Array,
+    harmful_squares: Array, is_weighted: bool,
 ) -> None:  # fmt: skip
     for g in range(len(coef)):
         change = coef[g] * (donated[g] - own[g])
@@ -99,6 +101,7 @@ def _add_pair(
         total[g] += weight * rise
         mine[g] += weight * rise
         other[g] += apart * rise
-        squared_weights[g] += apart**2 * rise
+        if is_weighted:
+            squared_weights[g] += apart**2 * rise
         squares[g] += (apart * rise) ** 2
         harmful_squares[g] += (weight * max(rise, 0.0)) ** 2
