@@ -22,6 +22,8 @@ RARE_ROWS = 3  # The more so when few rows are outside the largest class.
 SLOPE_FACTOR = 1.06  # A slope understates what one row does to a ranking, a correlation or F1.
 RUN_FACTOR = 1.1  # Runs of neighbours are few, and not quite independent.
 FOLD_FACTOR = 1.2  # Folds train on each other's test rows, so their errors are not independent.
+# A real feature's harms hold its effect as well as noise, so all of them would blunt its test.
+MIRRORED_SHARE = 0.75
 FEWEST_ROWS, FEWEST_GROUPS, FEWEST_RARE = 30, 10, 5
 FEWEST_DEGREES = 4  # With fewer, a t-test finds next to nothing.
 FALSE_DISCOVERY_RATE = 0.10
@@ -147,7 +149,8 @@ class Blocks:
         # The blocks miss a rare event that these rows happen to lack, such as a positive row with
         # a rare flag. The shuffles do bring it about. If the feature is noise, each harm that they
         # do was as likely to be a gain of the same size, so the harms alone give the variance.
-        null = np.maximum(variance, sums[:, 0, HARMFUL_SQUARES] / n_repeats) + hidden
+        mirrored = MIRRORED_SHARE * sums[:, 0, HARMFUL_SQUARES] / n_repeats
+        null = np.maximum(variance, mirrored) + hidden
         seen = variance if besides is None else self._variance(sums, n_repeats, besides / self.unit)
         return Noise(np.sqrt(seen + hidden), np.sqrt(null)).times(self.unit)
 
