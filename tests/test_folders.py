@@ -130,3 +130,14 @@ def test_the_task_and_codes_for_missing_are_honoured(tmp_path, saved):
     assert run_json(*options, "--task", "classification")["baseline_score"] == pytest.approx(
         roc_auc_score(frame.y, model.predict(frame[["a", "k"]]))
     )
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+def test_columns_can_be_shuffled_together(tmp_path, saved, has_names):
+    frame = make_frame().assign(b=1.0, shop=np.arange(360) % 20)
+    X = frame[["a", "k", "b"]]
+    model = saved(Ridge().fit(X if has_names else X.to_numpy(), frame.y))
+    folder = write_parts(frame, tmp_path / "parts")
+    for source in (folder, folder / "0.parquet"):
+        result = run_json(source, *model, "--together", "both=a,k", "--groups", "shop")
+        assert [row["feature"] for row in result["features"]] == ["both", "b"]

@@ -84,7 +84,7 @@ def measure_folder(request: Request, model: Any) -> Importance:
         scoring=request.scoring or usual_score(n_classes, bool(request.period)),
         n_repeats=request.n_repeats,
         random_state=request.seed,
-        features=roles.measured or roles.inputs,
+        features=roles.measured,
         feature_groups=roles.together,
         horizon=request.horizon,
         engine=request.engine,

@@ -26,6 +26,7 @@ class Roles:
     is_chosen: bool
     """Whether the user or the model chose the inputs, so that none may be left out."""
     measured: list[str] | None
+    """The inputs to shuffle alone. None for all that are in no group."""
     together: Any
     """This and `measured` call the inputs as `input_names` does."""
 
@@ -48,7 +49,8 @@ def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
     if model is not None and asked:  # A model without names goes by their order.
         inputs.sort(key=asked.index)
     together = _together(request.together or [], names)
-    if isinstance(together, dict) and (outside := {*chain(*together.values())} - {*inputs}):
+    grouped = {*chain(*together.values())} if isinstance(together, dict) else set()
+    if outside := grouped.difference(inputs):
         raise BadInput(
             f"--together names {listed(sorted(outside))}, which is not among the features."
         )
@@ -67,7 +69,7 @@ def assign_roles(request: Request, names: Sequence[str], model: Any) -> Roles:
             group: [called.get(name, name) for name in members]
             for group, members in together.items()
         }
-    measured = [called[name] for name in needed if name in inputs]
+    measured = [called[name] for name in needed if name in inputs and name not in grouped]
     return Roles(target, labels, needed, True, measured, together)
 
 
