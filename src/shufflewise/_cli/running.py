@@ -19,6 +19,8 @@ from shufflewise._permutation import permutation_importance
 
 
 def run_file(request: Request, out: Path | None) -> None:
+    # A saved model without names is given its columns in order, and the command says so itself.
+    warnings.filterwarnings("ignore", "X has feature names, but")
     with workspace(request, out, (".json",)):
         model = request.model_file and load_model(request.model_file, request.allow_pickle)
         if request.file.is_dir():
@@ -33,7 +35,6 @@ def run_file(request: Request, out: Path | None) -> None:
 def _measure(request: Request, study: Study, model: Any) -> Any:
     options = study.options(request)
     if model is not None:
-        warnings.filterwarnings("ignore", "X has feature names, but")
         return permutation_importance(
             model, study.X, study.y, features=study.roles.measured, **options
         )
