@@ -46,6 +46,14 @@ def test_a_flag_that_no_positive_happens_to_have_is_noise(rng):
         assert np.mean([p_values(run[score])[1:] < 0.05 for run in runs]) < 0.065
 
 
+def test_and_so_it_is_in_exact_mode(rng):
+    options = {"scoring": "neg_log_loss", "n_repeats": "exact"}
+    runs = [
+        sw.cross_importance(LogisticRegression(), *rare_events(rng), **options) for _ in range(12)
+    ]
+    assert np.mean([p_values(run)[1:] < 0.05 for run in runs]) < 0.065
+
+
 def test_a_real_rare_flag_is_still_found(rng):
     X, y = rare_events(rng, effect=2.5)
     result = sw.cross_importance(LogisticRegression(), X, y, scoring="roc_auc", random_state=0)
@@ -54,12 +62,11 @@ def test_a_real_rare_flag_is_still_found(rng):
     )
 
 
-@pytest.mark.parametrize("options", [{"method": "refit"}, {"n_repeats": "exact"}])
-def test_without_drawn_shuffles_such_a_flag_is_untested_and_kept(rng, options):
+def test_in_a_refit_such_a_flag_is_untested_and_kept(rng):
     X, y = rare_events(rng, effect=2.5)
     X = pd.DataFrame(X[:, :3], columns=["a", "real", "idle"]).assign(b=rng.normal(size=len(y)))
     selector = sw.SelectByShuffling(
-        LogisticRegression(), "neg_log_loss", threshold="significant", **options
+        LogisticRegression(), "neg_log_loss", threshold="significant", method="refit"
     ).fit(X, y)
     verdicts = selector.importance_.to_frame().verdict[list(X)]
     assert list(verdicts) == ["signal", "signal", "untested", "within noise"]

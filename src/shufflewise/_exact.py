@@ -91,11 +91,16 @@ class _EveryDonor:
             return np.asarray(values.mean())
         return np.asarray((np.bincount(self.strata, values) / self.sizes)[self.strata])
 
-    def _part(self, tally: Tally, taken: Array, given: Array) -> tuple[Array, Array]:
-        """Take each row's mean rise in loss, and the weighted rise that it causes as a donor."""
+    def _part(self, tally: Tally, taken: Array, given: Array, harms: Array) -> tuple[Array, Array]:
+        """Take each row's mean rise in loss, and the weighted rise that it causes as a donor.
+
+        `harms` is its mean squared harm, in the metric's unit: see `Blocks.noise`.
+        """
         sums = np.zeros(1)
         if tally.blocks:
-            sums = tally.blocks.exact_sums(self.weights * taken, given - self._mean(given))
+            sums = tally.blocks.exact_sums(
+                self.weights * taken, given - self._mean(given), self.weights**2 @ harms
+            )
         return tally.means(taken)[:, None, None], sums
 
     def finish(self, parts: list[list[tuple[Array, Array]]]) -> list[Drops]:
@@ -119,7 +124,10 @@ class _EveryDonor:
         error, weights = self.job.sample.target.astype(np.float64) - baseline, self.weights
         taken = term * (2 * error + term) + self._mean(term**2)
         given = term * (term * self._mean(weights) - 2 * self._mean(weights * (error + term)))
-        return [self._part(tally, taken, given) for tally in self.tallies]
+        # For a feature of noise, a row's mean squared harm is its variance between donors.
+        unit = self.tallies[0].metric.unit
+        harms = 4 * (error + term) ** 2 / unit * self._mean(term**2 / unit)
+        return [self._part(tally, taken, given, harms) for tally in self.tallies]
 
     def by_kind(self, group: Columns, kinds: Array | None) -> list[tuple[Array, Array]]:
         if kinds is None:
@@ -128,7 +136,7 @@ class _EveryDonor:
         shape = len(self.sizes), len(examples)
         counts = np.bincount(self.strata * shape[1] + kinds, minlength=shape[0] * shape[1])
         chances = counts.reshape(shape) / self.sizes[:, None]
-        taken = np.zeros((len(self.tallies), len(kinds)))
+        taken, harms = np.zeros((2, len(self.tallies), len(kinds)))
         caused = np.zeros((len(self.tallies), *shape))
         for tile in lay_tiles(self.job, 1, len(examples), len(group)):
             stop_if_abandoned()
@@ -137,14 +145,17 @@ class _EveryDonor:
             strata, weights = self.strata[rows], self.weights[rows]
             for t, tally in enumerate(self.tallies):
                 rises = tally.rises(predictions[tally.metric.response], rows)[0]
+                squares = (rises.clip(0) / tally.metric.unit) ** 2
                 if len(self.sizes) == 1:
+                    harms[t, rows] += chances[0, some] @ squares
                     taken[t, rows] += chances[0, some] @ rises
                     caused[t, 0, some] += rises @ weights
                 else:
                     taken[t, rows] += np.einsum("ik,ki->i", chances[strata, some], rises)
+                    harms[t, rows] += np.einsum("ik,ki->i", chances[strata, some], squares)
                     by_stratum = (weights, strata, np.arange(len(strata) + 1))
                     caused[t, :, some] += (
                         sparse.csc_array(by_stratum, (shape[0], len(strata))) @ rises.T
                     )
         given = caused[:, self.strata, kinds] / self.sizes[self.strata]
-        return [self._part(*each) for each in zip(self.tallies, taken, given, strict=True)]
+        return [self._part(*each) for each in zip(self.tallies, taken, given, harms, strict=True)]

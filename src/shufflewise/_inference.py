@@ -131,10 +131,14 @@ class Blocks:
         self._latest = key, found, donors  # Holding the donors keeps their address theirs.
         return found
 
-    def exact_sums(self, taken: Array, given: Array) -> Array:
-        """Return the same for one group, from each row's total as recipient and as donor."""
+    def exact_sums(self, taken: Array, given: Array, harmful_squares: float) -> Array:
+        """Return the same for one group, from each row's total as recipient and as donor.
+
+        `harmful_squares` is already in multiples of the squared unit.
+        """
         sums = np.zeros((1, 2, 2 * self.count + N_OVERALL))
         sums[0, 0, :-N_OVERALL] = np.append(self.totals(taken), self.totals(given)) / self.unit
+        sums[0, 0, HARMFUL_SQUARES] = harmful_squares
         sums[0, 1, : self.count] = self.shares
         return sums
 

@@ -76,7 +76,7 @@ def _too_good(score: str, baseline: float, edge: float, sample: Sample) -> str:
 def on_rare(names: Sequence[Hashable]) -> list[str]:
     text = (
         f"There are no intervals for {listed(names)}: too few rows outside the largest class "
-        "have any but the usual value. Shuffling with a number of repeats can test them."
+        "have any but the usual value. Shuffling can test them."
     )
     return [Note.of(Kind.UNTESTED, text)] if names else []
 

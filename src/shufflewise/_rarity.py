@@ -1,6 +1,6 @@
 """Features whose test would hang on a handful of rows of a rare class.
 
-Drawn shuffles show what such rows would have done. A refit or an exact mean draws none.
+Shuffles show what such rows would have done. A refit has none.
 """
 
 from contextlib import suppress

@@ -53,7 +53,7 @@ def summarise(
     is_confined = ~unmeasured & (
         setup["method"] != "refit" and confined(sample, features, [fold.rows for fold in folds])
     )
-    is_drawn = setup["method"] not in ("refit", "exact")
+    is_drawn = setup["method"] != "refit"
     results = {
         score: replace(
             _combine(score, folds, sample, features, is_in_time, is_drawn),
@@ -85,7 +85,7 @@ def _combine(
     is_in_time: bool,
     is_drawn: bool,
 ) -> Importance:
-    """`is_drawn` is whether the drops come from shuffles that were drawn at random."""
+    """`is_drawn` is whether the drops come from shuffles that were drawn or averaged over."""
     findings = [fold.findings[score] for fold in folds]
     scored = np.zeros(sample.origin.max() + 1, bool)
     for fold in folds:
