@@ -13,10 +13,10 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from shufflewise._cli import selecting
-from shufflewise._cross import Plan
 from shufflewise._fitting import Fitter
 from shufflewise._nesting import nested_score
 from shufflewise._options import Options
+from shufflewise._plan import Plan
 from shufflewise._sample import Labels, read_sample
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._common import Array, cut
+from shufflewise._arrays import Array, cut
 from shufflewise._order import Ranking
 from shufflewise._table import Table
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._association import Associations
-from shufflewise._common import Array, quoted
+from shufflewise._common import quoted
 from shufflewise._errors import BadInput
 from shufflewise._linkage import clusters, nearest_of_each
 from shufflewise._sample import Labels, Sample, read_sample

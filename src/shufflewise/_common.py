@@ -1,18 +1,8 @@
-"""Types and message helpers that every layer shares."""
+"""Names, lists and counts as messages show them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from importlib import import_module
-from numbers import Integral
-from typing import Any, TypeAlias
-
-from numpy.typing import NDArray
-
-from shufflewise._errors import BadInput, MissingExtra
-
-Array: TypeAlias = NDArray[Any]
-Columns: TypeAlias = tuple[int, ...]
-"""Positions of the columns that are shuffled as one."""
+from typing import Any
 
 
 def quoted(value: Any) -> str:
@@ -46,26 +36,3 @@ def suggestion(wanted: Any, known: Iterable[Any]) -> str:
     if close := get_close_matches(str(wanted).casefold(), by_text, n=1):
         return f"Did you mean {quoted(by_text[close[0]])}?"
     return f"Choose from {listed(by_text.values())}."
-
-
-def cut(total: int, size: int) -> list[slice]:
-    return [slice(first, min(first + size, total)) for first in range(0, total, size)]
-
-
-def require_whole(argument: str, value: Any, least: int) -> None:
-    if not is_whole(value) or value < least:
-        raise BadInput(f"{argument} must be a whole number from {least}, not {quoted(value)}.")
-
-
-def is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
-
-
-def import_extra(module: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise MissingExtra(
-            f"This needs the extra {quoted(extra)}, shufflewise[{extra}]. "
-            f'In a copy of the project, run: pip install ".[{extra}]"'
-        ) from error

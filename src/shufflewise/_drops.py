@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Columns, cut
+from shufflewise._arrays import Array, Columns, cut
 from shufflewise._engines.base import Engine
 from shufflewise._heap import keep_large_blocks
 from shufflewise._job import Job

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from shufflewise._common import Array, quoted
+from shufflewise._arrays import Array
+from shufflewise._common import quoted
 from shufflewise._errors import BadInput
 from shufflewise._models.pipelines import unwrap
 from shufflewise._sample import Sample

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._common import Array, Columns, cut
+from shufflewise._arrays import Array, Columns, cut
 from shufflewise._engines.base import Engine
 from shufflewise._errors import BadInput, Unsupported
 from shufflewise._job import Job

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._inference import Noise
 from shufflewise._metrics.scorers import Foreign
 from shufflewise._tallies.base import Drops, Tally

@@ -13,7 +13,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from shufflewise._common import Array, is_whole, quoted
+from shufflewise._arguments import is_whole
+from shufflewise._arrays import Array
+from shufflewise._common import quoted
 from shufflewise._errors import BadInput, BadType
 from shufflewise._eval_sets import is_for_evaluation
 from shufflewise._models import OFFSETS, habits_of

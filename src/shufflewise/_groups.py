@@ -5,8 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from shufflewise._arrays import Array, Columns
 from shufflewise._clusters import find_twins
-from shufflewise._common import Array, Columns, quoted
+from shufflewise._common import quoted
 from shufflewise._errors import BadInput, BadType
 from shufflewise._sample import Sample
 from shufflewise._table import Table

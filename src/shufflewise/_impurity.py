@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._errors import BadInput, Unsupported
 from shufflewise._models import expected_by, read_gains, reading
 from shufflewise._models.columns import Route

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import fft, sparse, special, stats
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._sample import Sample
 
 N_BLOCKS = 50

@@ -10,11 +10,11 @@ import pandas as pd
 
 from shufflewise._clusters import MOST_COLUMNS, Twins, find_twins, varying_among
 from shufflewise._common import quoted
-from shufflewise._cross import Plan
 from shufflewise._errors import BadInput
 from shufflewise._groups import Features, positions
 from shufflewise._inference import q_values, stand_out
 from shufflewise._note import Kind, of_kind
+from shufflewise._plan import Plan
 from shufflewise._result import Importance
 from shufflewise._sample import Sample
 from shufflewise._scorers import names_several

@@ -9,8 +9,8 @@ from scipy.cluster import hierarchy
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
+from shufflewise._arrays import Array, cut
 from shufflewise._association import BLOCK, Associations
-from shufflewise._common import Array, cut
 
 LINKED_AT_ONCE = 4096  # Columns. Their linkage takes 200 MB and under a second.
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import fft
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 
 ROWS_CHECKED, FEW_CLASSES = 20_000, 10
 SLIGHT, BY_CHANCE = 0.1, 4  # An autocorrelation, and a number of its standard errors.

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from shufflewise._cross import Plan
 from shufflewise._fitting import Fitter
+from shufflewise._held_out import measure
 from shufflewise._job import unheard
-from shufflewise._permutation import measure
+from shufflewise._plan import Plan
 from shufflewise._sample import Sample
 from shufflewise._splits import classifies, draw_folds
 from shufflewise._threads import threads

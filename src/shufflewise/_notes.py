@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._clusters import Twins, find_twins
-from shufflewise._common import Array, listed
+from shufflewise._common import listed
 from shufflewise._groups import Features, positions
 from shufflewise._inference import Errors
 from shufflewise._note import Kind, Note

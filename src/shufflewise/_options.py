@@ -5,7 +5,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from shufflewise._common import counted, is_whole, quoted, suggestion
+from shufflewise._arguments import is_whole
+from shufflewise._common import counted, quoted, suggestion
 from shufflewise._engines import ENGINES
 from shufflewise._errors import BadInput
 from shufflewise._models.pipelines import unwrap

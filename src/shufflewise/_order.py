@@ -4,7 +4,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, stats
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 
 CELLS_CHECKED = 2_000_000  # Of entities by times. More would cost time and tell no more.
 FADED = 0.05  # Of the autocorrelation at one step.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, counted, quoted, untargeted
+from shufflewise._arrays import Array
+from shufflewise._common import counted, quoted, untargeted
 from shufflewise._errors import BadInput
 from shufflewise._overlap import Overlap, find_overlap
 from shufflewise._periods import read_periods

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, quoted
+from shufflewise._arrays import Array
+from shufflewise._common import quoted
 from shufflewise._dates import AmbiguousDate, parse_dates, unevenness
 from shufflewise._errors import BadInput
 from shufflewise._same_period import Steps, group_by_assets, group_by_sizes

@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import uintp, void
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._compiling import helper, intrinsic, kernel
 from shufflewise._inference import HARMFUL_SQUARES, N_OVERALL, PLAIN, SQUARES
 from shufflewise._tallies.kinds import LossTally

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._groups import Features, positions
 from shufflewise._sample import Sample
 

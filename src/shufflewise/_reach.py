@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from shufflewise._arrays import Array, cut
 from shufflewise._association import explained_by
-from shufflewise._common import Array, cut
 from shufflewise._groups import Features, positions
 from shufflewise._sample import Sample
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._engines.base import Predictions
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._errors import Unsupported

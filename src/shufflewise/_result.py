@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, counted, quoted
+from shufflewise._arrays import Array
+from shufflewise._common import counted, quoted
 from shufflewise._errors import BadInput
 from shufflewise._inference import Errors, deviation, q_values, stand_out
 from shufflewise._note import Kind, Note

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 
 CLOSE = 0.2  # Of an asset's shortest step: five days of a month, or one of a week.
 FURTHEST = 7  # Days. No holiday moves the end of a quarter or a year further.

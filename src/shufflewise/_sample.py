@@ -10,7 +10,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from shufflewise._common import Array, is_whole, quoted, require_whole, suggestion
+from shufflewise._arguments import is_whole, require_whole
+from shufflewise._arrays import Array
+from shufflewise._common import quoted, suggestion
 from shufflewise._errors import BadInput, BadType
 from shufflewise._panel import Panel, read_panel
 from shufflewise._table import Table, as_table

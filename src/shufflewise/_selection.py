@@ -12,12 +12,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._common import listed, suggestion
-from shufflewise._cross import Plan
 from shufflewise._errors import BadInput
 from shufflewise._fitting import Fitter
 from shufflewise._groups import as_names, read_features
 from shufflewise._keeping import check_threshold, select
 from shufflewise._options import Options
+from shufflewise._plan import Plan
 from shufflewise._sample import Labels, Sample, read_sample
 from shufflewise._scorers import usual_score
 from shufflewise._splits import classifies

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from shufflewise._common import Array, cut, is_whole
+from shufflewise._arguments import is_whole
+from shufflewise._arrays import Array, cut
 from shufflewise._errors import BadInput
 from shufflewise._sample import Sample
 from shufflewise._threads import stop_if_abandoned

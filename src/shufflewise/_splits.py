@@ -14,7 +14,9 @@ from sklearn.model_selection import (
     check_cv,
 )
 
-from shufflewise._common import Array, counted, is_whole, quoted
+from shufflewise._arguments import is_whole
+from shufflewise._arrays import Array
+from shufflewise._common import counted, quoted
 from shufflewise._errors import BadInput
 from shufflewise._sample import Sample
 from shufflewise._walk_forward import EvenWalkForward, WalkForward

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from shufflewise import _notes
+from shufflewise._arrays import Array
 from shufflewise._clusters import Twins
-from shufflewise._common import Array, counted, quoted
+from shufflewise._common import counted, quoted
 from shufflewise._errors import BadInput
 from shufflewise._finding import Finding, Measurement
 from shufflewise._groups import Features, varying

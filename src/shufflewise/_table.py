@@ -12,7 +12,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from shufflewise._common import Array, Columns, is_whole, listed, quoted, suggestion
+from shufflewise._arguments import is_whole
+from shufflewise._arrays import Array, Columns
+from shufflewise._common import listed, quoted, suggestion
 from shufflewise._errors import BadInput, BadType
 
 GLANCE = 32  # Rows that are enough to show that most columns vary.

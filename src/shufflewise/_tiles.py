@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from shufflewise._common import cut
+from shufflewise._arrays import cut
 from shufflewise._inference import Noise
 from shufflewise._job import Job
 from shufflewise._sample import Sample

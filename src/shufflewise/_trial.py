@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._table import Table
 
 

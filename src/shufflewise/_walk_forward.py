@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from shufflewise._common import Array, counted, require_whole
+from shufflewise._arguments import require_whole
+from shufflewise._arrays import Array
+from shufflewise._common import counted
 from shufflewise._errors import BadInput
 from shufflewise._periods import read_periods
 

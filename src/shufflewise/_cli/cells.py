@@ -5,10 +5,11 @@ import pandas as pd
 import pyarrow
 from pyarrow import compute, types
 
+from shufflewise._arrays import Array
 from shufflewise._cli.levels import joined_levels
 from shufflewise._cli.missing_codes import MissingCodes
 from shufflewise._cli.sheets.sheet import Sheet
-from shufflewise._common import Array, quoted
+from shufflewise._common import quoted
 from shufflewise._errors import BadInput
 
 SPREADSHEET_ERRORS = (

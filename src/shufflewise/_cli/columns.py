@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli.cells import NO_NUMBER, Cells
 from shufflewise._cli.numbers import read_numbers
 from shufflewise._cli.numerals import FEW_STRAYS
 from shufflewise._cli.strays import refuse_second_header, refuse_totals
-from shufflewise._common import Array, quoted
+from shufflewise._common import quoted
 from shufflewise._dates import AmbiguousDate, parse_dates
 from shufflewise._errors import BadInput
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from shufflewise._arrays import Array
 from shufflewise._cli.columns import kind_of
 from shufflewise._cli.digit_dates import as_days
-from shufflewise._common import Array
 
 MARGIN = 3  # Columns depend on each other in more ways than the estimate of chance allows for.
 LEAST_CHANCE = 0.25  # With this many expected, it takes four copied rows to count.

@@ -7,9 +7,10 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli.columns import kind_of
 from shufflewise._cli.identifiers import IDENTIFIER
-from shufflewise._common import Array, quoted
+from shufflewise._common import quoted
 from shufflewise._dates import AmbiguousDate, parse_dates
 from shufflewise._errors import BadInput
 

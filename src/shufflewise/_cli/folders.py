@@ -10,7 +10,7 @@ import pandas as pd
 
 from shufflewise._cli import say
 from shufflewise._cli.forgotten_missing import require_settled_missing
-from shufflewise._cli.missing_codes import MissingCodes, codes_by_column
+from shufflewise._cli.missing_codes import MissingCodes
 from shufflewise._cli.model_inputs import say_order
 from shufflewise._cli.model_trials import outputs, with_known_spelling
 from shufflewise._cli.model_values import (
@@ -24,7 +24,7 @@ from shufflewise._cli.model_values import (
 )
 from shufflewise._cli.parts import open_folder
 from shufflewise._cli.request import Request
-from shufflewise._cli.roles import Roles, assign_roles, columns_in, input_names
+from shufflewise._cli.roles import Roles, assign_roles, codes_by_column, columns_in, input_names
 from shufflewise._cli.targets import MOST_CLASSES
 from shufflewise._common import counted, quoted, untargeted
 from shufflewise._dates import parse_dates

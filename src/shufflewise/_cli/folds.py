@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
+from shufflewise._arrays import Array
 from shufflewise._cli.request import Request
-from shufflewise._common import Array, counted, quoted
+from shufflewise._common import counted, quoted
 from shufflewise._errors import BadInput
 from shufflewise._periods import order_periods, read_periods
 from shufflewise._splits import Fold

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli.missing_codes import suspect_code
 from shufflewise._cli.model_trials import outputs
-from shufflewise._common import Array, listed
+from shufflewise._common import listed
 from shufflewise._errors import BadInput
 from shufflewise._models import expected_by
 from shufflewise._models.expected import Splits

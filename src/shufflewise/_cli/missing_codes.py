@@ -1,16 +1,14 @@
 """Values that stand for "missing": those that the user names, and those that look so."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._cli.header import find_column, matching_columns
-from shufflewise._cli.request import Request
-from shufflewise._common import Array, listed
+from shufflewise._arrays import Array
+from shufflewise._common import listed
 
 FEWEST_OTHERS = 3  # Fewer different values have no range for a code to stand apart from.
 FAR = 10  # Ranges from the rest. Nearer than that, a zero or a large value is often real.
@@ -26,34 +24,14 @@ class MissingCodes:
     @property
     def numbers(self) -> list[float]:
         """So that -999 also finds a cell that is written -999.00."""
-        return [number for text in self.texts if (number := _as_number(text)) is not None]
+        return [number for text in self.texts if (number := as_number(text)) is not None]
 
     def matches(self, cell: str) -> bool:
         texts = {text.strip().lower() for text in self.texts}
-        return cell.strip().lower() in texts or _as_number(cell) in self.numbers
+        return cell.strip().lower() in texts or as_number(cell) in self.numbers
 
 
-def codes_by_column(request: Request, names: Sequence[str]) -> dict[str, MissingCodes]:
-    """Read the values of --missing: VALUE for every column, or COL=VALUE for one.
-
-    A bare 0 is for the features alone, since in a target or a label it is nearly always real.
-    """
-    others = (request.target, request.groups, request.period, request.asset, request.order_by)
-    not_features = {names[j] for name in others if name for j in matching_columns(names, name)}
-    codes: dict[str, list[str]] = {}
-    for text in request.missing or []:
-        name, _, value = text.rpartition("=")
-        if name and (_as_number(value) is not None or matching_columns(names, name)):
-            columns = [find_column(names, name, "--missing")]
-        else:
-            is_zero = _as_number(value := text) == 0
-            columns = [name for name in names if not (is_zero and name in not_features)]
-        for column in columns:
-            codes.setdefault(column, []).append(value)
-    return {name: MissingCodes(tuple(texts)) for name, texts in codes.items()}
-
-
-def _as_number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
     with suppress(ValueError):
         return None if "_" in text else float(text)  # Python would read 1_12 as 112.
     return None

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import kind_of
@@ -24,7 +25,7 @@ from shufflewise._cli.model_values import (
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, columns_in, input_names, require_count
 from shufflewise._cli.targets import read_target
-from shufflewise._common import Array, listed
+from shufflewise._common import listed
 from shufflewise._models import expected_by
 from shufflewise._models.expected import Expected, Input, Kind
 

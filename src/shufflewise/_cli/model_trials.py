@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli.model_values import FLAGS
-from shufflewise._common import Array
 from shufflewise._errors import BadInput
 from shufflewise._models.expected import Input
 from shufflewise._models.predictor import Predictor

@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli import say
 from shufflewise._cli.cells import NO_NUMBER
 from shufflewise._cli.levels import level_key
-from shufflewise._common import Array, listed, quoted
+from shufflewise._common import listed, quoted
 from shufflewise._errors import BadInput
 from shufflewise._models.expected import Expected, Input, Kind
 from shufflewise._models.levels import UNSEEN, Key, as_levels, level_positions

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from shufflewise._arrays import Array
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.numerals import Numerals
 from shufflewise._cli.strays import refuse_second_table
-from shufflewise._common import Array
 from shufflewise._threads import on_threads
 
 

@@ -12,9 +12,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pyarrow
 
+from shufflewise._arrays import Array
 from shufflewise._cli.cells import NO_NUMBER
 from shufflewise._cli.sheets.strings import bytes_of, strings_from
-from shufflewise._common import Array
 
 MARKS = (".", ",")
 FEW_STRAYS = 0.1  # A column with no greater share of words among its numbers holds numbers.

@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow
 from pyarrow import parquet, types
 
+from shufflewise._arguments import import_extra
 from shufflewise._cli.sheets import PARQUET
-from shufflewise._common import import_extra, listed, quoted
+from shufflewise._common import listed, quoted
 from shufflewise._errors import BadInput
 
 

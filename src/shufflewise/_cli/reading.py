@@ -8,9 +8,9 @@ import pandas as pd
 from shufflewise._cli import say
 from shufflewise._cli.cells import NO_VALUE, Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns
-from shufflewise._cli.missing_codes import codes_by_column, notes_on_codes
+from shufflewise._cli.missing_codes import notes_on_codes
 from shufflewise._cli.request import Request
-from shufflewise._cli.roles import Roles, columns_in
+from shufflewise._cli.roles import Roles, codes_by_column, columns_in
 from shufflewise._cli.sheets import open_sheet
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._common import counted, quoted

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from shufflewise._cli.header import find_column
+from shufflewise._cli.header import find_column, matching_columns
+from shufflewise._cli.missing_codes import MissingCodes, as_number
 from shufflewise._cli.request import Request
 from shufflewise._common import listed, quoted
 from shufflewise._errors import BadInput
@@ -121,3 +122,23 @@ def _together(texts: Sequence[str], names: Sequence[str]) -> Any:
             )
         groups[name] = columns_in(members, names, "--together")
     return groups or None
+
+
+def codes_by_column(request: Request, names: Sequence[str]) -> dict[str, MissingCodes]:
+    """Read the values of --missing: VALUE for every column, or COL=VALUE for one.
+
+    A bare 0 is for the features alone, since in a target or a label it is nearly always real.
+    """
+    others = (request.target, request.groups, request.period, request.asset, request.order_by)
+    not_features = {names[j] for name in others if name for j in matching_columns(names, name)}
+    codes: dict[str, list[str]] = {}
+    for text in request.missing or []:
+        name, _, value = text.rpartition("=")
+        if name and (as_number(value) is not None or matching_columns(names, name)):
+            columns = [find_column(names, name, "--missing")]
+        else:
+            is_zero = as_number(value := text) == 0
+            columns = [name for name in names if not (is_zero and name in not_features)]
+        for column in columns:
+            codes.setdefault(column, []).append(value)
+    return {name: MissingCodes(tuple(texts)) for name, texts in codes.items()}

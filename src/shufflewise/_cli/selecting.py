@@ -16,13 +16,13 @@ from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace, write_outputs
 from shufflewise._common import counted, listed, printable
-from shufflewise._cross import Plan
 from shufflewise._errors import BadInput
 from shufflewise._fitting import Fitter
 from shufflewise._groups import Features, read_features
 from shufflewise._keeping import check_threshold, select
 from shufflewise._nesting import nested_score
 from shufflewise._options import Options
+from shufflewise._plan import Plan
 from shufflewise._result import Importance
 from shufflewise._sample import Labels, Sample, read_sample
 

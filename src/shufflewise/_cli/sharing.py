@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
+from shufflewise._arrays import Array
 from shufflewise._cli.columns import kind_of
-from shufflewise._common import Array
 
 CLASSES_CHECKED = 5
 # Shares of the variance that a curve leaves, and of all of it. Less cannot flatter a score much.

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 from pyarrow import compute
 
+from shufflewise._arrays import Array
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.header import second_table
 from shufflewise._cli.numerals import Numerals
-from shufflewise._common import Array
 from shufflewise._errors import BadInput
 
 TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli import say
 from shufflewise._cli.cells import Cells
 from shufflewise._cli.columns import Habits, kind_of, read_columns
@@ -22,7 +23,7 @@ from shufflewise._cli.roles import Roles, assign_roles
 from shufflewise._cli.sheets.sheet import Sheet
 from shufflewise._cli.targets import LARGEST, read_target
 from shufflewise._cli.ties import find_ties
-from shufflewise._common import Array, listed, untargeted
+from shufflewise._common import listed, untargeted
 from shufflewise._errors import BadInput
 from shufflewise._periods import order_periods
 from shufflewise._scorers import usual_score

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from shufflewise._arrays import Array
 from shufflewise._cli.columns import kind_of
 from shufflewise._cli.copies import find_copies, row_hashes
 from shufflewise._cli.digit_dates import joined_dates
@@ -21,7 +22,7 @@ from shufflewise._cli.timelines import (
     positions_of,
     times_of,
 )
-from shufflewise._common import Array, counted, listed, quoted
+from shufflewise._common import counted, listed, quoted
 from shufflewise._neighbours import follows_its_neighbours
 from shufflewise._overlap import Overlap, find_overlap
 from shufflewise._panel import FEWEST_ASSETS, overlap_within_periods, span_of

@@ -8,11 +8,11 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from shufflewise._arrays import Array
 from shufflewise._cli.columns import kind_of
 from shufflewise._cli.digit_dates import as_days
 from shufflewise._cli.identifiers import IDENTIFIER
 from shufflewise._cli.sharing import outcomes_of, shared_part
-from shufflewise._common import Array
 from shufflewise._neighbours import follows_its_neighbours
 from shufflewise._periods import order_periods, read_periods
 

@@ -12,10 +12,11 @@ from typing import Any
 
 import joblib
 
+from shufflewise._arguments import import_extra
 from shufflewise._cli.outputs import check_format
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study
-from shufflewise._common import import_extra, printable
+from shufflewise._common import printable
 from shufflewise._errors import BadInput
 from shufflewise._options import Options
 from shufflewise._result import Importance

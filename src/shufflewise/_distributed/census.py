@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, listed
+from shufflewise._arrays import Array
+from shufflewise._common import listed
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.pool import Odds, Pool
 from shufflewise._distributed.roles import Roles

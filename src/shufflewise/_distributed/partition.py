@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._distributed.census import Census
 from shufflewise._distributed.places import hashed, places_in
 from shufflewise._distributed.pool import with_categories

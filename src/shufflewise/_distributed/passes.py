@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from shufflewise._common import cut
+from shufflewise._arrays import cut
 from shufflewise._job import unheard
 from shufflewise._threads import stoppable
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 
 PLACE, KEY = "__shufflewise_place__", "__shufflewise_key__"
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._distributed.places import places_in
 
 CELLS, FEWEST_ROWS, MOST_ROWS = 2**21, 5_000, 100_000

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, is_whole, quoted, suggestion
+from shufflewise._arguments import is_whole
+from shufflewise._arrays import Array
+from shufflewise._common import quoted, suggestion
 from shufflewise._distributed.text import inputs_by_column
 from shufflewise._errors import BadInput, BadType
 from shufflewise._models import expected_by

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, quoted
+from shufflewise._arrays import Array
+from shufflewise._common import quoted
 from shufflewise._distributed.partition import Brief, Share
 from shufflewise._distributed.passes import pass_over
 from shufflewise._distributed.roles import Roles

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 from shufflewise._inference import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks, jackknife
 from shufflewise._metrics.base import MeanLoss, Target

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._engines.base import Engine, FastEngine, Sums
 from shufflewise._engines.checking import Check
 from shufflewise._engines.linear import LinearSums

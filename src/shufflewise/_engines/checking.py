@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._engines.base import Engine, Predictions
 from shufflewise._engines.suspects import surprising_rows, unusual_rows
 from shufflewise._errors import BadInput

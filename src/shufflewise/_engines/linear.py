@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._engines.base import flatten, grid_offset, joint_codes
 from shufflewise._engines.matrices import Piecemeal, gather, pieces
 from shufflewise._errors import Unsupported

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._common import Array, cut
+from shufflewise._arrays import Array, cut
 from shufflewise._table import Table
 
 CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.

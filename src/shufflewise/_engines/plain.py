@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Columns, cut
+from shufflewise._arrays import Array, Columns, cut
 from shufflewise._engines.base import Predictions, joint_codes
 from shufflewise._engines.checking import spread_of
 from shufflewise._errors import Unsupported

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._engines.matrices import pieces
 from shufflewise._table import Table
 

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array, listed, quoted
+from shufflewise._arrays import Array
+from shufflewise._common import listed, quoted
 from shufflewise._errors import Undefined
 from shufflewise._order import Ranking
 from shufflewise._sample import take_rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Target, Whole
 from shufflewise._order import Ranking, dot

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Whole
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Whole
 from shufflewise._order import Ranking, dot

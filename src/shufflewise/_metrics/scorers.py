@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import BadType
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._trial import Trial

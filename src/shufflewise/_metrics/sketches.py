@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Target
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._models import (
     catboost,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer, r2_score
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models import heads
 from shufflewise._models.expected import (

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, listed
+from shufflewise._arrays import Array
+from shufflewise._common import listed
 from shufflewise._errors import BadInput, Unsupported
 from shufflewise._models import expected_by, habits_of, reading
 from shufflewise._models.expected import Expected, name_key

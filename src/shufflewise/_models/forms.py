@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._table import Table
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import special
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._models.forms import Head
 
 Link: TypeAlias = Callable[[Array], Array]

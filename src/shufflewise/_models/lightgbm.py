@@ -13,7 +13,7 @@ import pyarrow
 from pyarrow import compute
 from scipy import sparse, special
 
-from shufflewise._common import Array, cut
+from shufflewise._arrays import Array, cut
 from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._models import heads
 from shufflewise._models.expected import (

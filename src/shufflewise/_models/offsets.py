@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import BadInput
 from shufflewise._models import habits_of
 from shufflewise._models.pipelines import unwrap

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models.forms import is_exactly
 from shufflewise._table import Table, as_table

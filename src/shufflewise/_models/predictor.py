@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._common import Array, quoted
+from shufflewise._arrays import Array
+from shufflewise._common import quoted
 from shufflewise._errors import BadInput, BadType, Unsupported
 from shufflewise._models import expected_by, habits_of, heads, reading
 from shufflewise._models.expected import Expected, classes_of

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models.expected import (
     NUMBER,

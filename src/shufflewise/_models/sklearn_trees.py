@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models import heads
 from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts

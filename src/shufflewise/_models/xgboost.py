@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Unsupported
 from shufflewise._models import heads, ubjson
 from shufflewise._models.expected import (

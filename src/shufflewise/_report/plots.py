@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from shufflewise._common import printable, quoted, require_whole, suggestion
+from shufflewise._arguments import require_whole
+from shufflewise._common import printable, quoted, suggestion
 from shufflewise._errors import BadInput
 from shufflewise._result import Importance
 from shufflewise._text import shortened

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._errors import Undefined
 from shufflewise._inference import Blocks, Noise
 from shufflewise._metrics.scorers import Called, Foreign

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, cut
+from shufflewise._arrays import Array, cut
 from shufflewise._errors import Undefined
 from shufflewise._inference import SLOPE_FACTOR, Blocks, jackknife, shuffle_spread
 from shufflewise._metrics.base import MeanLoss, Whole

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._tallies.base import Drops, Tally
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow
 
+from shufflewise._arrays import cut
 from shufflewise._cli.header import column_names
 from shufflewise._cli.missing_codes import MissingCodes
-from shufflewise._common import cut
 from shufflewise._errors import BadInput
 
 MOST_BYTES = 2**32  # After unpacking.

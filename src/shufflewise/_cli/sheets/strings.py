@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow
 from pyarrow import compute
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 
 
 def bytes_of(cells: pyarrow.Array) -> tuple[Array, Array]:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow
 from pyarrow import csv
 
+from shufflewise._arrays import Array
 from shufflewise._cli.header import column_names, find_header, n_filled, numbered_header
 from shufflewise._cli.sheets.decoding import Text
 from shufflewise._cli.sheets.records import LONGEST_LINE, Record, records, squared
 from shufflewise._cli.sheets.sheet import HEAD_ROWS, Sheet
 from shufflewise._cli.sheets.strings import bytes_of, is_blank
-from shufflewise._common import Array
 from shufflewise._errors import BadInput
 from shufflewise._threads import on_threads
 

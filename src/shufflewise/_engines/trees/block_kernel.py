@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import uint64, uintp, void
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._compiling import helper, intrinsic, kernel
 
 BLOCK = 512

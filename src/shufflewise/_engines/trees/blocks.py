@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Columns, cut
+from shufflewise._arrays import Array, Columns, cut
 from shufflewise._engines.base import flatten, grid_offset
 from shufflewise._engines.trees.block_kernel import (
     BLOCK,

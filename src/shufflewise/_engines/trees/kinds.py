@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._common import Array, Columns
+from shufflewise._arrays import Array, Columns
 from shufflewise._engines.base import joint_codes
 from shufflewise._engines.matrices import Piecemeal, gather
 from shufflewise._models.forms import Trees

@@ -10,7 +10,7 @@ import numpy as np
 from numba import uintp
 from scipy import sparse
 
-from shufflewise._common import Array
+from shufflewise._arrays import Array
 from shufflewise._compiling import kernel
 from shufflewise._engines.matrices import gather, pieces
 from shufflewise._engines.trees.paths import go_right, pack_nodes

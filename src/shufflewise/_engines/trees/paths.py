@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import uint32, uintp
 
-from shufflewise._common import Array, Columns, cut
+from shufflewise._arrays import Array, Columns, cut
 from shufflewise._compiling import helper, kernel
 from shufflewise._engines.base import flatten
 from shufflewise._engines.matrices import Piecemeal, chunks, gather
