@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from timing import Row, cores, versus, warm
 
-from shufflewise._cli.cells import Cells
-from shufflewise._cli.columns import Habits, read_columns
-from shufflewise._cli.sheets import open_sheet
-from shufflewise._threads import threads
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Habits, read_columns
+from shufflewise._files.sheets import open_sheet
+from shufflewise._utils.threads import threads
 
 SWAP_MARKS = str.maketrans(",.", ".,")
 FORMATS = {

@@ -4,7 +4,7 @@ import joblib
 import pytest
 import skops.io
 
-from shufflewise._cli import model_files
+from shufflewise._files import model_files
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 import shufflewise as sw
-from shufflewise._distributed import panel as distributed_panel
-from shufflewise._sample import Labels, read_sample
-from shufflewise._splits import draw_folds
+from shufflewise._data.sample import Labels, read_sample
+from shufflewise._folds.splits import draw_folds
+from shufflewise._measure.distributed import panel as distributed_panel
 
 HOUR = pd.Timedelta(hours=1)
 ZONES = ["Asia/Tokyo", "America/New_York", "Europe/London"]

@@ -20,12 +20,12 @@ from sklearn.preprocessing import OneHotEncoder
 
 import shufflewise as sw
 from shufflewise import _engines
+from shufflewise._data.table import as_table
 from shufflewise._engines import checking
 from shufflewise._engines.checking import Check
 from shufflewise._models import read_model
 from shufflewise._models.forms import LEAF, Linear
 from shufflewise._models.pipelines import Unwrapped, unwrap
-from shufflewise._table import as_table
 
 N_ROWS, N_NOISE = 6000, 14
 PLANS = [f"plan {number:02}" for number in range(12)]

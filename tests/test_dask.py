@@ -201,7 +201,7 @@ def test_bad_frames(table, tmp_path):
 def test_the_fused_pass_takes_donors_from_the_pool(table, monkeypatch):
     model = Ridge().fit(table.drop(columns="y"), table.y)
     expected = sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame()
-    monkeypatch.setattr("shufflewise._drops.WORTH_COMPILING", 0)
+    monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
     pd.testing.assert_frame_equal(
         sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame(),
         expected,
@@ -211,7 +211,7 @@ def test_the_fused_pass_takes_donors_from_the_pool(table, monkeypatch):
 
 @pytest.fixture
 def small_pool(monkeypatch):
-    monkeypatch.setattr("shufflewise._distributed.pool.MOST_ROWS", 600)
+    monkeypatch.setattr("shufflewise._measure.distributed.pool.MOST_ROWS", 600)
 
 
 class Spotter:

@@ -22,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import shufflewise as sw
+from shufflewise._data.table import as_table
 from shufflewise._engines.base import FastEngine
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.plain import PlainEngine
@@ -29,7 +30,6 @@ from shufflewise._engines.trees import PathSums, tree_sums
 from shufflewise._models import linear, read_model
 from shufflewise._models.forms import LEAF, Linear
 from shufflewise._models.predictor import Predictor
-from shufflewise._table import as_table
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning:sklearn"
@@ -452,8 +452,8 @@ def test_threads_and_tiles_do_not_change_the_answer(model, scoring, monkeypatch)
     X, y = make_rows(np.random.default_rng(0), 1700, gaps=False)
     options = {"scoring": scoring, "random_state": 0}
     whole = sw.permutation_importance(model.fit(X, y), X, y, **options)
-    monkeypatch.setattr("shufflewise._tiles.TILE_VALUES", 1)
-    monkeypatch.setattr("shufflewise._tiles.LARGE_TILE_VALUES", 4000)
+    monkeypatch.setattr("shufflewise._measure.tiles.TILE_VALUES", 1)
+    monkeypatch.setattr("shufflewise._measure.tiles.LARGE_TILE_VALUES", 4000)
     one, two = (sw.permutation_importance(model, X, y, n_jobs=n, **options) for n in (1, 2))
     assert one.engine != "plain"
     assert_array_equal(one.importances, two.importances)
@@ -489,8 +489,8 @@ def test_large_table_shortcuts_change_nothing(data, model, options, monkeypatch)
     expected = sw.permutation_importance(model, X, y, **options).to_frame()
     for name, value in (("MOST_COPIED", 0), ("PIECE_VALUES", 200), ("SLAB_VALUES", 500)):
         monkeypatch.setattr(f"shufflewise._engines.matrices.{name}", value)
-    monkeypatch.setattr("shufflewise._drops.WORTH_COMPILING", 0)
-    monkeypatch.setattr("shufflewise._tiles.GROUP_VALUES", 240)
+    monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
+    monkeypatch.setattr("shufflewise._measure.tiles.GROUP_VALUES", 240)
     found = sw.permutation_importance(model, X, y, **options)
     assert found.engine != "plain"
     pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-9, atol=1e-12)
@@ -498,7 +498,7 @@ def test_large_table_shortcuts_change_nothing(data, model, options, monkeypatch)
 
 @pytest.mark.parametrize("intervals", [True, False])
 def test_the_fused_pass_is_the_plain_engines(data, intervals, monkeypatch):
-    monkeypatch.setattr("shufflewise._drops.WORTH_COMPILING", 0)
+    monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
     X, y = np.ascontiguousarray(data[0]), data[1]
     options = {
         "scoring": ["r2", "neg_root_mean_squared_error"],

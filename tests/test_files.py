@@ -12,11 +12,11 @@ from cli import command, error_of, importances, run_json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shufflewise._cli.cells import Cells
-from shufflewise._cli.columns import Habits, read_columns
-from shufflewise._cli.identifiers import why_not_a_feature
-from shufflewise._cli.missing_codes import suspect_code
-from shufflewise._cli.sheets import open_sheet
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Habits, read_columns
+from shufflewise._files.identifiers import why_not_a_feature
+from shufflewise._files.missing_codes import suspect_code
+from shufflewise._files.sheets import open_sheet
 
 
 @pytest.fixture

@@ -14,12 +14,12 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import shufflewise as sw
-from shufflewise._cli.digit_dates import with_dates
 from shufflewise._cli.models import build_model
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import prepare
-from shufflewise._cli.ties import find_ties
+from shufflewise._files.digit_dates import with_dates
+from shufflewise._folds.ties.finding import find_ties
 
 QUICK = ("--target", "y", "--model", "linear", "--repeats", 1)
 

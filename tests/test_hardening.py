@@ -22,10 +22,10 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 import shufflewise as sw
-from shufflewise._cli.model_files import load_model
 from shufflewise._engines.trees import tree_sums
-from shufflewise._errors import Unsupported
+from shufflewise._files.model_files import load_model
 from shufflewise._models import read_model, ubjson
+from shufflewise._utils.errors import Unsupported
 
 X = np.random.default_rng(0).integers(0, 9, (300, 3)).astype(float)
 y = X[:, 0] % 3 + X[:, 1]
@@ -129,7 +129,7 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
 import resource, sys, pathlib, numpy as np, shufflewise as sw
 from scipy import sparse
 from sklearn.dummy import DummyRegressor
-from shufflewise._cli.sheets import open_sheet
+from shufflewise._files.sheets import open_sheet
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 y, here = np.arange(4.0), pathlib.Path()

@@ -18,9 +18,9 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import Ridge
 
 import shufflewise as sw
-from shufflewise import _threads
 from shufflewise._engines.base import FastEngine
 from shufflewise._engines.plain import PlainEngine
+from shufflewise._utils import threads as _threads
 
 PATIENCE = 20  # Seconds after which a wait counts as a hang.
 
@@ -57,8 +57,8 @@ def test_donors_in_runs_give_scikit_learns_numbers(data, engine, monkeypatch, tw
 
     strata = np.arange(len(data[1])) % 7
     at_once = measured().to_frame(), measured(within=strata).to_frame()
-    monkeypatch.setattr("shufflewise._shuffles.RUN_DONORS", 1)
-    monkeypatch.setattr("shufflewise._drops.GROUPS_AT_ONCE", 3)
+    monkeypatch.setattr("shufflewise._data.donors.RUN_DONORS", 1)
+    monkeypatch.setattr("shufflewise._measure.drops.GROUPS_AT_ONCE", 3)
     found = measured(n_jobs=1)
     assert_allclose(found.importances, permutation_importance(model, *data, **options).importances)
     assert_array_equal(found.importances, measured(n_jobs=2).importances)
@@ -67,7 +67,7 @@ def test_donors_in_runs_give_scikit_learns_numbers(data, engine, monkeypatch, tw
 
 
 def test_the_donors_of_all_repeats_are_never_held_together(monkeypatch):
-    monkeypatch.setattr("shufflewise._shuffles.RUN_DONORS", 10**5)
+    monkeypatch.setattr("shufflewise._data.donors.RUN_DONORS", 10**5)
     X = np.random.default_rng(0).normal(size=(10_000, 1))
     model, options = Ridge().fit(X, X[:, 0]), {"n_repeats": 1500}
     peak = peak_bytes(lambda: sw.permutation_importance(model, X, X[:, 0], **options))
@@ -80,8 +80,8 @@ def test_exact_mode_in_batches_changes_nothing(data, monkeypatch):
         {"n_repeats": "exact", "scoring": "neg_mean_absolute_error"},
     )
     at_once = sw.permutation_importance(model, *data, **options).to_frame()
-    monkeypatch.setattr("shufflewise._exact.GROUPS_AT_ONCE", 3)
-    monkeypatch.setattr("shufflewise._exact.KEPT_KINDS", 1)
+    monkeypatch.setattr("shufflewise._measure.exact.GROUPS_AT_ONCE", 3)
+    monkeypatch.setattr("shufflewise._measure.exact.KEPT_KINDS", 1)
     found = sw.permutation_importance(model, *data, **options).to_frame()
     pd.testing.assert_frame_equal(found, at_once)
 
@@ -127,8 +127,8 @@ def test_a_table_as_wide_as_hashed_text():
 
 
 def test_the_search_for_twins_holds_no_matrix_of_all_pairs(monkeypatch):
-    monkeypatch.setattr("shufflewise._linkage.LINKED_AT_ONCE", 500)
-    monkeypatch.setattr("shufflewise._clusters.MOST_SHOWN", 100)
+    monkeypatch.setattr("shufflewise._data.linkage.LINKED_AT_ONCE", 500)
+    monkeypatch.setattr("shufflewise._data.twins.MOST_SHOWN", 100)
     X = np.tile(np.random.default_rng(0).normal(size=(60, 4000)), 2)
     assert peak_bytes(lambda: sw.cluster_features(X)) < 2 * 8000**2
 
@@ -186,7 +186,7 @@ def test_workers_stop_when_the_caller_is_interrupted(data, job, monkeypatch):
         return shuffled(*arguments)
 
     monkeypatch.setattr(engine, "shuffled", interrupted)
-    monkeypatch.setattr("shufflewise._tiles.LARGE_TILE_VALUES", 1000)
+    monkeypatch.setattr("shufflewise._measure.tiles.LARGE_TILE_VALUES", 1000)
     frame = dd.from_pandas(X.assign(y=y), 2)
     calls = {
         "tiles": lambda: sw.permutation_importance(model, X, y),

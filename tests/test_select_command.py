@@ -13,11 +13,11 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from shufflewise._cli import selecting
-from shufflewise._fitting import Fitter
-from shufflewise._nesting import nested_score
-from shufflewise._options import Options
-from shufflewise._plan import Plan
-from shufflewise._sample import Labels, read_sample
+from shufflewise._data.sample import Labels, read_sample
+from shufflewise._folds.fitting import Fitter
+from shufflewise._folds.nesting import nested_score
+from shufflewise._folds.plan import Plan
+from shufflewise._measure.options import Options
 
 
 def select_on(frame, folder, *options):

@@ -179,13 +179,13 @@ def test_clusters_across_blocks_and_batches(monkeypatch):
     X[rng.random(X.shape) < 0.002] = np.nan
     for module in ("_association", "_linkage"):
         monkeypatch.setattr(f"shufflewise.{module}.BLOCK", 7)
-    monkeypatch.setattr("shufflewise._linkage.LINKED_AT_ONCE", 11)
+    monkeypatch.setattr("shufflewise._data.linkage.LINKED_AT_ONCE", 11)
     expected = [np.flatnonzero(source == each).tolist() for each in range(22)]
     assert list(sw.cluster_features(pd.DataFrame(X)).values()) == sorted(expected)
 
 
 def test_the_selector_guards_twins_that_its_result_has_no_room_to_show(monkeypatch):
-    monkeypatch.setattr("shufflewise._clusters.MOST_SHOWN", 2)
+    monkeypatch.setattr("shufflewise._data.twins.MOST_SHOWN", 2)
     X, y = twins(noise=0.05, copies=5)
     selector = sw.SelectByShuffling(Ridge(100), threshold=0.2, random_state=0)
     selector.fit(X.assign(w_again=X.w), y)

@@ -15,9 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
 import shufflewise as sw
-from shufflewise import _drops
-from shufflewise._inference import Errors
-from shufflewise._report.answer import answer
+from shufflewise._inference.errors import Errors
+from shufflewise._measure import drops as _drops
+from shufflewise._result.report.answer import answer
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shufflewise._clusters import cluster_features
     from shufflewise._cross import cross_importance
-    from shufflewise._impurity import impurity_importance
+    from shufflewise._data.twins import cluster_features
+    from shufflewise._models.impurity import impurity_importance
     from shufflewise._permutation import permutation_importance
-    from shufflewise._result import Importance
-    from shufflewise._selection import SelectByShuffling
+    from shufflewise._result.importance import Importance
+    from shufflewise._selection.selector import SelectByShuffling
     from shufflewise._walk_forward import WalkForward
 
 __all__ = [
@@ -24,12 +24,12 @@ __all__ = [
 
 # Loaded on first use, so that `shufflewise --help` does not wait for scikit-learn.
 _HOMES = {
-    "Importance": "_result",
-    "SelectByShuffling": "_selection",
+    "Importance": "_result.importance",
+    "SelectByShuffling": "_selection.selector",
     "WalkForward": "_walk_forward",
-    "cluster_features": "_clusters",
+    "cluster_features": "_data.twins",
     "cross_importance": "_cross",
-    "impurity_importance": "_impurity",
+    "impurity_importance": "_models.impurity",
     "permutation_importance": "_permutation",
 }
 

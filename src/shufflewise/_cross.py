@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
-from shufflewise._common import quoted
-from shufflewise._fitting import Fitter
-from shufflewise._groups import read_features
+from shufflewise._data.features import read_features
+from shufflewise._data.sample import Labels, read_sample, require_aligned
+from shufflewise._folds.fitting import Fitter
+from shufflewise._folds.plan import Plan
+from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns
-from shufflewise._options import Options
-from shufflewise._plan import Plan
-from shufflewise._sample import Labels, read_sample, require_aligned
+from shufflewise._utils.wording import quoted
 
 
 def cross_importance(

@@ -3,16 +3,16 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
-from shufflewise._distributed import is_dask, measure_frame
-from shufflewise._groups import read_features
-from shufflewise._held_out import measure
+from shufflewise._data.donors import draw_seeds
+from shufflewise._data.features import read_features
+from shufflewise._data.sample import Labels, read_sample
+from shufflewise._measure.distributed import is_dask, measure_frame
+from shufflewise._measure.held_out import measure
+from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
-from shufflewise._options import Options
-from shufflewise._sample import Labels, read_sample
-from shufflewise._shuffles import draw_seeds
-from shufflewise._summary import require_measurable, summarise
-from shufflewise._threads import threads
+from shufflewise._result.summary import require_measurable, summarise
+from shufflewise._utils.threads import threads
 
 
 def permutation_importance(

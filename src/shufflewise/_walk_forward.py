@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from shufflewise._arguments import require_whole
-from shufflewise._arrays import Array
-from shufflewise._common import counted
-from shufflewise._errors import BadInput
-from shufflewise._periods import read_periods
+from shufflewise._data.periods import read_periods
+from shufflewise._utils.arguments import require_whole
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import counted
 
 REFITS = 10
 

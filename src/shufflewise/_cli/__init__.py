@@ -5,7 +5,7 @@ import sys
 import warnings
 
 from shufflewise._cli.signals import stoppable
-from shufflewise._errors import BadInput, BadType, MissingExtra
+from shufflewise._utils.errors import BadInput, BadType, MissingExtra
 
 BAD_INPUT, FAULT = 2, 1
 
@@ -40,6 +40,6 @@ def _first_line(message: object) -> str:
 
 
 def say(message: str) -> None:
-    from shufflewise._common import printable
+    from shufflewise._utils.wording import printable
 
     print(printable(message), file=sys.stderr)

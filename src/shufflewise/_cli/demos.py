@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
-from shufflewise._arguments import import_extra
 from shufflewise._cli import say
 from shufflewise._cli.request import Request
 from shufflewise._cli.running import run_file
+from shufflewise._utils.arguments import import_extra
 
 
 def run_demo(name: str, json: bool, report: Path | None) -> None:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.forgotten_missing import require_settled_missing
-from shufflewise._cli.missing_codes import MissingCodes
-from shufflewise._cli.model_inputs import say_order
-from shufflewise._cli.model_trials import outputs, with_known_spelling
-from shufflewise._cli.model_values import (
+from shufflewise._cli.request import Request
+from shufflewise._cli.roles import Roles, assign_roles, codes_by_column, columns_in, input_names
+from shufflewise._cli.saved_models.forgotten_missing import require_settled_missing
+from shufflewise._cli.saved_models.inputs import say_order
+from shufflewise._cli.saved_models.trials import outputs, with_known_spelling
+from shufflewise._cli.saved_models.values import (
     FLAGS,
     Translation,
     class_of_each,
@@ -22,19 +23,18 @@ from shufflewise._cli.model_values import (
     translation,
     with_missing,
 )
-from shufflewise._cli.parts import open_folder
-from shufflewise._cli.request import Request
-from shufflewise._cli.roles import Roles, assign_roles, codes_by_column, columns_in, input_names
 from shufflewise._cli.targets import MOST_CLASSES
-from shufflewise._common import counted, quoted, untargeted
-from shufflewise._dates import parse_dates
-from shufflewise._distributed.text import inputs_by_column, restored
-from shufflewise._errors import BadInput
+from shufflewise._data.dates import parse_dates
+from shufflewise._files.missing_codes import MissingCodes
+from shufflewise._files.parts import open_folder
+from shufflewise._measure.distributed.text import inputs_by_column, restored
+from shufflewise._measure.scorers import usual_score
 from shufflewise._models import expected_by
 from shufflewise._models.expected import Expected, Input, Kind
 from shufflewise._permutation import permutation_importance
-from shufflewise._result import Importance
-from shufflewise._scorers import usual_score
+from shufflewise._result.importance import Importance
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import counted, quoted, untargeted
 
 # Any other option is refused, so that a new one cannot be ignored without a word.
 HONOURED = {

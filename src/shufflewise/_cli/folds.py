@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
-from shufflewise._arrays import Array
 from shufflewise._cli.request import Request
-from shufflewise._common import counted, quoted
-from shufflewise._errors import BadInput
-from shufflewise._periods import order_periods, read_periods
-from shufflewise._splits import Fold
+from shufflewise._data.periods import order_periods, read_periods
+from shufflewise._folds.splits import Fold
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import counted, quoted
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
 FOLDS = 5

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from shufflewise._errors import BadInput
+from shufflewise._utils.errors import BadInput
 
 MOST_LEVELS = 250  # Rarer categories are lumped together.
 MOST_INDICATORS = 50

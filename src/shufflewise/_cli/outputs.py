@@ -17,11 +17,11 @@ import xlsxwriter
 from pyarrow import compute, parquet
 from xlsxwriter.exceptions import FileCreateError
 
-from shufflewise._cli.sheets import PARQUET
-from shufflewise._cli.sheets.sheet import Sheet
-from shufflewise._common import listed
-from shufflewise._errors import BadInput
-from shufflewise._result import Importance
+from shufflewise._files.sheets import PARQUET
+from shufflewise._files.sheets.sheet import Sheet
+from shufflewise._result.importance import Importance
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import listed
 
 FORMATS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET)
 WHOLE_NUMBER = r"-?(0|[1-9]\d{0,17})"

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.cells import NO_VALUE, Cells
-from shufflewise._cli.columns import Habits, kind_of, read_columns
-from shufflewise._cli.missing_codes import notes_on_codes
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, codes_by_column, columns_in
-from shufflewise._cli.sheets import open_sheet
-from shufflewise._cli.sheets.sheet import Sheet
-from shufflewise._common import counted, quoted
-from shufflewise._errors import BadInput
-from shufflewise._threads import threads
+from shufflewise._files.cells import NO_VALUE, Cells
+from shufflewise._files.columns import Habits, kind_of, read_columns
+from shufflewise._files.missing_codes import notes_on_codes
+from shufflewise._files.sheets import open_sheet
+from shufflewise._files.sheets.sheet import Sheet
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.threads import threads
+from shufflewise._utils.wording import counted, quoted
 
 
 @dataclass(frozen=True)

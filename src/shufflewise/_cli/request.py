@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from shufflewise._errors import BadInput
+from shufflewise._utils.errors import BadInput
 
 
 def _option(help: str, metavar: str | None = None, *flags: str, **more: Any) -> Any:

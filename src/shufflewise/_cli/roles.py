@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from shufflewise._cli.header import find_column, matching_columns
-from shufflewise._cli.missing_codes import MissingCodes, as_number
 from shufflewise._cli.request import Request
-from shufflewise._common import listed, quoted
-from shufflewise._errors import BadInput
+from shufflewise._files.header import find_column, matching_columns
+from shufflewise._files.missing_codes import MissingCodes, as_number
 from shufflewise._models import expected_by
 from shufflewise._models.expected import Expected, name_key
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import listed, quoted
 
 LABELS = ("groups", "period", "asset", "order_by")
 

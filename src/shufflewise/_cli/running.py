@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from shufflewise._cli.folders import measure_folder
-from shufflewise._cli.model_files import load_model
 from shufflewise._cli.models import build_model
 from shufflewise._cli.outputs import as_json, write_table
 from shufflewise._cli.reading import open_file
@@ -15,6 +14,7 @@ from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace, write_outputs
 from shufflewise._cross import cross_importance
+from shufflewise._files.model_files import load_model
 from shufflewise._permutation import permutation_importance
 
 

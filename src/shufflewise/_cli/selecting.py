@@ -15,16 +15,16 @@ from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace, write_outputs
-from shufflewise._common import counted, listed, printable
-from shufflewise._errors import BadInput
-from shufflewise._fitting import Fitter
-from shufflewise._groups import Features, read_features
-from shufflewise._keeping import check_threshold, select
-from shufflewise._nesting import nested_score
-from shufflewise._options import Options
-from shufflewise._plan import Plan
-from shufflewise._result import Importance
-from shufflewise._sample import Labels, Sample, read_sample
+from shufflewise._data.features import Features, read_features
+from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._folds.fitting import Fitter
+from shufflewise._folds.nesting import nested_score
+from shufflewise._folds.plan import Plan
+from shufflewise._measure.options import Options
+from shufflewise._result.importance import Importance
+from shufflewise._selection.thresholds import check_threshold, select
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import counted, listed, printable
 
 INNER_FOLDS = 3  # Each outer fold chooses anew, so this number sets the cost.
 

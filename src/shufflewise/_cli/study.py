@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array
 from shufflewise._cli import say
-from shufflewise._cli.cells import Cells
-from shufflewise._cli.columns import Habits, kind_of, read_columns
-from shufflewise._cli.copies import row_hashes
-from shufflewise._cli.digit_dates import as_days, with_dates
 from shufflewise._cli.folds import Folding, periods_of
-from shufflewise._cli.identifiers import why_not_a_feature
-from shufflewise._cli.model_inputs import for_saved_model, takes_all, text_inputs
 from shufflewise._cli.reading import read_file
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles, assign_roles
-from shufflewise._cli.sheets.sheet import Sheet
+from shufflewise._cli.saved_models.inputs import for_saved_model, takes_all, text_inputs
 from shufflewise._cli.targets import LARGEST, read_target
-from shufflewise._cli.ties import find_ties
-from shufflewise._common import listed, untargeted
-from shufflewise._errors import BadInput
-from shufflewise._periods import order_periods
-from shufflewise._scorers import usual_score
+from shufflewise._data.periods import order_periods
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Habits, kind_of, read_columns
+from shufflewise._files.digit_dates import as_days, with_dates
+from shufflewise._files.identifiers import why_not_a_feature
+from shufflewise._files.sheets.sheet import Sheet
+from shufflewise._folds.ties.copies import row_hashes
+from shufflewise._folds.ties.finding import find_ties
+from shufflewise._measure.scorers import usual_score
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import listed, untargeted
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.columns import kind_of
-from shufflewise._common import counted, quoted
-from shufflewise._errors import BadInput
+from shufflewise._files.columns import kind_of
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import counted, quoted
 
 FEW_VALUES, MOST_CLASSES = 10, 200
 # A class needs a row in each of five folds. In a longer file it needs a few in each, or its handful

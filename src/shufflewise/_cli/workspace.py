@@ -12,15 +12,15 @@ from typing import Any
 
 import joblib
 
-from shufflewise._arguments import import_extra
 from shufflewise._cli.outputs import check_format
 from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study
-from shufflewise._common import printable
-from shufflewise._errors import BadInput
-from shufflewise._options import Options
-from shufflewise._result import Importance
-from shufflewise._writing import replacing, require_writable
+from shufflewise._measure.options import Options
+from shufflewise._result.importance import Importance
+from shufflewise._utils.arguments import import_extra
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import printable
+from shufflewise._utils.writing import replacing, require_writable
 
 
 @contextmanager

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array
+from shufflewise._data.table import Table
 from shufflewise._engines.base import Engine, FastEngine, Sums
 from shufflewise._engines.checking import Check
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.matrices import numeric_input
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._engines.suspects import non_finite_rows
-from shufflewise._errors import BadInput, Unsupported
 from shufflewise._models import read_model, reading
 from shufflewise._models.columns import Route
 from shufflewise._models.forms import Linear, Trees
 from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor
-from shufflewise._table import Table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput, Unsupported
 
 ENGINES = ("auto", "trees", "linear", "plain")
 

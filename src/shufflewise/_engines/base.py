@@ -7,9 +7,9 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array, Columns
 from shufflewise._models import heads
 from shufflewise._models.forms import Head
+from shufflewise._utils.arrays import Array, Columns
 
 Predictions: TypeAlias = dict[str, Any]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shufflewise._arrays import Array, Columns
+from shufflewise._data.table import Blend, Table
 from shufflewise._engines.base import Engine, Predictions
 from shufflewise._engines.suspects import surprising_rows, unusual_rows
-from shufflewise._errors import BadInput
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
-from shufflewise._table import Blend, Table
+from shufflewise._utils.arrays import Array, Columns
+from shufflewise._utils.errors import BadInput
 
 # A check asks the model about this many random rows, or about one for each so many cells of the
 # table if that is more. The plain engine would ask about five thousand times as many.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._arrays import Array, Columns
 from shufflewise._engines.base import flatten, grid_offset, joint_codes
 from shufflewise._engines.matrices import Piecemeal, gather, pieces
-from shufflewise._errors import Unsupported
 from shufflewise._models.forms import Linear
-from shufflewise._threads import allowed, for_each, threads
+from shufflewise._utils.arrays import Array, Columns
+from shufflewise._utils.errors import Unsupported
+from shufflewise._utils.threads import allowed, for_each, threads
 
 FEW_GROUPS = 64  # Up to here a dense product is the faster, and takes little room.
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._arrays import Array, cut
-from shufflewise._table import Table
+from shufflewise._data.table import Table
+from shufflewise._utils.arrays import Array, cut
 
 CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.
 MOST_COPIED = 2**26

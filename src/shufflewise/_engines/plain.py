@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array, Columns, cut
+from shufflewise._data.shuffled_table import Trial
+from shufflewise._data.table import Table
 from shufflewise._engines.base import Predictions, joint_codes
 from shufflewise._engines.checking import spread_of
-from shufflewise._errors import Unsupported
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
-from shufflewise._table import Table
-from shufflewise._threads import stop_if_abandoned
-from shufflewise._trial import Trial
+from shufflewise._utils.arrays import Array, Columns, cut
+from shufflewise._utils.errors import Unsupported
+from shufflewise._utils.threads import stop_if_abandoned
 
 BATCH_ROWS, BATCH_CELLS = 2**15, 2**19
 

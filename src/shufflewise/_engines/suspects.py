@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._arrays import Array
+from shufflewise._data.table import Table
 from shufflewise._engines.matrices import pieces
-from shufflewise._table import Table
+from shufflewise._utils.arrays import Array
 
 ROWS_SEARCHED = 4096  # A value that is in two rows of a thousand is then hardly ever missed.
 GLANCE = 64  # Among so many rows, a column of codes repeats itself and a measurement does not.

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array
-from shufflewise._common import listed, quoted
-from shufflewise._errors import Undefined
-from shufflewise._order import Ranking
-from shufflewise._sample import take_rows
+from shufflewise._data.sample import take_rows
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Undefined
+from shufflewise._utils.ranking import Ranking
+from shufflewise._utils.wording import listed, quoted
 
 ORDINARY_SIZE = 1e30  # Up to this, and down to its inverse, even fourth powers stay within range.
 

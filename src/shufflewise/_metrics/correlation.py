@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Target, Whole
-from shufflewise._order import Ranking, dot
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Undefined
+from shufflewise._utils.ranking import Ranking, dot
 
 
 class PearsonIC(Whole):

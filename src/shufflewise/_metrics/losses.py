@@ -4,9 +4,9 @@ from abc import ABC
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Undefined
 from shufflewise._metrics.base import MeanLoss
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Undefined
 
 
 class SquaredError(MeanLoss):

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Whole
-from shufflewise._order import Ranking, dot
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Undefined
+from shufflewise._utils.ranking import Ranking, dot
 
 
 class OneVsRest(Whole):

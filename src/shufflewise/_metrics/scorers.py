@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from shufflewise._arrays import Array
-from shufflewise._errors import BadType
+from shufflewise._data.shuffled_table import Trial
 from shufflewise._metrics.base import Metric, Target
-from shufflewise._trial import Trial
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadType
 
 
 class Foreign(Metric, ABC):

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Undefined
 from shufflewise._metrics.base import Target
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
 from shufflewise._metrics.f1 import AveragedF1
 from shufflewise._metrics.ranking import AveragePrecision, OneVsRest
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Undefined
 
 
 class Bins:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Corrupt, Unsupported
 from shufflewise._models import (
     catboost,
     hist_boosting,
@@ -19,6 +17,8 @@ from shufflewise._models import (
 from shufflewise._models.expected import Expected
 from shufflewise._models.forms import Linear, Trees
 from shufflewise._models.habits import Habits
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Corrupt, Unsupported
 
 T = TypeVar("T")
 

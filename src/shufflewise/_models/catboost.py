@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer, r2_score
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
 from shufflewise._models import heads
 from shufflewise._models.expected import (
     NUMBER,
@@ -26,6 +24,8 @@ from shufflewise._models.expected import (
 )
 from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
 from shufflewise._models.habits import Habits, PredictFrom
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 OFFSET = "baseline"
 JSON_START = re.compile(rb'\{\s*"(ctr_data|features_info|model_info)"')

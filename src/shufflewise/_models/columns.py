@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._common import listed
-from shufflewise._errors import BadInput, Unsupported
+from shufflewise._data.table import Table
 from shufflewise._models import expected_by, habits_of, reading
 from shufflewise._models.expected import Expected, name_key
 from shufflewise._models.pipelines import final_model, unwrap
-from shufflewise._table import Table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput, Unsupported
+from shufflewise._utils.wording import listed
 
 ABSENT = -1
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array
+from shufflewise._utils.arrays import Array
 
 
 class Kind(Enum):

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Corrupt, Unsupported
-from shufflewise._table import Table
+from shufflewise._data.table import Table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Corrupt, Unsupported
 
 Head: TypeAlias = Mapping[str, Callable[[Array], Array]]
 """For each response of the model, how it follows from the sums, whose last axis is the output."""

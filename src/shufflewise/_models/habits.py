@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from shufflewise._arrays import Array
+from shufflewise._utils.arrays import Array
 
 PredictFrom: TypeAlias = Callable[[str, Any, Array], Any]
 """Given a prediction method's name, X and each row's offset, returns that method's output."""

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import special
 
-from shufflewise._arrays import Array
 from shufflewise._models.forms import Head
+from shufflewise._utils.arrays import Array
 
 Link: TypeAlias = Callable[[Array], Array]
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
+from shufflewise._data.table import Table
 from shufflewise._models import heads
 from shufflewise._models.forms import LEAF, CategorySets, Trees, is_exactly, per_node, starts
-from shufflewise._table import Table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 TYPES = ("HistGradientBoostingRegressor", "HistGradientBoostingClassifier")
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array
+from shufflewise._utils.arrays import Array
 
 Key: TypeAlias = Callable[[Any], Hashable]
 """Two values with the same key are spellings of one level."""

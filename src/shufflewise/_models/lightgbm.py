@@ -13,8 +13,7 @@ import pyarrow
 from pyarrow import compute
 from scipy import sparse, special
 
-from shufflewise._arrays import Array, cut
-from shufflewise._errors import Corrupt, Unsupported
+from shufflewise._data.table import Table
 from shufflewise._models import heads
 from shufflewise._models.expected import (
     NUMBER,
@@ -28,8 +27,9 @@ from shufflewise._models.expected import (
 )
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._models.habits import Habits, PredictFrom
-from shufflewise._table import Table
-from shufflewise._threads import on_threads
+from shufflewise._utils.arrays import Array, cut
+from shufflewise._utils.errors import Corrupt, Unsupported
+from shufflewise._utils.threads import on_threads
 
 OFFSET = "init_score"
 TYPES = ("LGBMRegressor", "LGBMClassifier", "LGBMRanker")

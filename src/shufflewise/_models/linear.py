@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
 from shufflewise._models import heads
 from shufflewise._models.forms import Head, Linear, is_exactly
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 GLMS = ("GammaRegressor", "PoissonRegressor", "TweedieRegressor")
 TYPES = {

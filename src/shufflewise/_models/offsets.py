@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 
-from shufflewise._arrays import Array
-from shufflewise._errors import BadInput
 from shufflewise._models import habits_of
 from shufflewise._models.pipelines import unwrap
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
 
 METHODS = ("predict", "predict_proba", "decision_function")
 

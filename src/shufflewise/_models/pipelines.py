@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
+from shufflewise._data.table import Table, as_table
 from shufflewise._models.forms import is_exactly
-from shufflewise._table import Table, as_table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 ONE_TO_ONE = (

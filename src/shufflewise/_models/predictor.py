@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._arrays import Array
-from shufflewise._common import quoted
-from shufflewise._errors import BadInput, BadType, Unsupported
+from shufflewise._data.table import Table
 from shufflewise._models import expected_by, habits_of, heads, reading
 from shufflewise._models.expected import Expected, classes_of
 from shufflewise._models.offsets import METHODS, Offsets, WithOffsets
-from shufflewise._table import Table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput, BadType, Unsupported
+from shufflewise._utils.wording import quoted
 
 
 class Predictor:

@@ -11,8 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
 from shufflewise._models.expected import (
     NUMBER,
     OPAQUE,
@@ -26,6 +24,8 @@ from shufflewise._models.expected import (
 )
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.pipelines import is_idle, is_selector, sources, unwrap
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 Ask: TypeAlias = Callable[[Any], Expected]
 """Returns what any model expects, whatever its library."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
 from shufflewise._models import heads
 from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 SMALL_LEAF = 20  # Rows, on average.
 

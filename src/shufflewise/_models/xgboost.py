@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from shufflewise._arrays import Array
-from shufflewise._errors import Unsupported
+from shufflewise._data.table import Table
 from shufflewise._models import heads, ubjson
 from shufflewise._models.expected import (
     Bare,
@@ -28,7 +27,8 @@ from shufflewise._models.expected import (
 )
 from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
 from shufflewise._models.habits import Habits, PredictFrom
-from shufflewise._table import Table
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Unsupported
 
 OFFSET = "base_margin"
 TYPES = ("XGBRegressor", "XGBClassifier", "XGBRanker", "XGBRFRegressor", "XGBRFClassifier")

@@ -9,8 +9,8 @@ from shufflewise._engines.base import Sums
 from shufflewise._engines.trees.block_kernel import MOST_LEAVES
 from shufflewise._engines.trees.blocks import BlockSums
 from shufflewise._engines.trees.paths import PathSums
-from shufflewise._errors import Unsupported
 from shufflewise._models.forms import LEAF, Trees
+from shufflewise._utils.errors import Unsupported
 
 FEW_TREES, FEW_WALKS = 10, 30_000
 

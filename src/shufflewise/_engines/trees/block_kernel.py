@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import uint64, uintp, void
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from shufflewise._arrays import Array
-from shufflewise._compiling import helper, intrinsic, kernel
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.compiling import helper, intrinsic, kernel
 
 BLOCK = 512
 VECTOR = 64

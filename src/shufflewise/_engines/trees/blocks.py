@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array, Columns, cut
 from shufflewise._engines.base import flatten, grid_offset
 from shufflewise._engines.trees.block_kernel import (
     BLOCK,
@@ -28,7 +27,8 @@ from shufflewise._engines.trees.block_kernel import (
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._engines.trees.lanes import Lanes
 from shufflewise._models.forms import LEAF, Trees, per_node
-from shufflewise._threads import for_each, stop_if_abandoned
+from shufflewise._utils.arrays import Array, Columns, cut
+from shufflewise._utils.threads import for_each, stop_if_abandoned
 
 
 class BlockSums(TreeSums):

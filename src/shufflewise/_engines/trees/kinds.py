@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._arrays import Array, Columns
 from shufflewise._engines.base import joint_codes
 from shufflewise._engines.matrices import Piecemeal, gather
 from shufflewise._models.forms import Trees
+from shufflewise._utils.arrays import Array, Columns
 
 
 class TreeSums:

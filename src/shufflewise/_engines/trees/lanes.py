@@ -10,12 +10,12 @@ import numpy as np
 from numba import uintp
 from scipy import sparse
 
-from shufflewise._arrays import Array
-from shufflewise._compiling import kernel
 from shufflewise._engines.matrices import gather, pieces
 from shufflewise._engines.trees.paths import go_right, pack_nodes
 from shufflewise._models.forms import LEAF, Trees
-from shufflewise._threads import for_each
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.compiling import kernel
+from shufflewise._utils.threads import for_each
 
 EDGES = 255
 

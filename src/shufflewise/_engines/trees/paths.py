@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numba import uint32, uintp
 
-from shufflewise._arrays import Array, Columns, cut
-from shufflewise._compiling import helper, kernel
 from shufflewise._engines.base import flatten
 from shufflewise._engines.matrices import Piecemeal, chunks, gather
 from shufflewise._engines.trees.kinds import TreeSums
 from shufflewise._models.forms import LEAF, Trees
-from shufflewise._threads import on_threads, stop_if_abandoned
+from shufflewise._utils.arrays import Array, Columns, cut
+from shufflewise._utils.compiling import helper, kernel
+from shufflewise._utils.threads import on_threads, stop_if_abandoned
 
 NODE = np.dtype(
     [

@@ -1,0 +1,1 @@
+"""Giving a saved model its columns as it knew them in training."""

@@ -1,0 +1,1 @@
+"""The caller's data: tables, labels, periods, features, twins and donors."""

@@ -1,0 +1,32 @@
+"""What a scorer that needs the model and X gets from an engine, in place of predictions."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from shufflewise._data.table import Table
+from shufflewise._utils.arrays import Array, Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A model and a shuffled table, which is built only when asked for."""
+
+    model_for: Callable[[Array], Any]
+    """Returns the model for some of the table's rows, whose offsets it may need."""
+    table: Table
+    columns: Columns
+    donors: Array
+    rows: Array
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+    """What scorers have said of it, so that one call serves all the scores that it returns."""
+
+    def narrowed(self, span: slice) -> Self:
+        answers = self.answers.setdefault(span.start, {})
+        return replace(self, donors=self.donors[span], rows=self.rows[span], answers=answers)
+
+    def model(self, rows: Array | slice) -> Any:
+        return self.model_for(self.rows[rows])
+
+    def build(self, rows: Array | slice) -> Any:
+        return self.table.shuffled(self.columns, self.donors[rows], self.rows[rows])

@@ -1,0 +1,196 @@
+"""Numbers as people write them: with either decimal mark, grouped, or with a unit's sign.
+
+A column has many cells but few shapes: "1.234,50 €" and "7.311,25 €" are both "9.999,99 €".
+Each shape is understood once, and then all the cells are read in a few passes over their bytes.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow
+
+from shufflewise._files.cells import NO_NUMBER
+from shufflewise._files.sheets.strings import bytes_of, strings_from
+from shufflewise._utils.arrays import Array
+
+MARKS = (".", ",")
+FEW_STRAYS = 0.1  # A column with no greater share of words among its numbers holds numbers.
+MANY_NUMBERS, NUMBERS_PER_WORD = 20, 5  # So does one with values too varied to be grades.
+GLANCE = 1000  # Rows that usually show as much.
+
+_SIGNS = r"(?:[\s%$¢-¥₠-⃀֏؋৳฿៛﷼\uff04\uffe0\uffe1\uffe5\uffe6]|[A-Z]{1,2}\$)*+"
+# Without a space before them, most letters belong to a code such as 860xx or 12B.
+_UNIT = r"(?:(?<=\s)[^\W\d_]|°)[^\W\d_]{0,7}(?:/[^\W\d_]{1,3})?|[kcm]?[gm][²³]?|m?l|lbs?|kWh?"
+
+
+def _grammar(mark: str) -> re.Pattern[str]:
+    apart = rf"[{'.' if mark == ',' else ','}'\u2019\s]"
+    in_thousands, in_lakhs = rf"9[09]{{0,2}}(?:{apart}[09]{{3}})+", rf"9[09]?(?:{apart}[09]{{2}})+"
+    whole = rf"[09]++|{in_thousands}|{in_lakhs}{apart}[09]{{3}}"
+    figures = rf"(?=[{mark}]?[09])(?:{whole})?(?:[{mark}][09]*+)?(?:[eE][-+]?[09]++)?"
+    return re.compile(
+        rf"{_SIGNS}(?P<opening>[-−+(]?){_SIGNS}(?P<figures>{figures}|(?i:inf(?:inity)?))"
+        rf"{_SIGNS}(?P<closing>[-)]?){_SIGNS}(?P<unit>{_UNIT}|)\s*+"
+    )
+
+
+GRAMMARS = {mark: _grammar(mark) for mark in MARKS}
+IS_NEGATIVE = {"": False, "+": False, "-": True, "−": True, "()": True}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the cells of one shape become bare numbers."""
+
+    kept: bytes
+    """For each byte of a cell, 1 if the bare number has it."""
+    divisor: float
+    """What the bare number is divided by, for a sign or a percentage that it does not show."""
+    is_percent: bool
+    unit: str
+
+
+@lru_cache(2**14)
+def _layout(shape: str, mark: str) -> Layout | None:
+    """Return None unless the shape is that of a number with this decimal mark."""
+    if not (found := GRAMMARS[mark].fullmatch(shape)):
+        return None
+    is_negative = IS_NEGATIVE.get(found["opening"] + found["closing"])
+    if is_negative is None or ("%" in shape and any(map(str.isalpha, found["figures"]))):
+        return None
+    is_percent, has_minus = "%" in shape, found["opening"] == "-"
+    divisor = -1.0 if is_negative and not has_minus else 1.0
+    marks: tuple[str, ...] = ("+", "-", mark)
+    if is_percent:  # 12.5% is read as 125 / 1000, since 12.5 / 100 would be rounded twice.
+        marks, divisor = (), divisor * float(f"1e{2 + len(found['figures'].partition(mark)[2])}")
+    places = {i for i in range(*found.span("figures")) if shape[i].isalnum() or shape[i] in marks}
+    if has_minus:
+        places.add(found.start("opening"))
+    kept = b"".join(bytes([i in places]) * len(each.encode()) for i, each in enumerate(shape))
+    return Layout(kept, divisor, is_percent, found["unit"])
+
+
+def _shapes_of(cells: pyarrow.Array) -> pyarrow.Array:
+    """Turn every digit into a 9, but for a zero that starts a run: 0,123 is never in thousands."""
+    text, offsets = bytes_of(cells)
+    is_digit = (text - ord("0")) < 10
+    follows_digit = np.zeros(len(text) + 1, bool)
+    follows_digit[1:] = is_digit
+    follows_digit[offsets] = False
+    is_digit &= follows_digit[:-1] | (text != ord("0"))
+    return strings_from(np.maximum(text, is_digit * np.uint8(ord("9"))), offsets)
+
+
+GAP_SHAPES = set(_shapes_of(pyarrow.array(NO_NUMBER, pyarrow.large_string())).to_pylist())
+
+
+class Numerals:
+    """A column of text, seen as numbers. `mark` is always a decimal mark."""
+
+    def __init__(self, cells: pyarrow.Array) -> None:
+        self._cells, encoded = cells, _shapes_of(cells).dictionary_encode()
+        self._shapes: list[str] = encoded.dictionary.to_pylist()
+        self._shape_of_row: Array = encoded.indices.to_numpy()
+        self._sizes = np.bincount(self._shape_of_row, minlength=len(self._shapes))
+        self._is_gap = np.array([each.strip().lower() in GAP_SHAPES for each in self._shapes], bool)
+        layouts = {mark: [_layout(each, mark) for each in self._shapes] for mark in MARKS}
+        self._unit = self._commonest_unit(layouts)
+        self._layouts = {
+            mark: [each if each and each.unit == self._unit else None for each in layouts[mark]]
+            for mark in MARKS
+        }
+        self._is_number = {
+            mark: np.array([bool(each) for each in self._layouts[mark]], bool) for mark in MARKS
+        }
+        self._is_word = ~(self._is_gap | self._is_number["."] | self._is_number[","])
+
+    def _commonest_unit(self, layouts: dict[str, list[Layout | None]]) -> str:
+        sizes: Counter[str] = Counter({"": 0})
+        for size, with_point, with_comma in zip(self._sizes, *layouts.values(), strict=True):
+            if layout := with_point or with_comma:
+                sizes[layout.unit] += size
+        return sizes.most_common(1)[0][0]
+
+    def _count(self, is_counted: Array) -> int:
+        return int(self._sizes[is_counted].sum())
+
+    def _distinct(self, is_counted: Array, n_rows: int | None = None) -> int:
+        """Count the different cells of some shapes, in the first rows or in all."""
+        return len(self._cells[:n_rows].filter(is_counted[self._shape_of_row[:n_rows]]).unique())
+
+    def _first_row(self, is_wanted: Array) -> int | None:
+        return int(is_wanted[self._shape_of_row].argmax()) if is_wanted.any() else None
+
+    @cached_property
+    def are_numbers(self) -> bool:
+        """Numbers with some stray words are numbers. Grades like 0, 1, 2 and "3+" are not."""
+        n_filled = self._count(~self._is_gap)
+        n_numbers = max(map(self._count, self._is_number.values()))
+        has_few_strays = n_filled - n_numbers <= FEW_STRAYS * n_filled
+        if has_few_strays and not self._unit:
+            return True
+        if not n_numbers:
+            return False
+        n_words = 0 if has_few_strays else self._distinct(self._is_word)
+        enough, is_number = (
+            max(MANY_NUMBERS, NUMBERS_PER_WORD * n_words),
+            ~self._is_gap & ~self._is_word,
+        )
+        return any(self._distinct(is_number, n_rows) > enough for n_rows in (GLANCE, None))
+
+    @property
+    def mark(self) -> str | None:
+        """The one that fits more of the cells."""
+        with_point, with_comma = (self._count(self._is_number[mark]) for mark in MARKS)
+        return None if with_point == with_comma else "." if with_point > with_comma else ","
+
+    @property
+    def has_commas(self) -> bool:
+        return any("," in shape for shape in self._shapes)
+
+    def first_doubtful(self) -> int | None:
+        """Return a row that is a number under either mark, but not the same one."""
+        pairs = zip(*self._layouts.values(), strict=True)
+        return self._first_row(np.array([bool(a and b and a != b) for a, b in pairs], bool))
+
+    def first_stray(self, mark: str) -> int | None:
+        return self._first_row(~self._is_number[mark] & ~self._is_gap)
+
+    def first_word(self) -> int | None:
+        return self._first_row(self._is_word)
+
+    def first_number(self) -> int | None:
+        return self._first_row(~self._is_word & ~self._is_gap)
+
+    def is_word(self, row: int) -> bool:
+        return bool(self._is_word[self._shape_of_row[row]])
+
+    def is_gap(self, row: int) -> bool:
+        return bool(self._is_gap[self._shape_of_row[row]])
+
+    def percentages(self, mark: str) -> Array | None:
+        """Return whether each row has a percent sign, or None if none has."""
+        has_sign = np.array([bool(each and each.is_percent) for each in self._layouts[mark]], bool)
+        return has_sign[self._shape_of_row] if has_sign.any() else None
+
+    def read(self, mark: str) -> Array:
+        """Return the numbers, with NaN for gaps and strays."""
+        layouts, rows, is_number = self._layouts[mark], self._shape_of_row, self._is_number[mark]
+        text, offsets = bytes_of(self._cells)
+        if any(0 in each.kept for each in layouts if each):
+            kept = [
+                each.kept if each else bytes(len(shape.encode()))
+                for each, shape in zip(layouts, self._shapes, strict=True)
+            ]
+            is_kept, _ = bytes_of(pyarrow.array(kept, pyarrow.large_binary()).take(rows))
+            text = text.compress(is_kept.view(bool))
+            offsets = np.append(0, np.take([each.count(1) for each in kept], rows).cumsum())
+        if mark == ",":
+            text = text + (text == ord(",")) * np.uint8(ord(".") - ord(","))
+        bare = strings_from(text, offsets, None if is_number.all() else is_number[rows])
+        numbers = bare.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
+        divisors = np.array([each.divisor if each else 1.0 for each in layouts])
+        return np.asarray(numbers / divisors.take(rows) if (divisors != 1).any() else numbers)

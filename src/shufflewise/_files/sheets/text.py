@@ -1,0 +1,113 @@
+"""Delimited text. Arrow does the splitting."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import pyarrow
+from pyarrow import csv
+
+from shufflewise._files.header import column_names, find_header, n_filled, numbered_header
+from shufflewise._files.sheets.decoding import Text
+from shufflewise._files.sheets.records import LONGEST_LINE, Record, records, squared
+from shufflewise._files.sheets.sheet import HEAD_ROWS, Sheet
+from shufflewise._files.sheets.strings import bytes_of, is_blank
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.threads import on_threads
+
+DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+def open_text(text: Text, target: str | None) -> Sheet:
+    heads = {each: list(islice(records(text.utf8, each), HEAD_ROWS)) for each in DELIMITERS}
+    rows = {delimiter: [record.cells for record in head] for delimiter, head in heads.items()}
+    if target is None:
+        delimiter, n_skipped = _evenest(rows), 0
+        header = numbered_header(rows[delimiter])
+    else:
+        delimiter, row = _header_place(rows, target, text)
+        header, n_skipped = rows[delimiter][row], row + 1
+        while not header[-1].strip():
+            header.pop()
+    width = len(column_names(header))
+    has_quotes = b'"' in text.utf8
+    has_spaced_quotes = has_quotes and f'{delimiter} "'.encode() in text.utf8
+
+    def body() -> Iterator[Record]:
+        return islice(records(text.utf8, delimiter, has_spaced_quotes), n_skipped, None)
+
+    def place(row: int) -> str:
+        filled = (record for record in body() if n_filled(record.cells))
+        return f"line {next(islice(filled, row, None)).first_line}"
+
+    start = sum(len(line.encode()) for each in heads[delimiter][:n_skipped] for line in each.lines)
+    [(stored_width, _)] = Counter(map(len, rows[delimiter])).most_common(1)
+    columns = None
+    if not has_spaced_quotes:
+        with suppress(pyarrow.ArrowInvalid):  # Some row has another length.
+            utf8 = memoryview(text.utf8)[start:]
+            columns = _split(utf8, delimiter, max(width, stored_width), has_quotes)
+    if columns is None or _needs_a_closer_look(columns, width, has_quotes):
+        columns = _split(memoryview(squared(body(), width, delimiter)), delimiter, width, True)
+    return Sheet(
+        header,
+        _without_blank_rows(columns[:width]),
+        f"{text.encoding}, {DELIMITERS[delimiter]}",
+        place,
+        has_header=target is not None,
+        delimiter=delimiter,
+        encoding=text.encoding,
+    )
+
+
+def _header_place(rows: dict[str, list[list[str]]], target: str, text: Text) -> tuple[str, int]:
+    try:
+        return next(iter(find_header(rows, target).items()))
+    except BadInput as error:
+        if not text.is_guessed:
+            raise
+        raise BadInput(
+            f"{error} The file was read as Windows-1252: if that is wrong, pass --encoding."
+        ) from None
+
+
+def _evenest(rows: dict[str, list[list[str]]]) -> str:
+    """Return the delimiter that parts most rows alike. A comma may be decimal, so it is last."""
+
+    def n_alike(delimiter: str) -> int:
+        widths = Counter(len(row) for row in rows[delimiter] if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    return max(rows, key=lambda delimiter: (n_alike(delimiter), delimiter != ","))
+
+
+def _split(utf8: memoryview, delimiter: str, width: int, has_quotes: bool) -> list[pyarrow.Array]:
+    kinds = {str(j): pyarrow.large_string() for j in range(width)}
+    table = csv.read_csv(
+        pyarrow.py_buffer(utf8 or b"\n"),
+        csv.ReadOptions(column_names=list(kinds), block_size=LONGEST_LINE),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
+        csv.ConvertOptions(check_utf8=False, column_types=kinds),
+    )
+    return list(on_threads(pyarrow.ChunkedArray.combine_chunks, zip(table.columns)))
+
+
+def _needs_a_closer_look(columns: list[pyarrow.Array], width: int, has_quotes: bool) -> bool:
+    """Arrow takes values beyond the header's last name, and stray quotes, without a word."""
+    if not all(is_blank(cells).all() for cells in columns[width:]):
+        return True
+    texts = (bytes_of(cells)[0] for cells in columns if has_quotes)
+    return any((text == ord("\n")).any() or (text == ord("\r")).any() for text in texts)
+
+
+def _without_blank_rows(columns: list[pyarrow.Array]) -> list[pyarrow.Array]:
+    blank: Array = np.flatnonzero(is_blank(columns[0]))
+    for cells in columns[1:]:
+        if not len(blank := blank[is_blank(cells.take(blank))]):
+            return columns
+    is_kept = np.ones(len(columns[0]), bool)
+    is_kept[blank] = False
+    return [cells.filter(is_kept) for cells in columns]

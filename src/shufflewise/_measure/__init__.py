@@ -1,0 +1,1 @@
+"""Score, shuffle, score again, average: in memory or on Dask."""

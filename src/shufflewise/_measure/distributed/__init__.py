@@ -1,0 +1,137 @@
+"""A Dask frame, measured partition by partition through the same engines and metrics."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shufflewise._data.features import positions, read_features
+from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._engines.checking import require_row_wise
+from shufflewise._inference.neighbours import ROWS_CHECKED, run_length
+from shufflewise._measure.distributed.census import Census, take_census
+from shufflewise._measure.distributed.panel import as_panel
+from shufflewise._measure.distributed.partition import Brief, join_shares, measure_partition
+from shufflewise._measure.distributed.passes import pass_over
+from shufflewise._measure.distributed.places import regrouped
+from shufflewise._measure.distributed.roles import Roles, read_roles
+from shufflewise._measure.distributed.scores import finding_of, summed_scores
+from shufflewise._measure.distributed.sums import WholeTarget
+from shufflewise._measure.finding import Measurement
+from shufflewise._measure.options import Options
+from shufflewise._measure.scoring import read_scoring
+from shufflewise._models.columns import as_trained
+from shufflewise._models.impurity import shares_of
+from shufflewise._models.predictor import Predictor, require_fitted
+from shufflewise._result.notes import twins_among
+from shufflewise._result.summary import require_measurable, summarise
+from shufflewise._utils.errors import BadInput
+
+CENSUS_SHARE = 0.1  # Of the time, roughly.
+MOST_DONORS_AT_ONCE = 10**8  # A worker holds those of a whole partition.
+
+
+def is_dask(X: Any) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(X, module.DataFrame)
+
+
+def measure_frame(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    labels: Labels,
+    asked: tuple[Any, Any],
+    options: Options,
+    seed: int,
+    setup: dict[str, str],
+    advance: Callable[[float], object],
+) -> Any:
+    """`asked` holds the options `features` and `feature_groups`."""
+    if options.n_repeats == "exact" or options.max_samples != 1.0:
+        raise BadInput(
+            'A Dask frame takes neither n_repeats="exact" nor max_samples. Use X.sample(frac=...).'
+        )
+    X, roles = read_roles(estimator, X, y, sample_weight, labels)
+    parts = X.to_delayed()
+    census = take_census(X, parts, roles, seed, lambda done: advance(CENSUS_SHARE * done))
+    if options.n_repeats * max(census.sizes) > MOST_DONORS_AT_ONCE:
+        raise BadInput(
+            f"n_repeats times the rows of a partition must be at most {MOST_DONORS_AT_ONCE:,}. "
+            "Lower n_repeats, or use smaller partitions."
+        )
+
+    # The pool stands in for the table wherever a sample of it will do.
+    pool, periods, n_rows = _as_sample(census, roles), None, census.n_rows
+    if roles.period is not None:
+        pool, periods, n_rows = as_panel(X, pool, census, roles, labels.horizon)
+    typical = pool.take(np.flatnonzero(census.pool.tickets[pool.origin] < census.odds.share))
+    features = read_features(typical, *asked)
+    require_fitted(estimator, pool.table.without(pool.label_columns))
+    predictor = Predictor(estimator)
+    table = as_trained(predictor.expected, pool.table, pool.label_columns)
+    pool = replace(pool, table=table)
+    scoring = read_scoring(options.scoring, predictor, pool)
+    n_splits = len(pool.panel.calendar) if pool.panel else 1
+    options.require_room(len(features), n_splits * len(scoring.scores))
+    if roles.stratum is None:
+        require_row_wise(predictor, table, scoring.responses)
+    values, weights = census.targets.index.to_numpy(), census.targets.to_numpy()
+    whole = WholeTarget(values, values, weights, predictor.classes_for(values), typical.target)
+    brief = Brief(estimator, table.names, features, roles, options, census, seed, whole)
+    if pool.panel:
+        brief = replace(brief, panel=pool.panel, periods=periods)
+    else:
+        brief = replace(brief, summed=summed_scores(scoring, whole, predictor, pool, X, roles))
+        if options.intervals and roles.groups is None:
+            brief = replace(brief, run=_run_in(parts[int(np.argmax(census.sizes))], brief))
+
+    has_spellings = periods is not None and not periods.is_unique
+    if has_spellings or (census.strata["partitions"] > 1).any():
+        parts = regrouped(X, roles.stratum, periods).to_delayed()
+    share = pass_over(
+        parts,
+        measure_partition,
+        join_shares,
+        brief,
+        lambda done: advance((1 - CENSUS_SHARE) * done),
+    )
+    assert share
+    findings = {name: finding_of(name, share, brief) for name in scoring.scores}
+    measurement = Measurement(
+        findings,
+        is_several=scoring.is_several,
+        wants_intervals=bool(options.intervals),
+        moved=share.moved,
+        impurity=shares_of(estimator, table, positions(table, features)),
+        engine=" and ".join(sorted(share.engines)),
+        engine_reason=max(share.engines.values()),
+        rows=pool.origin,
+    )
+    require_measurable([measurement], pool, features)
+    drops = next(iter(findings.values())).drops.values.mean(axis=(0, 2))
+    setup = setup | {"partitions": str(X.npartitions)}
+    return summarise(
+        [measurement], pool, features, setup, twins_among(typical, features, drops), n_rows
+    )
+
+
+def _as_sample(census: Census, roles: Roles) -> Sample:
+    rows = census.pool.rows
+    within, groups = (None if name is None else rows[name] for name in (roles.within, roles.groups))
+    sample = read_sample(rows, rows[roles.y], None, Labels(within, groups))
+    return replace(sample, label_columns=tuple(sorted({*map(rows.columns.get_loc, roles.labels)})))
+
+
+def _run_in(part: Any, brief: Brief) -> int:
+    """Return how many neighbouring rows must count as one, judging by a partition's first."""
+    rows, predictor = (
+        brief.for_the_model(part.head(ROWS_CHECKED).compute()),
+        Predictor(brief.estimator),
+    )
+    X, y = rows[brief.inputs], rows[brief.roles.y].to_numpy()
+    outputs = (predictor.respond(response, X.copy()) for response in brief.responses)
+    return max(run_length(y, each, np.arange(len(y))) for each in outputs)

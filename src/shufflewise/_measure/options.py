@@ -1,0 +1,85 @@
+"""The options that say how to measure, checked once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from shufflewise._engines import ENGINES
+from shufflewise._measure.scorers import check_scoring
+from shufflewise._models.pipelines import unwrap
+from shufflewise._utils.arguments import is_whole
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import counted, quoted, suggestion
+
+QUIET_SECONDS = 2
+MOST_REPEATS = 100_000
+MOST_DROPS = 2 * 10**8  # A study of 5,000 days, 1,000 features and 30 repeats has fewer.
+CALLS_FOR_EXACT = 200
+
+
+@dataclass(frozen=True)
+class Options:
+    scoring: Any
+    n_repeats: Any
+    n_jobs: int | None
+    max_samples: float = 1.0
+    intervals: bool | str = "auto"
+    engine: str = "auto"
+    progress: bool | str = "auto"
+    n_folds: int = 1
+
+    def __post_init__(self) -> None:
+        check_scoring(self.scoring)
+        if self.n_repeats != "exact" and not (
+            is_whole(self.n_repeats) and 1 <= self.n_repeats <= MOST_REPEATS
+        ):
+            raise BadInput(
+                f'n_repeats must be from 1 to {MOST_REPEATS:,}, or "exact", not '
+                f"{quoted(self.n_repeats)}."
+            )
+        if self.n_jobs is not None and not (is_whole(self.n_jobs) and self.n_jobs):
+            raise BadInput(
+                f"n_jobs must be None or a whole number other than 0, not {quoted(self.n_jobs)}."
+            )
+        if self.engine not in ENGINES:
+            raise BadInput(
+                f"engine={quoted(self.engine)} is not an engine. {suggestion(self.engine, ENGINES)}"
+            )
+        for name in ("intervals", "progress"):
+            if (value := getattr(self, name)) not in ("auto", True, False):
+                raise BadInput(f'{name} must be "auto", True or False, not {quoted(value)}.')
+
+    def n_calls(self, n_features: int) -> int:
+        """Return how often the plain engine would predict a table, roughly."""
+        each = CALLS_FOR_EXACT if self.n_repeats == "exact" else int(self.n_repeats)
+        return self.n_folds * n_features * each
+
+    def require_room(self, n_features: int, n_splits: int) -> None:
+        """Refuse a job whose drops would not fit. `n_splits` counts one fold's, for all scores."""
+        n_repeats = 1 if self.n_repeats == "exact" else int(self.n_repeats)
+        if (n_drops := self.n_folds * n_splits * n_features * n_repeats) > MOST_DROPS:
+            raise BadInput(
+                f"Features times repeats times scores times folds or periods must be at most "
+                f"{MOST_DROPS:,}, but is {n_drops:,}. Lower n_repeats, or measure fewer features."
+            )
+
+    def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
+        inner = unwrap(estimator)
+        return {
+            "model": ", then ".join(type(part).__name__ for part in (*inner.steps, inner.model)),
+            "method": "exact" if self.n_repeats == "exact" else counted(self.n_repeats, "repeat"),
+            "seed": str(random_state) if is_whole(random_state) else "not fixed",
+        }
+
+    def progress_bar(self, n_folds: int) -> Any:
+        """By default it shows only on a terminal or in a notebook, and only for a long job."""
+        is_auto = self.progress == "auto"
+        return tqdm(
+            total=n_folds * (1 + 1e-9),  # Shares of a fold must not add up to more than it.
+            desc="Shuffling",
+            bar_format="{l_bar}{bar}| {elapsed} gone, {remaining} left",
+            disable=None if is_auto else not self.progress,
+            delay=QUIET_SECONDS if is_auto else 0,
+            leave=not is_auto,
+        )

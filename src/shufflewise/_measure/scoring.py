@@ -1,0 +1,140 @@
+"""From the `scoring` option to metrics, for one model and one set of rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import metrics
+
+from shufflewise._data.sample import Sample
+from shufflewise._data.shuffled_table import Trial
+from shufflewise._measure.scorers import (
+    SCORER,
+    identify,
+    named_scorers,
+    names_several,
+    own_score,
+    stock_scorers,
+)
+from shufflewise._measure.tallies import start_tally
+from shufflewise._measure.tallies.base import Tally
+from shufflewise._metrics import BUILT_IN
+from shufflewise._metrics.base import Metric, Target
+from shufflewise._metrics.scorers import Called, Replayed
+from shufflewise._models.predictor import Predictor
+from shufflewise._utils.errors import BadInput, BadType, Undefined
+from shufflewise._utils.wording import listed, quoted
+
+OF_LABELS = (
+    *(metrics.accuracy_score, metrics.balanced_accuracy_score, metrics.matthews_corrcoef),
+    *(metrics.precision_score, metrics.recall_score, metrics.f1_score, metrics.fbeta_score),
+    *(metrics.jaccard_score, metrics.cohen_kappa_score, metrics.zero_one_loss),
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    response: str
+    metric: Callable[[Target], Metric]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    scores: dict[str, Score]
+    target: Target
+    is_several: bool
+    """Whether the caller gets a dict of results."""
+
+    @property
+    def responses(self) -> set[str]:
+        return {score.response for score in self.scores.values()}
+
+    def start_tallies(
+        self, baseline: Mapping[str, Any], sample: Sample, intervals: bool | str
+    ) -> dict[str, Tally]:
+        tallies = {}
+        for name, score in self.scores.items():
+            with naming(name):
+                tallies[name] = start_tally(
+                    score.metric, self.target, baseline[score.response], sample, intervals
+                )
+        return tallies
+
+
+def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
+    rows = sample.rows
+    values = rows if sample.y is None or sparse.issparse(sample.y) else sample.target
+    target = Target(sample.y, values, sample.weights, predictor.classes_for(values))
+    scores: dict[str, Score] = {}
+    is_several = names_several(scoring)
+    for key, scorer in named_scorers(scoring).items():
+        name, scorer = own_score(predictor.estimator) if scorer is None else identify(scorer)
+        with naming(key or name):
+            if score := _of_predictions(name, scorer, predictor, target):
+                scores[key or name] = score
+                continue
+        called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
+        answer = called(target).answer(Trial(predictor.model_for, sample.table, (), rows, rows))
+        if isinstance(answer, Mapping):
+            scores |= {each: Score("table", partial(called, key=each)) for each in answer}
+            is_several = True
+        else:
+            scores[key or name] = Score("table", called)
+    return Scoring(scores, target, is_several)
+
+
+@contextmanager
+def naming(score: str) -> Iterator[None]:
+    try:
+        yield
+    except Undefined as reason:
+        raise BadInput(f"scoring={quoted(score)} is undefined here: {reason}.") from None
+
+
+def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target) -> Score | None:
+    """Return a score that needs only predictions, or None if the scorer needs the model."""
+    if not isinstance(scorer, str) and type(scorer) is not SCORER:
+        return None
+    if target.y is None:
+        raise BadInput(f"y is None, but the score {quoted(name)} needs a target.")
+    is_flat = target.values.ndim == 1 and not sparse.issparse(target.y)
+    built_in = BUILT_IN.get(scorer) if isinstance(scorer, str) else None
+    if built_in and is_flat and (built_in.needs != ("class",) or target.classes is not None):
+        response = _response(name, built_in.responses(target), predictor)
+        return Score(response, partial(built_in, response=response))
+    if built_in and name not in stock_scorers():
+        raise Undefined("y has several columns")
+    classes = getattr(predictor.estimator, "classes_", None)
+    has_classes = isinstance(classes, Sized) and len(classes) > 0
+    if sparse.issparse(target.y) or (has_classes and not is_flat):
+        return None  # Several labels per row, whose predictions have no common shape.
+    scorer = metrics.get_scorer(scorer)
+    function, methods = scorer._score_func, np.atleast_1d(scorer._response_method).tolist()
+    if function in OF_LABELS and target.classes is not None:
+        methods = ["class"]
+    default = signature(function).parameters.get("pos_label")
+    if default and default.default == 1 and "pos_label" not in scorer._kwargs and is_flat:
+        scorer = metrics.make_scorer(
+            function,
+            response_method=scorer._response_method,
+            greater_is_better=scorer._sign > 0,
+            **scorer._kwargs,
+            **({"pos_label": target.labels[target.positive]} if len(target.labels) == 2 else {}),
+        )
+    response = _response(name, methods, predictor)
+    return Score(response, partial(Replayed, response=response, scorer=scorer))
+
+
+def _response(name: str, methods: Any, predictor: Predictor) -> str:
+    for method in methods:
+        if method in predictor.responses:
+            return str(method)
+    raise BadType(
+        f"scoring={quoted(name)} needs one of the methods {listed(methods)}, "
+        f"which {type(predictor.estimator).__name__} lacks."
+    )

@@ -1,0 +1,237 @@
+"""The result of a measurement."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._inference.errors import Errors, deviation, q_values, stand_out
+from shufflewise._result.text import as_text, panel_summary
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.notes import Kind, Note
+from shufflewise._utils.wording import counted, quoted
+
+SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
+MOST_PRINTED = 50
+ZERO_BY_CHANCE = ("ic", "pearson_ic", "r2")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance(Mapping[str, Array]):
+    """How far a score falls when each feature is shuffled.
+
+    Like scikit-learn's result, it also answers to `result["importances_mean"]`.
+
+    Attributes:
+        importances: The drops by feature and repeat, averaged over any folds or periods.
+        feature_names: The columns and named groups that were measured, in column order.
+        scoring: The name of the score.
+        engine: `"trees"`, `"linear"` or `"plain"`.
+        engine_reason: Why the plain engine ran, if it did.
+        by_split: The mean drops, with a row per fold or period and a column per feature.
+        baseline_by_split: The score of each fold or period before shuffling.
+        baseline_std_error: In a panel, the standard error of `baseline_score`.
+        n_rows: How many rows were scored.
+        notes: Findings in plain words.
+        setup: How the result came about: the model, the folds, the repeats and the seed.
+        twins: How closely the features in each cluster of twins are associated, from 0 to 1.
+    """
+
+    importances: Array
+    feature_names: list[Hashable]
+    scoring: str
+    engine: str
+    by_split: pd.DataFrame
+    baseline_by_split: pd.Series
+    engine_reason: str = ""
+    baseline_std_error: float = np.nan
+    n_rows: int = 0
+    notes: list[str] = field(default_factory=list)
+    setup: dict[str, str] = field(default_factory=dict)
+    twins: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _errors: Errors | None = None
+    _unmeasured: Array | bool = False
+    _confined: Array | bool = False
+    _impurity: Array | None = None
+    _leads: Array | None = None
+    """How far each split's baseline is above chance."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's would compare arrays.
+
+    @classmethod
+    def from_scores(
+        cls, baseline: float, scores: Mapping[Any, Sequence[float]], *, scoring: str = "score"
+    ) -> Self:
+        """Build a result from scores that you already have. Greater must be better.
+
+        Scores alone give no intervals, so every verdict is `"untested"`.
+
+        Args:
+            baseline: The score before shuffling.
+            scores: For each feature, the score after each of its shuffles.
+            scoring: A name for the score.
+        """
+        rows = {name: np.atleast_1d(np.asarray(each, float)) for name, each in scores.items()}
+        if len({row.shape for row in rows.values()}) != 1 or any(
+            row.ndim > 1 or not row.size for row in rows.values()
+        ):
+            raise BadInput(
+                "scores must give the same number of scores, at least one, for each feature."
+            )
+        for name, row in [("baseline", np.array(float(baseline))), *rows.items()]:
+            if not np.isfinite(row).all():
+                raise BadInput(f"The score for {quoted(name)} is NaN or infinite.")
+        drops, splits = baseline - np.array(list(rows.values())), pd.RangeIndex(1, name="fold")
+        why = "There are no intervals: they need the predictions behind the scores."
+        return cls(
+            importances=drops,
+            feature_names=list(rows),
+            scoring=scoring,
+            engine="none",
+            by_split=pd.DataFrame([drops.mean(axis=1)], splits, feature_index(list(rows))),
+            baseline_by_split=pd.Series([float(baseline)], splits, name=scoring),
+            notes=[Note.of(Kind.UNTESTED, why)],
+        )
+
+    @property
+    def importances_mean(self) -> Array:
+        """The mean drop of each feature."""
+        return np.asarray(self.importances.mean(axis=1))
+
+    @property
+    def importances_std(self) -> Array:
+        """The standard deviation over R repeats, with divisor R, as in scikit-learn."""
+        return deviation(self.importances)
+
+    @property
+    def baseline_score(self) -> float:
+        """The score before shuffling, averaged over any folds or periods."""
+        return float(self.baseline_by_split.mean())
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether the splits are periods."""
+        return bool(self.by_split.index.name == "period")
+
+    @property
+    def information_ratio(self) -> float:
+        """In a panel, the baseline's mean lead over chance, over its spread between periods.
+
+        Chance is the score of a model without features. It is known for the built-in scores only.
+        """
+        leads = self._leads_by_period()
+        if len(leads) < 2:
+            return np.nan
+        return float(leads.mean() / (deviation(leads, ddof=1) or np.nan))
+
+    @property
+    def hit_rate(self) -> float:
+        """In a panel, the share of periods with a baseline above chance."""
+        leads = self._leads_by_period()
+        return float((leads > 0).mean()) if len(leads) else np.nan
+
+    def _leads_by_period(self) -> Array:
+        leads = self._leads
+        if leads is None and self.scoring in ZERO_BY_CHANCE:
+            leads = self.baseline_by_split.to_numpy()
+        return leads if self.is_panel and leads is not None else np.zeros(0)
+
+    def _named(self, flags: Array | bool) -> list[Hashable]:
+        return list(compress(self.feature_names, np.broadcast_to(flags, len(self.feature_names))))
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row per feature, largest first.
+
+        | Column | Meaning |
+        |---|---|
+        | `importance` | The mean drop |
+        | `spread` | Its standard deviation over R repeats, with divisor R − 1 |
+        | `std_error`, `ci_low`, `ci_high` | Its standard error and 95% interval |
+        | `p_value`, `q_value` | One-sided, and after Benjamini–Hochberg |
+        | `verdict` | `"signal"`, `"within noise"`, `"unmeasured"` or `"untested"` |
+        | `impurity` | For a tree model, the share of its split gain |
+
+        A signal has q ≤ 0.10 and an interval above zero.
+        """
+        mean, (n_features, n_repeats) = self.importances_mean, self.importances.shape
+        errors = self._errors or Errors(np.full(n_features, np.nan), 1)
+        errors = errors.without(self._unmeasured)
+        (low, high), p = errors.intervals(mean), errors.p_values(mean)
+        q = q_values(p)
+        conditions = [stand_out(q, low), self._unmeasured | self._confined, np.isnan(q)]
+        columns = {
+            "importance": mean,
+            "spread": deviation(self.importances, ddof=1) if n_repeats > 1 else np.nan,
+            "std_error": errors.values,
+            "ci_low": low,
+            "ci_high": high,
+            "p_value": p,
+            "q_value": q,
+            "verdict": np.select(conditions, ["signal", "unmeasured", "untested"], "within noise"),
+        } | ({} if self._impurity is None else {"impurity": self._impurity})
+        return pd.DataFrame(columns, self.by_split.columns).take(np.argsort(-mean, kind="stable"))
+
+    def to_text(self, most: int | None = None) -> str:
+        """Return the table that `print` shows, with at most so many features."""
+        why = [f"Plain engine, because {self.engine_reason}."] if self.engine_reason else []
+        return as_text(
+            [self.heading, *why, *panel_summary(self)], self.to_frame(), self.notes, most
+        )
+
+    @property
+    def heading(self) -> str:
+        """One line that says what was measured."""
+        facts = [f"{self.n_rows:,} rows"] if self.n_rows else []
+        if len(self.by_split) > 1:
+            facts.append(counted(len(self.by_split), str(self.by_split.index.name)))
+        facts.append(self.setup.get("method", counted(self.importances.shape[1], "repeat")))
+        facts += [f"{self.engine} engine"] if self.setup else []
+        return f"Drop in {self.scoring} from {self.baseline_score:.4g} ({', '.join(facts)})"
+
+    def plot(self, kind: str = "importance", *, top: int = 20, ax: Any = None) -> Any:
+        """Draw the result with matplotlib, and return the axes.
+
+        Args:
+            kind: `"importance"` (ranked, with intervals and the single repeats), `"impurity"`
+                (beside the held-out importance), `"clusters"` (of twins) or, for a panel,
+                `"over_time"` (cumulative drops) and `"baseline"` (the cumulative score).
+            top: The most features to show.
+            ax: The axes to draw on. Default: those of a new pyplot figure.
+        """
+        from shufflewise._result.report.plots import plot
+
+        return plot(self, kind, top, ax)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """Return a report as one page that works offline, and write it to `path` if given."""
+        from shufflewise._result.report.page import write_page
+
+        return write_page(self, path)
+
+    def _repr_html_(self) -> str:
+        from shufflewise._result.report.page import fragment
+
+        return fragment(self)
+
+    def __getitem__(self, key: str) -> Array:
+        if key not in SKLEARN_KEYS:
+            raise KeyError(key)
+        return np.asarray(getattr(self, key))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(SKLEARN_KEYS)
+
+    def __len__(self) -> int:
+        return len(SKLEARN_KEYS)
+
+    def __repr__(self) -> str:
+        return self.to_text(MOST_PRINTED)
+
+
+def feature_index(names: Sequence[Hashable]) -> pd.Index:
+    return pd.Index(names, name="feature", tupleize_cols=False)

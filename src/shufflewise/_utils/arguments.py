@@ -1,0 +1,27 @@
+"""Checks of what the caller passes or has installed."""
+
+from importlib import import_module
+from numbers import Integral
+from typing import Any
+
+from shufflewise._utils.errors import BadInput, MissingExtra
+from shufflewise._utils.wording import quoted
+
+
+def require_whole(argument: str, value: Any, least: int) -> None:
+    if not is_whole(value) or value < least:
+        raise BadInput(f"{argument} must be a whole number from {least}, not {quoted(value)}.")
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtra(
+            f"This needs the extra {quoted(extra)}, shufflewise[{extra}]. "
+            f'In a copy of the project, run: pip install ".[{extra}]"'
+        ) from error
