@@ -1,9 +1,13 @@
 import signal
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from hypothesis import HealthCheck, settings
+
+from shufflewise._files import model_files
 
 settings.register_profile(
     "seeded",
@@ -42,3 +46,27 @@ def frame(data):
 def file(frame, tmp_path):
     frame.to_csv(tmp_path / "data.csv", index=False)
     return tmp_path / "data.csv"
+
+
+@pytest.fixture
+def saved(tmp_path_factory, monkeypatch):
+    """Return a function that saves a model by its suffix, and returns the options that use it."""
+
+    def try_here(path, allow_pickle):
+        model_files._check(model_files._load(path, allow_pickle))
+
+    monkeypatch.setattr(model_files, "_try_in_another_process", try_here)
+
+    def save(model, suffix="pkl"):
+        path = tmp_path_factory.mktemp("model") / f"model.{suffix}"
+        if suffix.startswith("pkl"):
+            joblib.dump(model, path)
+        elif suffix == "skops":
+            skops.io.dump(model, path)
+        elif suffix == "catboost.json":
+            model.save_model(str(path), format="json")
+        else:
+            getattr(model, "booster_", model).save_model(str(path))
+        return "--target", "y", "--model", path, "--repeats", 1, "--allow-pickle"
+
+    return save

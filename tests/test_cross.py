@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
-from helpers import CONTAINERS
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, inspection
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -23,6 +22,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
+from support import CONTAINERS
 
 import shufflewise as sw
 

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from cli import command
+from support import command
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

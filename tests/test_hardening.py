@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 import skops.io
 import xgboost as xgb
-from helpers import run_python
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
+from support import run_python
 
 import shufflewise as sw
 from shufflewise._engines.trees import tree_sums

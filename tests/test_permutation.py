@@ -7,7 +7,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import xgboost as xgb
-from helpers import CONTAINERS, Formula
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import inspection, metrics
@@ -18,6 +17,7 @@ from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from support import CONTAINERS, Formula
 
 import shufflewise as sw
 

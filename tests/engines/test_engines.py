@@ -10,7 +10,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import xgboost as xgb
-from helpers import run_python
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -20,6 +19,7 @@ from sklearn import linear_model as lm
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from support import run_python
 
 import shufflewise as sw
 from shufflewise._data.table import as_table

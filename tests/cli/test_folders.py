@@ -1,19 +1,17 @@
 """A folder of Parquet files gives what one file of the same rows does."""
 
-# ruff: noqa: F811
 from dataclasses import dataclass
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from cli import error_of, run_json
-from saving import saved  # noqa: F401
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from support import error_of, run_json
 
 from shufflewise._cli.folders import measure_folder
 from shufflewise._cli.request import Request

@@ -3,15 +3,15 @@
 import shlex
 from itertools import pairwise
 
-import dated_tables as tables
 import numpy as np
 import pandas as pd
 import pytest
-from cli import command, error_of, importances, run_json
+import support as tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
+from support import command, error_of, importances, run_json
 
 import shufflewise as sw
 from shufflewise._cli.models import build_model

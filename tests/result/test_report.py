@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 from sklearn.ensemble import RandomForestRegressor
-from test_panels import LABELS, make_panel
+from support import LABELS, make_panel
 
 import shufflewise as sw
 

@@ -2,11 +2,9 @@ import json
 
 import pandas as pd
 import pytest
-from cli import command, error_of, importances, run_json
-from helpers import run_python
 from python_calamine import CalamineWorkbook
 from sklearn.linear_model import Ridge
-from test_panels import make_panel, reference_ic
+from support import command, error_of, importances, make_panel, reference_ic, run_json, run_python
 
 import shufflewise as sw
 from shufflewise._cli.demos import stock_panel

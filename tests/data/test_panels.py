@@ -4,50 +4,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import Formula
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, cross_val_score
+from support import LABELS, Formula, make_panel, reference_ic
 
 import shufflewise as sw
 
 FEATURES = ["value", "noise", "macro"]
-LABELS = {"period": "month", "asset": "ticker", "random_state": 0, "n_repeats": 3}
-
-
-def make_panel(n_months=45, n_stocks=30, horizon=1, strength=0.3, has_gaps=True):
-    """An unbalanced panel. `macro` sets each month's level, and picks no stocks."""
-    rng = np.random.default_rng(0)
-    value, macro = rng.normal(size=(n_months, n_stocks)), rng.normal(size=(n_months, 1))
-    shocks = rng.normal(size=(n_months + horizon, n_stocks))
-    returns = strength * value + 2 * macro + sum(shocks[k : k + n_months] for k in range(horizon))
-    months = pd.date_range("2019-01-31", periods=n_months, freq="ME")
-    frame = pd.MultiIndex.from_product(
-        [months, [f"S{i}" for i in range(n_stocks)]], names=["month", "ticker"]
-    ).to_frame(index=False)
-    frame = frame.assign(
-        value=value.ravel(),
-        noise=rng.normal(size=value.size),
-        macro=macro.repeat(n_stocks),
-        y=returns.ravel(),
-    )
-    is_listed = frame.index // n_stocks >= frame.index % n_stocks - 20  # Some stocks start late.
-    frame = frame[rng.random(len(frame)) < 0.9 if has_gaps else is_listed].reset_index(drop=True)
-    return frame.drop(columns="y"), frame.y
-
-
-def reference_ic(X, y, features, min_train, horizon):
-    position, months = pd.factorize(X.month, sort=True)
-    found = {}
-    for i in range(min_train, len(months)):
-        past, now = position <= i - horizon, position == i
-        found[months[i]] = spearmanr(
-            Ridge().fit(X.loc[past, features], y[past]).predict(X.loc[now, features]), y[now]
-        )[0]
-    return pd.Series(found)
 
 
 @pytest.mark.parametrize("horizon", [1, 6])

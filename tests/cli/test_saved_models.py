@@ -1,6 +1,5 @@
 """A saved model scores in the command as it does in Python."""
 
-# ruff: noqa: F811
 import pickle
 import sys
 
@@ -11,9 +10,7 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost as xgb
-from cli import error_of, importances, run_json
 from distributed import LocalCluster
-from saving import saved  # noqa: F401
 from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, VotingRegressor
@@ -25,6 +22,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from support import error_of, importances, run_json
 
 import shufflewise as sw
 

@@ -6,12 +6,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from cli import run_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from support import run_json
 
 import shufflewise as sw
 from shufflewise._data.sample import Labels, read_sample

@@ -2,15 +2,15 @@
 
 import json
 
-import dated_tables as tables
 import numpy as np
 import pandas as pd
 import pytest
-from cli import command
+import support as tables
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from support import command
 
 from shufflewise._cli import selecting
 from shufflewise._data.sample import Labels, read_sample

@@ -4,13 +4,13 @@ import calibration
 import numpy as np
 import pandas as pd
 import pytest
-from cli import command, run_json
 from numpy.testing import assert_allclose
 from scipy import signal
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
+from support import command, run_json
 
 import shufflewise as sw
 

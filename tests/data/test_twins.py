@@ -2,13 +2,13 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CONTAINERS
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from support import CONTAINERS
 
 import shufflewise as sw
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import xlsxwriter
 import xlwt
-from cli import command, error_of, importances, run_json
 from hypothesis import given
 from hypothesis import strategies as st
+from support import command, error_of, importances, run_json
 
 from shufflewise._files.cells import Cells
 from shufflewise._files.columns import Habits, read_columns

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from cli import command
+from support import command
 
 needs_posix = pytest.mark.skipif(
     os.name != "posix", reason="It needs the signals and limits of POSIX"

@@ -3,7 +3,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
-from helpers import Formula
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.base import is_classifier
@@ -11,6 +10,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from support import Formula
 
 import shufflewise as sw
 

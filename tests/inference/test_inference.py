@@ -2,13 +2,13 @@ import calibration
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Formula
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, LeaveOneGroupOut, RepeatedKFold
+from support import Formula
 
 import shufflewise as sw
 from shufflewise._metrics import BUILT_IN

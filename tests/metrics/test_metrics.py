@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from helpers import Formula
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -10,6 +9,7 @@ from scipy import stats
 from sklearn import inspection, metrics
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
+from support import Formula
 
 import shufflewise as sw
 from shufflewise._metrics import BUILT_IN

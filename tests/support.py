@@ -1,0 +1,231 @@
+"""What several test files build on: containers, models, tables and running the command."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import uuid
+import warnings
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+from scipy import signal, sparse
+from scipy.stats import spearmanr
+from sklearn.linear_model import Ridge
+
+from shufflewise._cli import main
+
+CONTAINERS = {
+    "numpy": lambda X: X.to_numpy(copy=True),
+    "fortran": lambda X: np.asfortranarray(X),
+    "pandas": pd.DataFrame.copy,
+    "polars": pl.from_pandas,
+    "pyarrow": pa.Table.from_pandas,
+    "csr": lambda X: sparse.csr_matrix(X.to_numpy()),
+    "csc": lambda X: sparse.csc_array(X.to_numpy()),
+    "coo": lambda X: sparse.coo_array(X.to_numpy()),
+}
+
+
+class Formula:
+    """A model with nothing but predict."""
+
+    def __init__(self, function):
+        self.predict = function
+
+
+def run_python(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+class Spy:
+    def __init__(self, arrivals=None, calls=None, dies_once=None, among=()):
+        self.arrivals, self.calls, self.dies_once, self.among = arrivals, calls, dies_once, among
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        if self.arrivals:
+            (self.arrivals / f"{os.getpid()}-{uuid.uuid4()}").touch()
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        if self.calls:
+            (self.calls / str(os.getpid())).touch()
+        if os.getpid() in self.among:
+            with suppress(FileExistsError):
+                with self.dies_once.open("x") as mark:
+                    mark.write(str(os.getpid()))
+                os._exit(1)
+        return 2 * X.a + X.b
+
+
+LABELS = {"period": "month", "asset": "ticker", "random_state": 0, "n_repeats": 3}
+
+
+def make_panel(n_months=45, n_stocks=30, horizon=1, strength=0.3, has_gaps=True):
+    """An unbalanced panel. `macro` sets each month's level, and picks no stocks."""
+    rng = np.random.default_rng(0)
+    value, macro = rng.normal(size=(n_months, n_stocks)), rng.normal(size=(n_months, 1))
+    shocks = rng.normal(size=(n_months + horizon, n_stocks))
+    returns = strength * value + 2 * macro + sum(shocks[k : k + n_months] for k in range(horizon))
+    months = pd.date_range("2019-01-31", periods=n_months, freq="ME")
+    frame = pd.MultiIndex.from_product(
+        [months, [f"S{i}" for i in range(n_stocks)]], names=["month", "ticker"]
+    ).to_frame(index=False)
+    frame = frame.assign(
+        value=value.ravel(),
+        noise=rng.normal(size=value.size),
+        macro=macro.repeat(n_stocks),
+        y=returns.ravel(),
+    )
+    is_listed = frame.index // n_stocks >= frame.index % n_stocks - 20  # Some stocks start late.
+    frame = frame[rng.random(len(frame)) < 0.9 if has_gaps else is_listed].reset_index(drop=True)
+    return frame.drop(columns="y"), frame.y
+
+
+def reference_ic(X, y, features, min_train, horizon):
+    position, months = pd.factorize(X.month, sort=True)
+    found = {}
+    for i in range(min_train, len(months)):
+        past, now = position <= i - horizon, position == i
+        found[months[i]] = spearmanr(
+            Ridge().fit(X.loc[past, features], y[past]).predict(X.loc[now, features]), y[now]
+        )[0]
+    return pd.Series(found)
+
+
+def command(*arguments):
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in range(2))
+    argv = ["shufflewise", *map(str, arguments)]
+    with (
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch.object(sys, "argv", argv),
+        warnings.catch_warnings(),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code
+    for stream in (out, err):
+        stream.seek(0)
+    return SimpleNamespace(code=code, out=out.read(), err=err.read())
+
+
+def run_json(*arguments):
+    done = command("run", *arguments, "--json")
+    assert done.code == 0, done.err
+    return json.loads(done.out)
+
+
+def error_of(*arguments):
+    done = command(*arguments)
+    assert (done.code, done.out) == (2, ""), done.err
+    assert done.err.splitlines()[-1].startswith("Error: ")
+    return done.err.splitlines()[-1]
+
+
+def importances(result):
+    return {row["feature"]: row["importance"] for row in result["features"]}
+
+
+def table(rng, dates, effect, noise=1.0):
+    a, b = rng.normal(size=(2, len(dates))).round(3)
+    y = np.asarray(effect) + noise * (a + rng.normal(size=len(dates))) / np.sqrt(2)
+    return pd.DataFrame({"date": np.asarray(dates), "a": a, "b": b, "y": y.round(4)})
+
+
+def days(offsets, start="1950"):
+    return pd.Timestamp(start) + pd.to_timedelta(offsets, unit="D")
+
+
+def persistent(rng, n, memory):
+    return signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=n))
+
+
+def series(effect, gaps=0.0):
+    def make(rng, n):
+        steps = np.sort(rng.choice(int(n / (1 - gaps)), n, replace=False))
+        return table(rng, days(steps, "2001"), effect(rng, n))
+
+    return make
+
+
+def events(effect, n_days):
+    """Any number of rows a day."""
+
+    def make(rng, n):
+        day = rng.integers(0, n_days, n)
+        return table(rng, days(day, "2015"), effect(rng, n_days)[day])
+
+    return make
+
+
+def births(effect, noise=0.3, years=60):
+    def make(rng, n):
+        day = rng.integers(0, 365 * years, n)
+        return table(rng, days(day), effect(years - day / 365), noise)
+
+    return make
+
+
+def panel(rng, n, n_dates=30, horizon=1, dates=None):
+    n_shops = n // n_dates
+    shocks = rng.normal(size=(n_dates + horizon - 1, n_shops))
+    shocks += rng.normal(size=(len(shocks), 1)) / 2
+    sums = signal.convolve(shocks, np.ones((horizon, 1)), "valid")
+    dates = pd.date_range("2010", periods=n_dates, freq="MS") if dates is None else dates
+    frame = table(rng, dates.repeat(n_shops), sums.ravel(), 0.3)
+    return frame.assign(shop=np.tile([f"s{i}" for i in range(n_shops)], n_dates))
+
+
+def with_copies(rng, frame, share=0.2):
+    return pd.concat([frame, frame.sample(frac=share, random_state=rng)], ignore_index=True)
+
+
+def outliers(rng, n):
+    return rng.standard_cauchy(n)
+
+
+IN_TIME = {
+    "random walk": series(lambda rng, n: rng.normal(size=n).cumsum()),
+    "trend": series(lambda rng, n: np.linspace(0, 3, n)),
+    "seasons": series(lambda rng, n: np.sin(np.arange(n) / 58) + (np.arange(n) % 7 > 4)),
+    "autoregression": series(lambda rng, n: 1.5 * persistent(rng, n, 0.7)),
+    "trend with gaps": series(lambda rng, n: np.linspace(0, 3, n), gaps=0.5),
+    "heavy tails": series(lambda rng, n: 3 * persistent(rng, n, 0.9) + outliers(rng, n)),
+    "daily shocks": events(lambda rng, n: rng.normal(size=n), 200),
+    "weak shocks": events(lambda rng, n: 0.4 * rng.normal(size=n), 40),
+    "sparse random walk": events(lambda rng, n: rng.normal(size=n).cumsum(), 8000),
+    "seasonal sales": events(lambda rng, n: np.sin(np.arange(n) / 58), 1100),
+    "few dates": events(lambda rng, n: np.arange(n) % 2 + rng.normal(size=n) / 5, 6),
+    "panel": panel,
+    "short panel": lambda rng, n: panel(rng, n, n_dates=3),
+    "panel with holes": lambda rng, n: panel(rng, n).sample(frac=0.6, random_state=rng),
+}
+SHUFFLED = {
+    "idle birth date": births(lambda age: 0 * age),
+    "age": births(lambda age: age / 5),
+    "age alone": births(lambda age: np.exp(age / 10), noise=0),
+    "age in whole years": births(np.floor, noise=0.05, years=12),
+    "prime of life": births(lambda age: -(((age - 35) / 10) ** 2), noise=0.1),
+    "two turns": births(lambda age: 3 * np.sin(age / 9)),
+    "pension": births(lambda age: 3.0 * (age > 45) + (age > 18)),
+    "age with outliers": lambda rng, n: births(lambda age: age / 5 + outliers(rng, n))(rng, n),
+    "copied people": lambda rng, n: with_copies(rng, births(lambda age: age / 20)(rng, n), 0.5),
+    "sign-ups": events(lambda rng, n: np.log1p(np.arange(n)[::-1]), 700),
+    "few cohorts": events(lambda rng, n: np.arange(n) ** 0.5, 6),
+    "idle calendar": series(lambda rng, n: np.zeros(n)),
+}
