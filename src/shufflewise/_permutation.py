@@ -11,6 +11,7 @@ from shufflewise._measure.held_out import measure
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
+from shufflewise._result.notes import twins_among
 from shufflewise._result.summary import require_measurable, summarise
 from shufflewise._utils.threads import threads
 
@@ -80,9 +81,14 @@ def permutation_importance(
     if is_dask(X):
         with options.progress_bar(1) as bar:
             asked = features, feature_groups
-            return measure_frame(
-                estimator, X, y, sample_weight, labels, asked, options, seed, setup, bar.update
+            found = measure_frame(
+                estimator, X, y, sample_weight, labels, asked, options, seed, bar.update
             )
+        folds, setup = [found.measurement], setup | {"partitions": str(found.n_partitions)}
+        require_measurable(folds, found.pool, found.features)
+        drops = next(iter(folds[0].findings.values())).drops.values.mean(axis=(0, 2))
+        twins = twins_among(found.typical, found.features, drops)
+        return summarise(folds, found.pool, found.features, setup, twins, found.n_rows)
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
     table, expected = sample.table, Predictor(estimator).expected

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from shufflewise._data.features import positions, read_features
+from shufflewise._data.features import Features, positions, read_features
 from shufflewise._data.sample import Labels, Sample, read_sample
 from shufflewise._engines.checking import require_row_wise
 from shufflewise._inference.neighbours import ROWS_CHECKED, run_length
@@ -25,12 +25,22 @@ from shufflewise._measure.scoring import read_scoring
 from shufflewise._models.columns import as_trained
 from shufflewise._models.impurity import shares_of
 from shufflewise._models.predictor import Predictor, require_fitted
-from shufflewise._result.notes import twins_among
-from shufflewise._result.summary import require_measurable, summarise
 from shufflewise._utils.errors import BadInput
 
 CENSUS_SHARE = 0.1  # Of the time, roughly.
 MOST_DONORS_AT_ONCE = 10**8  # A worker holds those of a whole partition.
+
+
+@dataclass(frozen=True)
+class Measured:
+    measurement: Measurement
+    pool: Sample
+    """It stands in for the table wherever a sample of it will do."""
+    typical: Sample
+    """The rows of the pool that were drawn evenly."""
+    features: Features
+    n_rows: int
+    n_partitions: int
 
 
 def is_dask(X: Any) -> bool:
@@ -47,9 +57,8 @@ def measure_frame(
     asked: tuple[Any, Any],
     options: Options,
     seed: int,
-    setup: dict[str, str],
     advance: Callable[[float], object],
-) -> Any:
+) -> Measured:
     """`asked` holds the options `features` and `feature_groups`."""
     if options.n_repeats == "exact" or options.max_samples != 1.0:
         raise BadInput(
@@ -111,12 +120,7 @@ def measure_frame(
         engine_reason=max(share.engines.values()),
         rows=pool.origin,
     )
-    require_measurable([measurement], pool, features)
-    drops = next(iter(findings.values())).drops.values.mean(axis=(0, 2))
-    setup = setup | {"partitions": str(X.npartitions)}
-    return summarise(
-        [measurement], pool, features, setup, twins_among(typical, features, drops), n_rows
-    )
+    return Measured(measurement, pool, typical, features, n_rows, X.npartitions)
 
 
 def _as_sample(census: Census, roles: Roles) -> Sample:
