@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from dataclasses import replace
 
 import catboost
 import lightgbm as lgb
@@ -463,7 +464,9 @@ def test_threads_and_tiles_do_not_change_the_answer(model, scoring, monkeypatch)
 def test_a_small_job_loads_nothing_heavy():
     code = """
 import sys
+from dataclasses import replace
 import shufflewise as sw
+from shufflewise._engines.linear import LinearSums
 assert "sklearn" not in sys.modules
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
@@ -490,7 +493,7 @@ def test_large_table_shortcuts_change_nothing(data, model, options, monkeypatch)
     for name, value in (("MOST_COPIED", 0), ("PIECE_VALUES", 200), ("SLAB_VALUES", 500)):
         monkeypatch.setattr(f"shufflewise._engines.matrices.{name}", value)
     monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
-    monkeypatch.setattr("shufflewise._measure.tiles.GROUP_VALUES", 240)
+    monkeypatch.setattr(LinearSums, "traits", replace(LinearSums.traits, most_terms=240))
     found = sw.permutation_importance(model, X, y, **options)
     assert found.engine != "plain"
     pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-9, atol=1e-12)

@@ -33,10 +33,13 @@ def choose_engine(
     predictor: Predictor,
     table: Table,
     responses: Collection[str],
-    n_calls: int,
-    target: Array | None = None,
+    n_calls: int | None,
+    target: Array,
 ) -> Engine:
-    """Return the engine for a job of `n_calls` shuffles. The target guides its check."""
+    """Return the engine for a job of `n_calls` shuffles, or with None for a job of any size.
+
+    The rows that have a `target` are scored. Any further rows of the table are only donors.
+    """
     reason = "it was asked for"
     if wanted != "plain":
         try:
@@ -46,7 +49,7 @@ def choose_engine(
     if wanted in ("trees", "linear"):
         name = type(predictor.estimator).__name__
         raise BadInput(f'engine="{wanted}" cannot run this {name}: {reason}. Use engine="auto".')
-    return PlainEngine(predictor, table, responses, reason)
+    return PlainEngine(predictor, table, responses, reason, len(target))
 
 
 def _fast_engine(
@@ -54,8 +57,8 @@ def _fast_engine(
     predictor: Predictor,
     table: Table,
     responses: Collection[str],
-    n_calls: int,
-    target: Array | None,
+    n_calls: int | None,
+    target: Array,
 ) -> Engine:
     if "table" in responses:
         raise Unsupported("the scorer needs the model and X")
@@ -66,7 +69,12 @@ def _fast_engine(
         raise Unsupported(f"it is a {name.removesuffix('s')} model")
     if lacking := set(responses) - set(model.head):
         raise Unsupported(f"the score needs its {lacking.pop()}")
-    if wanted == "auto" and isinstance(model, Trees) and _is_small(model, table, n_calls):
+    if (
+        wanted == "auto"
+        and n_calls is not None
+        and isinstance(model, Trees)
+        and _is_small(model, table, n_calls)
+    ):
         raise Unsupported("the job is too small to repay loading the kernels")
     # Labels can agree where the numbers behind them do not, so check those too.
     checked = set(responses)
@@ -79,7 +87,9 @@ def _fast_engine(
     non_finite = non_finite_rows(matrix) if name == "trees" else np.empty(0, np.intp)
     for sums in _candidates(model, matrix):
         if check.is_passed_by(FastEngine(name, sums, model.head, checked, owners), non_finite):
-            return FastEngine(name, sums, model.head, responses, owners, _offsets(model, predictor))
+            return FastEngine(
+                name, sums, model.head, responses, owners, _offsets(model, predictor), len(target)
+            )
     raise Unsupported("its own predictions differ from those worked out from its parameters")
 
 

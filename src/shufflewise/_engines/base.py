@@ -1,6 +1,7 @@
 """The protocol that every engine keeps, and what the fast ones share."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Protocol, TypeAlias
 
@@ -14,17 +15,30 @@ from shufflewise._utils.arrays import Array, Columns
 Predictions: TypeAlias = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What an engine costs, and how its work may be cut up and spread."""
+
+    seconds_per_value: float
+    calls_model: bool = False
+    """Then it runs on joblib's workers, and takes one feature and all the rows at a time."""
+    is_row_wise: bool = True
+    """Whether it is known to predict each row by itself, with no code of the user's."""
+    is_additive: bool = False
+    """Whether a prediction is a sum of one term for each column."""
+    most_terms: int | None = None
+    """A limit on rows times outputs times features, if it holds a term for each."""
+    most_donated: int | None = None
+    """A limit on moved columns times repeats, if it holds each for every row of a tile."""
+
+
 class Engine(Protocol):
     name: str
     reason: str
     """Why it is not a fast one, if it is not."""
     baseline: Predictions
-    """For the table as it is, by row."""
-    is_additive: bool
-    """Whether a prediction is a sum of one term for each column."""
-    is_row_wise: bool
-    """Whether it is known to predict each row by itself, with no code of the user's."""
-    seconds_per_value: float
+    """For the scored rows as they are. Any further rows of the table are only donors."""
+    traits: Traits
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         """Predict by group, repeat and row.
@@ -41,7 +55,7 @@ class Sums(Protocol):
     """The same as an engine, for the sums that a model's head turns into predictions."""
 
     baseline: Array
-    seconds_per_value: float
+    traits: Traits
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array: ...
 
@@ -55,7 +69,6 @@ class FastEngine:
     """
 
     reason = ""
-    is_row_wise = True
 
     def __init__(
         self,
@@ -65,13 +78,15 @@ class FastEngine:
         responses: Collection[str],
         owners: Array,
         offsets: Array | None = None,
+        n_scored: int | None = None,
     ) -> None:
-        self.name, self._sums, self.seconds_per_value = name, sums, sums.seconds_per_value
-        self.is_additive = name == "linear" and head.get("predict") is heads.flattened
+        self.name, self._sums = name, sums
+        is_additive = sums.traits.is_additive and head.get("predict") is heads.flattened
+        self.traits = replace(sums.traits, is_additive=is_additive)
         self._head = {response: head[response] for response in responses}
         self._inner = cache(partial(_inner_groups, owners))
         self._offsets = offsets
-        self.baseline = self._respond(sums.baseline, slice(None))
+        self.baseline = self._respond(sums.baseline[:n_scored], slice(None))
 
     def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         return self._respond(self._sums.shuffled(self._inner(groups), donors, rows), rows)

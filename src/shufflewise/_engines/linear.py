@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shufflewise._engines.base import flatten, grid_offset, joint_codes
+from shufflewise._engines.base import Traits, flatten, grid_offset, joint_codes
 from shufflewise._engines.matrices import Piecemeal, gather, pieces
 from shufflewise._models.forms import Linear
 from shufflewise._utils.arrays import Array, Columns
@@ -17,7 +17,7 @@ FEW_GROUPS = 64  # Up to here a dense product is the faster, and takes little ro
 
 
 class LinearSums:
-    seconds_per_value = 5e-9
+    traits = Traits(seconds_per_value=5e-9, is_additive=True, most_terms=2**24)
 
     def __init__(self, model: Linear, matrix: Any) -> None:
         n_columns = matrix.shape[1]

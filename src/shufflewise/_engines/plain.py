@@ -7,7 +7,7 @@ import numpy as np
 
 from shufflewise._data.shuffled_table import Trial
 from shufflewise._data.table import Table
-from shufflewise._engines.base import Predictions, joint_codes
+from shufflewise._engines.base import Predictions, Traits, joint_codes
 from shufflewise._engines.checking import spread_of
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
@@ -20,19 +20,23 @@ BATCH_ROWS, BATCH_CELLS = 2**15, 2**19
 
 class PlainEngine:
     name = "plain"
-    is_additive = False
-    seconds_per_value = 2e-6
 
     def __init__(
-        self, predictor: Predictor, table: Table, responses: Collection[str], reason: str = ""
+        self,
+        predictor: Predictor,
+        table: Table,
+        responses: Collection[str],
+        reason: str = "",
+        n_scored: int | None = None,
     ) -> None:
         self._predictor, self._table, self.reason = predictor, table, reason
-        self._rows = rows = np.arange(table.n_rows)
+        self._rows = rows = np.arange(n_scored or table.n_rows)
         self.baseline = {response: self._ask(response, (), rows, rows) for response in responses}
         self._noise = {response: _noise(each) for response, each in self.baseline.items()}
-        self.is_row_wise = (
+        is_row_wise = (
             "table" not in responses and is_library_made(predictor.estimator) and self._can_stack()
         )
+        self.traits = Traits(seconds_per_value=2e-6, calls_model=True, is_row_wise=is_row_wise)
 
     def _ask(self, response: str, columns: Columns, donors: Array, rows: Array) -> Any:
         stop_if_abandoned()
@@ -60,7 +64,7 @@ class PlainEngine:
         }
 
     def _repeats(self, response: str, columns: Columns, donors: Array, rows: Array) -> Any:
-        if self.is_row_wise:
+        if self.traits.is_row_wise:
             # Batches of one size stack the repeats of a small table, and keep a large one in cache.
             drawn, own = donors.ravel(), np.tile(rows, len(donors))
             size = int(np.clip(BATCH_CELLS // self._table.width, 256, BATCH_ROWS))
@@ -78,7 +82,7 @@ class PlainEngine:
         return [baseline if _is_same(each, baseline, noise) else each for each in predictions]
 
     def donor_kinds(self, group: Columns) -> Array:
-        if not self.is_row_wise:
+        if not self.traits.is_row_wise:
             raise Unsupported("the model has code of your own, which may look across rows")
         return joint_codes([self._table.column(j) for j in group], self._table.n_rows)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table
-from shufflewise._engines.base import Predictions
+from shufflewise._engines.base import Predictions, Traits
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._folds.fitting import Fitter
 from shufflewise._models.predictor import Predictor
@@ -23,8 +23,7 @@ BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables
 
 class RefitEngine:
     name, reason = "plain", "each refit is a new model"
-    is_additive = is_row_wise = False
-    seconds_per_value = np.inf
+    traits = Traits(seconds_per_value=np.inf, calls_model=True, is_row_wise=False)
 
     def __init__(
         self,

@@ -71,9 +71,9 @@ def _score_tiles(
         for tile in tiles
     )
     is_ours = not any(isinstance(tally.metric, Foreign) for tally in tallies.values())
-    if engine.name == "plain":
+    if engine.traits.calls_model:
         # A library's models release the GIL and can share memory. Other code gets processes.
-        prefer = "threads" if is_ours and engine.is_row_wise else None
+        prefer = "threads" if is_ours and engine.traits.is_row_wise else None
         return on_workers(score_tile, tasks, job.n_jobs, prefer)
     return (on_threads if is_ours else in_turn)(score_tile, tasks)
 
@@ -83,7 +83,7 @@ def _scorer(engine: Engine, tallies: dict[str, Tally], n_values: int) -> Callabl
         isinstance(each, LossTally) and isinstance(each.metric, SquaredError)
         for each in tallies.values()
     )
-    if engine.is_additive and is_quadratic and n_values >= WORTH_COMPILING:
+    if engine.traits.is_additive and is_quadratic and n_values >= WORTH_COMPILING:
         from shufflewise._measure.quadratic import score_tile
 
         return score_tile

@@ -36,8 +36,10 @@ def exact_drops(job: Job, groups: Sequence[Columns]) -> list[Drops]:
                 f"is a mean over rows, not {name}. {ADVICE}"
             )
     engine, donors = job.engine, _EveryDonor(job)
-    spread = in_turn if engine.name == "plain" else on_threads
-    if engine.is_additive and all(isinstance(each.metric, SquaredError) for each in donors.tallies):
+    spread = in_turn if engine.traits.calls_model else on_threads
+    if engine.traits.is_additive and all(
+        isinstance(each.metric, SquaredError) for each in donors.tallies
+    ):
         results = spread(donors.by_formula, zip(groups))
     else:
         kinds = _affordable_kinds(engine, groups, len(donors.sizes))
@@ -68,7 +70,10 @@ def _affordable_kinds(
         has_room = len(every) * len(kinds) < KEPT_KINDS
         every.append(kinds.astype(np.min_scalar_type(n_kinds)) if has_room else None)
         n_values += n_kinds * len(kinds)
-        if n_values * engine.seconds_per_value > MOST_SECONDS or n_kinds * n_strata > MOST_CELLS:
+        if (
+            n_values * engine.traits.seconds_per_value > MOST_SECONDS
+            or n_kinds * n_strata > MOST_CELLS
+        ):
             raise BadInput(
                 f'n_repeats="exact" would cost too much: this model tells {n_kinds:,} values of a '
                 f"feature apart, and each must be tried in {len(kinds):,} rows. {ADVICE}"

@@ -14,9 +14,7 @@ from shufflewise._utils.arrays import cut
 
 TILE_VALUES = 2**18  # Predictions in a tile that is to stay in the processor's cache.
 LARGE_TILE_VALUES = 2**21
-GROUP_VALUES = 2**24  # The linear engine holds a term for each row of each group in a tile.
 GROUPS_AT_ONCE = 2**14  # Until its variance is worked out, each holds about 200 sums.
-DONATED_VALUES = 2**17  # The tree kernels hold, for a row, each moved column from each donor.
 FEWEST_REPEATS = 5  # So many share the work that a tile does for its rows as they are.
 ROW_STEP = 504  # Just under the block kernel's 512, a stride at which vectors collide in the cache.
 
@@ -36,22 +34,24 @@ def lay_tiles(
     `n_donated` is the most columns that are read from a donor.
     A fused pass holds no predictions, so its tiles need not fit the cache.
     """
-    engine, sample, width = job.engine, job.sample, _width(job)
+    traits, sample, width = job.engine.traits, job.sample, _width(job)
     n_rows, is_by_loss = (
         sample.table.n_rows,
         all(isinstance(each, LossTally) for each in job.tallies.values()),
     )
-    held = {"plain": 1, "linear": max(1, GROUP_VALUES // (n_rows * width))}
-    groups, repeats = _even(n_groups, held.get(engine.name, n_groups)), n_repeats
+    most_groups = 1 if traits.calls_model else n_groups
+    if traits.most_terms:
+        most_groups = max(1, traits.most_terms // (n_rows * width))
+    groups, repeats = _even(n_groups, most_groups), n_repeats
     rows = [slice(0, n_rows)]
-    if engine.name != "plain" and (sample.panel or is_by_loss):
+    if not traits.calls_model and (sample.panel or is_by_loss):
         per_step = groups * width * ROW_STEP
         budget = LARGE_TILE_VALUES if is_fused else TILE_VALUES
         size = ROW_STEP * max(1, budget // (per_step * n_repeats))
         rows = _whole_periods(sample, size) if sample.panel else cut(n_rows, size)
         repeats = n_repeats if is_fused else max(FEWEST_REPEATS, 2 * budget // per_step)
-    if engine.name == "trees":
-        repeats = min(repeats, max(FEWEST_REPEATS, DONATED_VALUES // n_donated))
+    if traits.most_donated:
+        repeats = min(repeats, max(FEWEST_REPEATS, traits.most_donated // n_donated))
     vectors = max(1, LARGE_TILE_VALUES // (width * max(span.stop - span.start for span in rows)))
     repeats = _even(n_repeats, min(repeats, vectors))
     groups = min(groups, vectors // repeats)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._engines.base import flatten, grid_offset
+from shufflewise._engines.base import Traits, flatten, grid_offset
 from shufflewise._engines.trees.block_kernel import (
     BLOCK,
     CUT,
@@ -24,7 +24,7 @@ from shufflewise._engines.trees.block_kernel import (
     plan_jobs,
     transpose,
 )
-from shufflewise._engines.trees.kinds import TreeSums
+from shufflewise._engines.trees.kinds import MOST_DONATED, TreeSums
 from shufflewise._engines.trees.lanes import Lanes
 from shufflewise._models.forms import LEAF, Trees, per_node
 from shufflewise._utils.arrays import Array, Columns, cut
@@ -32,7 +32,7 @@ from shufflewise._utils.threads import for_each, stop_if_abandoned
 
 
 class BlockSums(TreeSums):
-    seconds_per_value = 3e-9
+    traits = Traits(seconds_per_value=3e-9, most_donated=MOST_DONATED)
 
     def __init__(self, trees: Trees, matrix: Any) -> None:
         super().__init__(trees, matrix)

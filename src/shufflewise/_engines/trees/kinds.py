@@ -9,6 +9,8 @@ from shufflewise._engines.matrices import Piecemeal, gather
 from shufflewise._models.forms import Trees
 from shufflewise._utils.arrays import Array, Columns
 
+MOST_DONATED = 2**17  # The kernels hold, for a row, each moved column from each donor.
+
 
 class TreeSums:
     def __init__(self, trees: Trees, matrix: Any) -> None:

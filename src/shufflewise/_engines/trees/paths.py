@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numba import uint32, uintp
 
-from shufflewise._engines.base import flatten
+from shufflewise._engines.base import Traits, flatten
 from shufflewise._engines.matrices import Piecemeal, chunks, gather
-from shufflewise._engines.trees.kinds import TreeSums
+from shufflewise._engines.trees.kinds import MOST_DONATED, TreeSums
 from shufflewise._models.forms import LEAF, Trees
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.compiling import helper, kernel
@@ -45,7 +45,7 @@ def pack_nodes(trees: Trees, column: Array) -> Array:
 class PathSums(TreeSums):
     def __init__(self, trees: Trees, matrix: Any) -> None:
         super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
-        self.seconds_per_value = 3e-9 * trees.n_trees
+        self.traits = Traits(seconds_per_value=3e-9 * trees.n_trees, most_donated=MOST_DONATED)
         is_used = np.bincount(trees.column - LEAF, minlength=matrix.shape[1] + 1)[1:] > 0
         self._used = np.flatnonzero(is_used)
         self._nodes = pack_nodes(trees, np.append(np.cumsum(is_used) - 1, LEAF)[trees.column])

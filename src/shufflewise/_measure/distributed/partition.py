@@ -30,7 +30,7 @@ from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.heap import room_in_heap
 
-ANY_SIZE = 10**12  # The choice of engine must not depend on what a worker has loaded before.
+ANY_SIZE = None  # The choice of engine must not depend on what a worker has loaded before.
 
 
 @dataclass(frozen=True)
