@@ -12,7 +12,7 @@ from support import Formula
 
 import shufflewise as sw
 from shufflewise._metrics import BUILT_IN
-from shufflewise._metrics.base import Target, Whole
+from shufflewise._metrics.base import Target, WholeSampleMetric
 
 INTERVALS = ["std_error", "ci_low", "ci_high", "p_value", "q_value"]
 
@@ -38,7 +38,7 @@ def test_groups_make_related_rows_count_once():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, kind in BUILT_IN.items() if issubclass(kind, Whole)]
+    "name", [name for name, kind in BUILT_IN.items() if issubclass(kind, WholeSampleMetric)]
 )
 @pytest.mark.parametrize("decimals", [0, 9])
 def test_a_rows_influence_is_the_slope_of_the_score_in_its_weight(name, decimals):

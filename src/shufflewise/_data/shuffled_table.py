@@ -9,7 +9,7 @@ from shufflewise._utils.arrays import Array, Columns
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ShuffledTable:
     """A model and a shuffled table, which is built only when asked for."""
 
     model_for: Callable[[Array], Any]

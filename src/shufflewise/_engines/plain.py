@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflewise._data.shuffled_table import Trial
+from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._data.table import Table
 from shufflewise._engines.base import Predictions, Traits, joint_codes
 from shufflewise._engines.checking import spread_of
@@ -41,7 +41,7 @@ class PlainEngine:
     def _ask(self, response: str, columns: Columns, donors: Array, rows: Array) -> Any:
         stop_if_abandoned()
         if response == "table":
-            return Trial(self._predictor.model_for, self._table, columns, donors, rows)
+            return ShuffledTable(self._predictor.model_for, self._table, columns, donors, rows)
         return self._predictor.respond(response, self._table.shuffled(columns, donors, rows), rows)
 
     def _can_stack(self) -> bool:

@@ -13,8 +13,8 @@ from shufflewise._measure.scoring import naming
 from shufflewise._measure.tallies.base import Drops, Tally
 from shufflewise._measure.tallies.kinds import LossTally
 from shufflewise._measure.tiles import GROUPS_AT_ONCE, Tile, joined, lay_tiles
+from shufflewise._metrics.foreign import Foreign
 from shufflewise._metrics.losses import SquaredError
-from shufflewise._metrics.scorers import Foreign
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.heap import keep_large_blocks
 from shufflewise._utils.threads import in_turn, on_threads, on_workers

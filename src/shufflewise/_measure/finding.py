@@ -8,7 +8,7 @@ import numpy as np
 
 from shufflewise._inference.errors import Noise
 from shufflewise._measure.tallies.base import Drops, Tally
-from shufflewise._metrics.scorers import Foreign
+from shufflewise._metrics.foreign import Foreign
 from shufflewise._utils.arrays import Array
 
 

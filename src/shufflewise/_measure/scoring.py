@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import metrics
 
 from shufflewise._data.sample import Sample
-from shufflewise._data.shuffled_table import Trial
+from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._measure.scorers import (
     SCORER,
     identify,
@@ -25,7 +25,7 @@ from shufflewise._measure.tallies import start_tally
 from shufflewise._measure.tallies.base import Tally
 from shufflewise._metrics import BUILT_IN
 from shufflewise._metrics.base import Metric, Target
-from shufflewise._metrics.scorers import Called, Replayed
+from shufflewise._metrics.foreign import Called, Replayed
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.errors import BadInput, BadType, Undefined
 from shufflewise._utils.wording import listed, quoted
@@ -79,7 +79,9 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
                 scores[key or name] = score
                 continue
         called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
-        answer = called(target).answer(Trial(predictor.model_for, sample.table, (), rows, rows))
+        answer = called(target).answer(
+            ShuffledTable(predictor.model_for, sample.table, (), rows, rows)
+        )
         if isinstance(answer, Mapping):
             scores |= {each: Score("table", partial(called, key=each)) for each in answer}
             is_several = True

@@ -162,7 +162,7 @@ class Metric:
         )
 
 
-class Whole(Metric, ABC):
+class WholeSampleMetric(Metric, ABC):
     """A metric that needs all the rows at once."""
 
     @abstractmethod

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from shufflewise._metrics.base import Target, Whole
+from shufflewise._metrics.base import Target, WholeSampleMetric
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 from shufflewise._utils.ranking import Ranking, dot
 
 
-class PearsonIC(Whole):
+class PearsonIC(WholeSampleMetric):
     """Constant predictions rank nothing, and count as 0."""
 
     chance = 0.0

@@ -4,12 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from shufflewise._metrics.base import Whole
+from shufflewise._metrics.base import WholeSampleMetric
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 
 
-class AveragedF1(Whole):
+class AveragedF1(WholeSampleMetric):
     needs = ("class",)
 
     @abstractmethod

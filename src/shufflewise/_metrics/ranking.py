@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from shufflewise._metrics.base import Whole
+from shufflewise._metrics.base import WholeSampleMetric
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 from shufflewise._utils.ranking import Ranking, dot
 
 
-class OneVsRest(Whole):
+class OneVsRest(WholeSampleMetric):
     """Each class is scored against the rest, and the scores are averaged."""
 
     needs: ClassVar[tuple[str, ...]] = ("decision_function", "predict_proba")

@@ -12,8 +12,8 @@ from shufflewise._inference.neighbours import run_length
 from shufflewise._measure.tallies.base import Tally
 from shufflewise._measure.tallies.kinds import ForeignTally, LossTally, WholeTally
 from shufflewise._measure.tallies.panel import PanelTally, rows_of
-from shufflewise._metrics.base import MeanLoss, Metric, Target, Whole
-from shufflewise._metrics.scorers import Foreign
+from shufflewise._metrics.base import MeanLoss, Metric, Target, WholeSampleMetric
+from shufflewise._metrics.foreign import Foreign
 from shufflewise._utils.errors import Undefined
 
 
@@ -64,4 +64,6 @@ def _period_tally(metric: Metric, baseline: Any) -> Tally:
 def tally_for(metric: Metric, baseline: Any, blocks: Blocks | None) -> Tally:
     if isinstance(metric, MeanLoss):
         return LossTally(metric, baseline, blocks)
-    return (WholeTally if isinstance(metric, Whole) else ForeignTally)(metric, baseline, blocks)
+    return (WholeTally if isinstance(metric, WholeSampleMetric) else ForeignTally)(
+        metric, baseline, blocks
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shufflewise._inference.errors import Blocks, Noise
-from shufflewise._metrics.scorers import Called, Foreign
+from shufflewise._metrics.foreign import Called, Foreign
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from shufflewise._inference.errors import SLOPE_FACTOR, Blocks, jackknife, shuffle_spread
 from shufflewise._measure.tallies.base import Drops, Tally, finite
-from shufflewise._metrics.base import MeanLoss, Whole
-from shufflewise._metrics.scorers import Called, Foreign
+from shufflewise._metrics.base import MeanLoss, WholeSampleMetric
+from shufflewise._metrics.foreign import Called, Foreign
 from shufflewise._utils.arrays import Array, cut
 from shufflewise._utils.errors import Undefined
 from shufflewise._utils.threads import stop_if_abandoned
@@ -60,7 +60,7 @@ def loss_drops(
 
 
 class WholeTally(Tally):
-    metric: Whole
+    metric: WholeSampleMetric
 
     def _start(self) -> Array:
         self._influence = np.zeros((1, len(self.baseline))) if self.blocks else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from shufflewise._data.shuffled_table import Trial
+from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadType
@@ -63,7 +63,7 @@ class _Echo(BaseEstimator):  # type: ignore[misc]
 
 
 class Called(Foreign):
-    """A scorer that needs the model and X. In place of predictions it gets a `Trial`.
+    """A scorer that needs the model and X. In place of predictions it gets a `ShuffledTable`.
 
     If the scorer returns a dict, `key` picks one score, and the others reuse the same call.
     """
@@ -72,12 +72,14 @@ class Called(Foreign):
         super().__init__(target, "table", scorer)
         self._name, self._key = name, key
 
-    def answer(self, trial: Trial, rows: Array | None = None) -> Any:
+    def answer(self, shuffled: ShuffledTable, rows: Array | None = None) -> Any:
         question = (self._name, None if rows is None else rows.tobytes())
-        if question not in trial.answers:
+        if question not in shuffled.answers:
             some = slice(None) if rows is None else rows
-            trial.answers[question] = self._call(trial.model(some), trial.build(some), rows)
-        return trial.answers[question]
+            shuffled.answers[question] = self._call(
+                shuffled.model(some), shuffled.build(some), rows
+            )
+        return shuffled.answers[question]
 
     def score_on(self, predictions: Any, rows: Array | None) -> float:
         answer = self.answer(predictions, rows)
