@@ -150,7 +150,7 @@ def test_names_stay_text(frame, file, tmp_path):
         ("--features a,zz", '--features: there is no column "zz"'),
         ("--features y", "cannot play another part"),
         ("--scoring r3", "not a known score"),
-        ("--repeats many", "n_repeats must be"),
+        ("--repeats many", "--repeats must be"),
         ("--rank", "--rank needs --period"),
         ("--together a,c", "NAME=A,B"),
         ("--model boostin", "--model must be"),

@@ -292,5 +292,5 @@ def test_weights_reach_a_wrapped_model_only_if_it_takes_them(data, inner, is_sta
     if not is_stacked:
         model, y = MultiOutputRegressor(inner), np.c_[y, X.b]
     result = sw.cross_importance(model, X, y, sample_weight=1 + (X.c > 0), cv=2, n_repeats=1)
-    is_noted = any("takes no sample_weight" in note for note in result.notes)
+    is_noted = any("takes no weights" in note for note in result.notes)
     assert is_noted == isinstance(inner, KNeighborsRegressor)

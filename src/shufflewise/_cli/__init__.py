@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 
+from shufflewise._cli.flags import with_flags
 from shufflewise._cli.signals import stoppable
 from shufflewise._utils.errors import BadInput, BadType, MissingExtra
 
@@ -15,7 +16,7 @@ def main() -> None:
         with stoppable():
             _run()
     except (BadInput, BadType, MissingExtra) as error:
-        say(f"Error: {_first_line(error)}")
+        say(f"Error: {_first_line(with_flags(error))}")
         sys.exit(BAD_INPUT)
     except Exception as error:
         if os.environ.get("SHUFFLEWISE_TRACEBACK"):

@@ -26,6 +26,7 @@ from shufflewise._folds.ties.finding import find_ties
 from shufflewise._measure.scorers import usual_score
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
+from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed, untargeted
 
 
@@ -131,7 +132,7 @@ def _features(X: pd.DataFrame, is_settled: bool, notes: list[str]) -> pd.DataFra
     for kind, names in kinds.items():
         say(f"  {kind} ({len(names)}): {listed(names, 40)}")
     notes += [
-        f"Left out as {reason}: {listed(names)}. --features can name them."
+        Note(f"Left out as {reason}: {listed(names)}.", "--features can name them.")
         for reason, names in left_out.items()
     ]
     X = X.drop(columns=[name for names in left_out.values() for name in names])

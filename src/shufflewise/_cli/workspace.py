@@ -19,6 +19,7 @@ from shufflewise._measure.options import Options
 from shufflewise._result.importance import Importance
 from shufflewise._utils.arguments import import_extra
 from shufflewise._utils.errors import BadInput
+from shufflewise._utils.notes import for_command
 from shufflewise._utils.wording import printable
 from shufflewise._utils.writing import replacing, require_writable
 
@@ -83,6 +84,6 @@ def described(result: Importance, request: Request, study: Study | None) -> Impo
     setup["command"] = shlex.join(["shufflewise", *words])
     return replace(
         result,
-        notes=[*(study.notes if study else []), *result.notes],
+        notes=[for_command(note) for note in (*(study.notes if study else []), *result.notes)],
         setup={name: printable(text) for name, text in setup.items()},
     )

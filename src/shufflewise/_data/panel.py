@@ -10,6 +10,7 @@ from shufflewise._data.overlap import Overlap, find_overlap
 from shufflewise._data.periods import read_periods
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
+from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import counted, quoted, untargeted
 
 FEWEST_ASSETS, ENOUGH_ASSETS = 3, 5
@@ -37,7 +38,10 @@ class Panel:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"{self.doubt} They count as two; asset would settle it."] if self.doubt else []
+        notes: list[str] = []
+        if self.doubt:
+            found = f"{self.doubt} They count as two."
+            notes.append(Note(found, "Pass asset to settle it.", "Pass --asset to settle it."))
         steps = self.overlap.steps
         if (self.stated_horizon or 1) >= (steps if self.overlap.is_clear else MARGIN * steps):
             return notes
@@ -47,10 +51,15 @@ class Panel:
                 "The data cannot tell how far ahead the target reaches, but it resembles its past "
                 f"for {steps} periods or so"
             )
-            used = "the intervals allow for that many unless you pass horizon"
+            used = "the intervals allow for that many"
         if self.stated_horizon:
-            used = f"horizon={self.stated_horizon} was used as given, and may leak"
-        return [*notes, f"{found}; {used}."]
+            used = f"a horizon of {self.stated_horizon} was used as given, and may leak"
+        if self.stated_horizon or self.overlap.is_clear:
+            return [*notes, f"{found}; {used}."]
+        return [
+            *notes,
+            Note(f"{found}; {used}.", "If you know, pass horizon.", "If you know, pass --horizon."),
+        ]
 
     def require_known_horizon(self) -> None:
         """A horizon that is too short lets training rows see the test periods' outcomes."""
@@ -185,8 +194,11 @@ def _thin_periods(sizes: Array) -> tuple[Array, list[str]]:
     """Return which periods have too few assets to rank, and a note if there are any."""
     if sizes.max() == 1:
         raise BadInput(
-            "Each period has one row, so this is a time series, not a panel. Leave period out, "
-            "and use cv=TimeSeriesSplit() on rows in time order (--order-by in the command)."
+            Note(
+                "Each period has one row, so this is a time series, not a panel.",
+                "Leave period out, and use cv=TimeSeriesSplit() on rows in time order.",
+                in_command="Pass --order-by in place of --period.",
+            )
         )
     is_wide = (sizes >= 2 * ENOUGH_ASSETS).sum() > np.count_nonzero(sizes) / 2
     least = ENOUGH_ASSETS if is_wide else FEWEST_ASSETS

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._utils.arrays import Array
+from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed
 
 FEWEST_OTHERS = 3  # Fewer different values have no range for a code to stand apart from.
@@ -68,7 +69,11 @@ def notes_on_codes(table: pd.DataFrame) -> list[str]:
         if values.dtype.kind == "f" and (code := suspect_code(values.to_numpy())) is not None:
             columns.setdefault(code, []).append(name)
     return [
-        f"{code:.15g} looks like a code for missing in {listed(names)}, but was taken as a value. "
-        f"If it is a code, pass --missing={code:.15g}, or --missing COL={code:.15g} for one column."
+        Note(
+            f"{code:.15g} looks like a code for missing in {listed(names)}, but was taken as a "
+            "value.",
+            f"If it is a code, pass --missing={code:.15g}, or --missing COL={code:.15g} for one "
+            "column.",
+        )
         for code, names in sorted(columns.items())
     ]

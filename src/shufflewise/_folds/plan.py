@@ -80,7 +80,7 @@ class Plan:
         setup = options.described(self.fitter.estimator, self.random_state) | {"folds": how}
         setup |= {"method": "refit"} if self.method == "refit" else {}
         if sample.weights is not None and not self.fitter.takes_weights:
-            note = "The model's fit takes no sample_weight, so the weights count in the score only."
+            note = "The model's fit takes no weights, so they count in the score only."
             sample = replace(sample, notes=(*sample.notes, note))
         is_in_time = all(train.max() < test.min() for train, test in folds)
         return [

@@ -13,7 +13,7 @@ from shufflewise._inference.errors import Errors, deviation, q_values, stand_out
 from shufflewise._result.text import as_text, panel_summary
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.notes import Kind, Note
+from shufflewise._utils.notes import Kind, Note, as_note
 from shufflewise._utils.wording import counted, quoted
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
@@ -95,7 +95,7 @@ class Importance(Mapping[str, Array]):
             engine="none",
             by_split=pd.DataFrame([drops.mean(axis=1)], splits, feature_index(list(rows))),
             baseline_by_split=pd.Series([float(baseline)], splits, name=scoring),
-            notes=[Note.of(Kind.UNTESTED, why)],
+            notes=[Note(why, kind=Kind.UNTESTED)],
         )
 
     @property
@@ -228,6 +228,18 @@ class Importance(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(SKLEARN_KEYS)
+
+    def __getstate__(self) -> dict[str, Any]:
+        notes = map(as_note, self.notes)
+        parts = [(note.finding, note.advice, note.in_command, note.kind.name) for note in notes]
+        return vars(self) | {"notes": parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        notes = [
+            each if isinstance(each, str) else Note(each[0], each[1], each[2], Kind[each[3]])
+            for each in state["notes"]
+        ]
+        vars(self).update(state, notes=notes)
 
     def __repr__(self) -> str:
         return self.to_text(MOST_PRINTED)

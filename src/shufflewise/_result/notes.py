@@ -11,7 +11,7 @@ from shufflewise._data.twins import Twins, find_twins
 from shufflewise._inference.errors import Errors
 from shufflewise._result.importance import Importance
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.notes import Kind, Note
+from shufflewise._utils.notes import Kind, Note, as_note
 from shufflewise._utils.wording import listed
 
 NEAR_PERFECT = 0.98  # Of the way from chance to a perfect score.
@@ -30,7 +30,8 @@ def on_skill(
 ) -> list[str]:
     """`edge` is how far the baseline is above the score of a model without features."""
     text = _too_poor(score, edge, errors, sample) or _too_good(score, baseline, edge, sample)
-    return [Note.of(Kind.SKILL, text)] if text else []
+    note = as_note(text)
+    return [Note(note.finding, note.advice, note.in_command, Kind.SKILL)] if text else []
 
 
 def _too_poor(score: str, edge: float, errors: Errors | None, sample: Sample) -> str:
@@ -41,19 +42,20 @@ def _too_poor(score: str, edge: float, errors: Errors | None, sample: Sample) ->
         )
     if edge <= 0 or (errors and errors.p_values(np.array([edge]))[0] > 0.05):
         how = "no better than chance" if edge <= 0 else "no better than chance, within noise"
-        advice = _on_uneven_classes(sample) if score in BY_HITS else ""
-        return f"By {score} the model is {how}, so its importances mean little.{advice}"
+        finding = f"By {score} the model is {how}, so its importances mean little."
+        return _on_uneven_classes(finding, sample) if score in BY_HITS else finding
     return ""
 
 
-def _on_uneven_classes(sample: Sample) -> str:
+def _on_uneven_classes(finding: str, sample: Sample) -> str:
     shares = np.bincount(pd.factorize(sample.target)[0], sample.shares)
     if shares.max() < UNEVEN * shares.min():
-        return ""
+        return finding
     better = "roc_auc" if len(shares) == 2 else "roc_auc_ovr"
-    return (
-        " But the classes are uneven, so this score can miss real skill. "
-        f'Try scoring="{better}" (--scoring {better}).'
+    return Note(
+        f"{finding} But the classes are uneven, so this score can miss real skill.",
+        f'Try scoring="{better}".',
+        in_command=f"Try --scoring {better}.",
     )
 
 
@@ -79,7 +81,7 @@ def on_rare(names: Sequence[Hashable]) -> list[str]:
         f"There are no intervals for {listed(names)}: too few rows outside the largest class "
         "have any but the usual value. Shuffling can test them."
     )
-    return [Note.of(Kind.UNTESTED, text)] if names else []
+    return [Note(text, kind=Kind.UNTESTED)] if names else []
 
 
 def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:
@@ -112,8 +114,11 @@ def on_features(result: Importance, twins: Twins, could_shuffle: bool) -> list[s
         shown = "; ".join(listed(group, 5) for group in groups[:5])
         more = f"; and {len(groups) - 5} more groups" if len(groups) > 5 else ""
         notes.append(
-            f"Twins share credit, so each may look less important than it is: {shown}{more}. "
-            'To shuffle them together, pass feature_groups="auto" (--together auto).'
+            Note(
+                f"Twins share credit, so each may look less important than it is: {shown}{more}.",
+                'To shuffle them together, pass feature_groups="auto".',
+                in_command="To shuffle them together, pass --together auto.",
+            )
         )
     if "impurity" in frame:
         share = frame["impurity"].to_numpy()

@@ -210,8 +210,11 @@ class _Splits:
             notes.append(
                 "The periods are few for this horizon, so the intervals are wide and detect little."
             )
-        if why := self._why_untested(errors):
-            notes.append(Note.of(Kind.UNTESTED, why))
+        if not errors and not self._panel and not any(self._n_blocks):
+            why = "There are no intervals: with this scorer they take many more calls."
+            notes.append(Note(why, "To have them, pass intervals=True.", kind=Kind.UNTESTED))
+        elif why := self._why_untested(errors):
+            notes.append(Note(why, kind=Kind.UNTESTED))
         return notes
 
     def _why_untested(self, errors: Errors | None) -> str:
@@ -225,6 +228,4 @@ class _Splits:
         if self._panel:
             periods, horizon = counted(len(self.index), "period"), self._panel.horizon
             return f"There are no intervals: too few periods ({periods} at horizon {horizon})."
-        if not any(self._n_blocks):
-            return "There are no intervals for this scorer unless you pass intervals=True."
         return f"There are no intervals: {self._doubt}."

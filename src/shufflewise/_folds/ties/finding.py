@@ -25,6 +25,7 @@ from shufflewise._folds.ties.timelines import (
 )
 from shufflewise._inference.neighbours import follows_its_neighbours
 from shufflewise._utils.arrays import Array
+from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import counted, listed, quoted
 
 SERIAL = 0.25  # An autocorrelation of the target from which shuffled folds flatter a model.
@@ -81,8 +82,11 @@ def find_ties(
 
     if is_open and "order_by" not in ties.labels and _has_similar_neighbours(in_file, ties):
         ties.notes.append(
-            "Neighbouring rows have similar targets. If their order is that of time, or they "
-            "belong together, shuffled folds flatter the model: pass --order-by or --groups."
+            Note(
+                "Neighbouring rows have similar targets. If their order is that of time, or they "
+                "belong together, shuffled folds flatter the model.",
+                "If so, pass --order-by or --groups.",
+            )
         )
     return ties
 
@@ -127,9 +131,11 @@ def _look_for_time(
     if not times:
         if curves := [each for each in timelines.values() if each.evidence == Evidence.CURVE]:
             ties.notes.append(
-                f"The target moves with {listed(each.dates.name for each in curves)}, as it might "
-                "with any feature. To ask about later dates than the model has seen, pass "
-                "--order-by."
+                Note(
+                    f"The target moves with {listed(each.dates.name for each in curves)}, as it "
+                    "might with any feature.",
+                    "To ask about later dates than the model has seen, pass --order-by.",
+                )
             )
         return None
     name = max(times, key=lambda name: (times[name].evidence, times[name].shared))
@@ -160,7 +166,8 @@ def _follow(ties: Ties, timeline: Timeline, X: pd.DataFrame, y: pd.Series) -> No
         note = f"The file is a panel of {quoted(entity.name)}, so the folds follow {quoted(name)}."
         if np.median(np.bincount(times)) >= FEWEST_ASSETS:
             options = f"--period {column} {_panel_options(times, entity, y, overlap)}"
-            note += f" To measure it as a panel, within each date, {joining}pass {options}"
+            advice = f"To measure it as a panel, within each date, {joining}pass {options}"
+            note = Note(note, advice)
     ties.notes.insert(position, note)
     if n_undated := len(X) - len(dates):
         ties.notes.append(f"Left out for having no {quoted(name)}: {counted(n_undated, 'row')}.")
@@ -200,11 +207,14 @@ def _set_horizon(
             )
         ties.horizon = span_of(times, entities, ties.horizon)
         gap = counted(ties.horizon - 1, "time")
-        ties.notes.append(f"{found}, so training stops {gap} short of each test. {advice}")
+        ties.notes.append(Note(f"{found}, so training stops {gap} short of each test.", advice))
     elif not overlap.is_clear:
         ties.notes.append(
-            "The target resembles its past for long, and the data cannot tell whether that is "
-            f"overlap, so training runs up to each test. {advice}"
+            Note(
+                "The target resembles its past for long, and the data cannot tell whether that is "
+                "overlap, so training runs up to each test.",
+                advice,
+            )
         )
     return overlap
 
@@ -252,8 +262,11 @@ def _keep_together(
             )
     if shared:
         ties.notes.append(
-            f"The folds share values of {listed(shared)}, so the score is for ones that the "
-            "model has seen. To ask about new ones, pass --groups."
+            Note(
+                f"The folds share values of {listed(shared)}, so the score is for ones that the "
+                "model has seen.",
+                "To ask about new ones, pass --groups.",
+            )
         )
     if groups.max() < start.max():
         ties.labels["linked" if is_in_time else "groups"] = pd.Series(groups, y.index)

@@ -46,7 +46,7 @@ def answer(result: Importance) -> list[str]:
             else "No feature helps the score."
         )
         rest = "There are no intervals, so these drops may be noise."
-    doubts = of_kind(Kind.SKILL, result.notes)
+    doubts = [note.finding for note in of_kind(Kind.SKILL, result.notes)]
     return [lead, " ".join([baseline, *panel_summary(result), rest]), *doubts]
 
 

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from shufflewise._result.importance import MOST_PRINTED, Importance
 from shufflewise._result.report.answer import answer
 from shufflewise._result.text import cells
+from shufflewise._utils.notes import as_note
 from shufflewise._utils.wording import printable
 from shufflewise._utils.writing import replacing
 
@@ -65,6 +66,7 @@ def write_page(result: Importance, path: str | PathLike[str] | None) -> str:
         setup=result.setup
         | (setup if result.setup else {})
         | {"versions": ", ".join([*versions, f"Python {platform.python_version()}"])},
+        notes=[printable(as_note(note).finding) for note in result.notes],
         **_table(result, None),
     )
     if path is not None:
@@ -75,7 +77,10 @@ def write_page(result: Importance, path: str | PathLike[str] | None) -> str:
 
 def fragment(result: Importance) -> str:
     """Return the table and notes for a notebook, with no script or style of their own."""
-    return TEMPLATES.get_template("notebook.html").render(**_table(result, MOST_PRINTED))
+    notes = [printable(note) for note in result.notes]
+    return TEMPLATES.get_template("notebook.html").render(
+        notes=notes, **_table(result, MOST_PRINTED)
+    )
 
 
 def _table(result: Importance, most: int | None) -> dict[str, Any]:
@@ -88,7 +93,6 @@ def _table(result: Importance, most: int | None) -> dict[str, Any]:
         "headings": [HEADINGS[label] for label in labels],
         "rows": list(zip(map(printable, frame.index), zip(*columns, strict=True), strict=True)),
         "n_hidden": len(result.feature_names) - len(frame),
-        "notes": [printable(note) for note in result.notes],
     }
 
 
