@@ -5,12 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import support as tables
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from support import command
+from support import command, shop_panel
 
 from shufflewise._cli import selecting
 from shufflewise._data.sample import Labels, read_sample
@@ -45,7 +44,7 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_keeping_everything_scores_as_before(tmp_path, kind):
-    frame = tables.panel(np.random.default_rng(0), 600, horizon=3)
+    frame = shop_panel(np.random.default_rng(0), 600, horizon=3)
     result = select_on(frame, tmp_path, *KINDS[kind], "--threshold", -1e9)
     assert result["score_after"] == pytest.approx(result["baseline_score"], abs=1e-9)
 
@@ -54,7 +53,7 @@ def test_keeping_everything_scores_as_before(tmp_path, kind):
 def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
     tmp_path, monkeypatch, kind
 ):
-    frame, calls = tables.panel(np.random.default_rng(0), 600, horizon=3), []
+    frame, calls = shop_panel(np.random.default_rng(0), 600, horizon=3), []
     fit = Fitter.fit
 
     def watched(plan, sample, *more):
@@ -104,7 +103,7 @@ def test_a_fold_that_keeps_nothing_scores_as_chance(data, score, chance):
 
 
 def test_too_few_rows_to_choose_again_give_no_score_after(tmp_path):
-    frame = tables.panel(np.random.default_rng(0), 200, n_dates=2)
+    frame = shop_panel(np.random.default_rng(0), 200, n_dates=2)
     result = select_on(frame, tmp_path, "--threshold", -1e9)
     assert result["score_after"] is None
     assert "There is no score after" in result["said"]

@@ -6,12 +6,23 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-import support as tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
-from support import command, error_of, importances, run_json
+from support import (
+    IN_TIME,
+    SHUFFLED,
+    command,
+    dated_table,
+    dates_after,
+    error_of,
+    importances,
+    run_json,
+    shop_panel,
+    time_series_maker,
+    with_copies,
+)
 
 import shufflewise as sw
 from shufflewise._cli.models import build_model
@@ -55,19 +66,19 @@ def studied(path, **options):
 
 
 @pytest.mark.parametrize("is_classes", [False, True])
-@pytest.mark.parametrize("name", [*tables.IN_TIME, *tables.SHUFFLED])
+@pytest.mark.parametrize("name", [*IN_TIME, *SHUFFLED])
 def test_the_folds_follow_a_date_only_where_it_is_time(rng, name, is_classes):
-    frame = (tables.IN_TIME | tables.SHUFFLED)[name](rng, 3000)
+    frame = (IN_TIME | SHUFFLED)[name](rng, 3000)
     if is_classes:
         frame["y"] = np.where(frame.y > frame.y.median(), "high", "low")
-    assert ("order_by" in ties_of(frame).labels) == (name in tables.IN_TIME)
+    assert ("order_by" in ties_of(frame).labels) == (name in IN_TIME)
 
 
 @pytest.mark.parametrize("target", ["heavy tails", "rare class"])
 def test_chance_alone_never_makes_a_date_the_time(rng, target):
     for n_rows in [40, 400, 4000] * 15:
         y = rng.standard_cauchy(n_rows) if target == "heavy tails" else rng.permutation(n_rows) < 8
-        frame = tables.SHUFFLED["idle birth date"](rng, n_rows).assign(y=1.0 * y)
+        frame = SHUFFLED["idle birth date"](rng, n_rows).assign(y=1.0 * y)
         assert not ties_of(frame).labels
 
 
@@ -89,10 +100,10 @@ BY_QUARTER = {
 }
 QUARTERS = pd.date_range("2005", periods=30, freq="QS")
 SPELLED = {
-    "series": (tables.IN_TIME["random walk"], BY_DAY, ["order_by"]),
-    "panel": (lambda rng, n: tables.panel(rng, n, dates=QUARTERS), BY_QUARTER, ["order_by"]),
-    "births": (tables.SHUFFLED["age"], BY_DAY, []),
-    "copies": (tables.SHUFFLED["copied people"], BY_DAY, ["groups"]),
+    "series": (IN_TIME["random walk"], BY_DAY, ["order_by"]),
+    "panel": (lambda rng, n: shop_panel(rng, n, dates=QUARTERS), BY_QUARTER, ["order_by"]),
+    "births": (SHUFFLED["age"], BY_DAY, []),
+    "copies": (SHUFFLED["copied people"], BY_DAY, ["groups"]),
 }
 
 
@@ -121,7 +132,7 @@ def test_spelling_and_order_change_neither_values_nor_folds(tmp_path_factory, na
 
 def test_every_spelling_in_digits_gives_the_dates():
     for dates, spellings in (
-        (tables.days(np.arange(0, 9000, 37), "1960"), BY_DAY),
+        (dates_after(np.arange(0, 9000, 37), "1960"), BY_DAY),
         (QUARTERS, BY_QUARTER),
     ):
         for name, spell in spellings.items():
@@ -148,7 +159,7 @@ def test_plain_numbers_stay_numbers(rng):
 
 
 def test_digits_that_read_two_ways_are_asked_about(rng, tmp_path):
-    frame = tables.panel(rng, 300)
+    frame = shop_panel(rng, 300)
     path = saved(frame.assign(date=frame.date.dt.strftime("%d%m%Y")), tmp_path)
     assert "Pass --dates" in error_of("run", path, *QUICK)
     assert set(studied(path, dates="dmy")[0].labels["order_by"]) == set(frame.date)
@@ -156,7 +167,7 @@ def test_digits_that_read_two_ways_are_asked_about(rng, tmp_path):
 
 @pytest.mark.parametrize("month", ["%m", "%B"])
 def test_a_year_and_a_month_make_one_time(rng, tmp_path, month):
-    frame = tables.panel(rng, 300).sample(frac=1, random_state=rng)
+    frame = shop_panel(rng, 300).sample(frac=1, random_state=rng)
     dates = frame.pop("date")
     frame = frame.assign(Year=dates.dt.year, Month=dates.dt.strftime(month))
     study, _ = studied(saved(frame, tmp_path))
@@ -167,14 +178,14 @@ def test_a_year_and_a_month_make_one_time(rng, tmp_path, month):
 @pytest.mark.parametrize(("name", "is_time"), [("year", True), ("year_built", False)])
 def test_a_year_that_describes_a_thing_stays_a_feature(rng, tmp_path, name, is_time):
     year = rng.integers(1980, 2020, 2000)
-    frame = tables.table(rng, year, rng.normal(size=2020)[year]).rename(columns={"date": name})
+    frame = dated_table(rng, year, rng.normal(size=2020)[year]).rename(columns={"date": name})
     study, _ = studied(saved(frame, tmp_path))
     assert ("order_by" in study.labels, name in study.X) == (is_time, not is_time)
 
 
 @pytest.mark.parametrize("horizon", [1, 6])
 def test_a_panel_scores_as_in_scikit_learn_and_its_options_work(rng, tmp_path, horizon):
-    frame = tables.panel(rng, 1200, 60, horizon).rename(columns={"date": "the month"})
+    frame = shop_panel(rng, 1200, 60, horizon).rename(columns={"date": "the month"})
     path = saved(frame.sort_values("shop"), tmp_path)
     result = run_json(path, *QUICK)
     month = frame["the month"].rank(method="dense") - 1
@@ -200,34 +211,36 @@ def test_a_panel_scores_as_in_scikit_learn_and_its_options_work(rng, tmp_path, h
     [({}, 20), ({"order_by": "date"}, 20), ({"order_by": "date", "horizon": 3}, 3)],
 )
 def test_overlapping_targets_stop_short_of_each_test(rng, tmp_path, options, gap):
-    make = tables.series(lambda rng, n: np.convolve(rng.normal(size=n + 19), np.ones(20), "valid"))
+    make = time_series_maker(
+        lambda rng, n: np.convolve(rng.normal(size=n + 19), np.ones(20), "valid")
+    )
     _, folds = studied(saved(make(rng, 900), tmp_path), **options)
     assert [test.min() - train.max() for train, test in folds] == [gap] * 5
 
 
 def test_of_several_dates_the_time_is_followed_and_the_others_stay(rng, tmp_path):
-    frame = tables.IN_TIME["daily shocks"](rng, 2000)
+    frame = IN_TIME["daily shocks"](rng, 2000)
     born = rng.integers(0, 20_000, 2000)
-    frame.insert(0, "born", tables.days(born))
+    frame.insert(0, "born", dates_after(born))
     study, _ = studied(saved(frame.assign(y=frame.y + born / 8000), tmp_path))
     assert (study.labels["order_by"].name, list(study.X)) == ("date", ["born", "a", "b"])
 
 
 def test_a_chosen_date_stays_a_feature_and_is_still_followed(rng, tmp_path):
-    study, _ = studied(saved(tables.panel(rng, 300), tmp_path), features="date,a")
+    study, _ = studied(saved(shop_panel(rng, 300), tmp_path), features="date,a")
     assert (study.labels["order_by"].name, list(study.X)) == ("date", ["date", "a"])
 
 
 @pytest.mark.parametrize("options", [{"features": "a,b"}, {"drop": "date,shop,memo"}])
 def test_a_date_that_is_no_feature_is_still_followed(rng, tmp_path, options):
-    frame = tables.panel(rng, 300).assign(memo=["broken", *range(299)])
+    frame = shop_panel(rng, 300).assign(memo=["broken", *range(299)])
     study, _ = studied(saved(frame, tmp_path), **options)
     assert list(study.X) == ["a", "b"]
     assert 'a panel of "shop", so the folds follow "date"' in study.notes[0]
 
 
 def test_the_birth_date_of_a_recurring_patient_is_no_time(rng):
-    people = tables.SHUFFLED["age"](rng, 300).assign(patient_id=np.arange(300.0))
+    people = SHUFFLED["age"](rng, 300).assign(patient_id=np.arange(300.0))
     visits = people.loc[rng.integers(0, 300, 1500)].assign(a=rng.normal(size=1500))
     assert list(ties_of(visits).labels) == ["groups"]
     ties = ties_of(visits.assign(y=visits.y + rng.normal(size=1500) / 10))
@@ -236,7 +249,7 @@ def test_the_birth_date_of_a_recurring_patient_is_no_time(rng):
 
 
 def test_rows_without_a_date_are_left_out_of_folds_in_time(rng, tmp_path):
-    frame = tables.IN_TIME["random walk"](rng, 300)
+    frame = IN_TIME["random walk"](rng, 300)
     study, _ = studied(saved(frame.assign(date=frame.date.mask(frame.index < 7)), tmp_path))
     assert len(study.y) == 293
     assert 'Left out for having no "date": 7 rows.' in study.notes
@@ -266,7 +279,7 @@ def test_rows_that_repeat_by_chance_stay_shuffled(rng, kind, n_rows):
 
 @pytest.mark.parametrize("options", [{}, {"groups": "batch"}])
 def test_copies_in_coarse_values_stay_in_one_fold(rng, tmp_path, options):
-    frame = tables.with_copies(rng, coarse(rng, "ratings", 1000), 0.05)
+    frame = with_copies(rng, coarse(rng, "ratings", 1000), 0.05)
     if options:
         frame["batch"] = rng.integers(0, 500, len(frame))
     study, folds = studied(saved(frame, tmp_path), **options)
@@ -276,7 +289,7 @@ def test_copies_in_coarse_values_stay_in_one_fold(rng, tmp_path, options):
 
 
 def test_time_identifiers_and_copies_all_hold_and_all_get_a_note(rng, tmp_path):
-    frame = tables.IN_TIME["daily shocks"](rng, 2000)
+    frame = IN_TIME["daily shocks"](rng, 2000)
     again = frame.sample(300, random_state=rng)
     frame = pd.concat([frame, again.assign(date=again.date + pd.Timedelta(days=30))])
     frame["case_id"] = [f"c{case}" for case in rng.integers(0, 9000, len(frame))]
@@ -291,7 +304,7 @@ def test_time_identifiers_and_copies_all_hold_and_all_get_a_note(rng, tmp_path):
 
 
 def test_folds_in_time_get_no_advice_to_shuffle(rng, tmp_path):
-    frame = tables.IN_TIME["autoregression"](rng, 900).assign(level=np.linspace(5, 6, 900))
+    frame = IN_TIME["autoregression"](rng, 900).assign(level=np.linspace(5, 6, 900))
     X, y = frame[["a", "level"]], frame.y
     in_time, in_order = (
         sw.cross_importance(Ridge(), X, y, cv=cv).notes for cv in (TimeSeriesSplit(), KFold())
@@ -312,15 +325,15 @@ def test_grades_with_a_rare_one_are_a_regression(rng, tmp_path):
 
 
 def test_each_fold_of_groups_has_the_rare_class(rng, tmp_path):
-    frame = tables.table(rng, np.zeros(600), 0).drop(columns="date")
+    frame = dated_table(rng, np.zeros(600), 0).drop(columns="date")
     frame["y"] = np.where(frame.index < 5, "rare", np.where(frame.a > 0, "up", "down"))
-    study, folds = studied(saved(tables.with_copies(rng, frame, 0.5), tmp_path))
+    study, folds = studied(saved(with_copies(rng, frame, 0.5), tmp_path))
     assert [study.y.iloc[test].nunique() for _, test in folds] == [3] * 5
 
 
 @pytest.mark.parametrize("model", ["boosting", "linear"])
 def test_folds_in_time_join_up_until_each_has_every_class(rng, tmp_path, model):
-    frame = tables.IN_TIME["trend"](rng, 300)
+    frame = IN_TIME["trend"](rng, 300)
     is_rare = frame.index.isin([110, 120, 200, 290])
     frame["y"] = np.where(is_rare, "rare", np.where(frame.a > 0, "up", "down"))
     path = saved(frame, tmp_path)
@@ -346,14 +359,14 @@ def test_folds_in_time_join_up_until_each_has_every_class(rng, tmp_path, model):
 def test_data_that_cannot_be_folded_or_fitted_gets_its_cause(
     rng, tmp_path, change, options, message
 ):
-    frame = tables.panel(rng, 300)
+    frame = shop_panel(rng, 300)
     path = saved(frame.assign(**change(frame)), tmp_path)
     assert message in error_of("run", path, *QUICK, *options.split())
 
 
 @pytest.mark.parametrize("model", ["boosting", "forest", "linear"])
 def test_huge_features_are_fitted(rng, tmp_path, model):
-    frame = tables.table(rng, np.zeros(200), 0).drop(columns="date")
+    frame = dated_table(rng, np.zeros(200), 0).drop(columns="date")
     frame = frame.assign(a=frame.a * 1e200, b=frame.b.mask(frame.index == 4, 1e308))
     result = run_json(saved(frame, tmp_path), *QUICK, "--model", model, "--cv", 2)
     assert importances(result)["a"] > 0.4
