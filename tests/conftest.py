@@ -7,7 +7,7 @@ import pytest
 import skops.io
 from hypothesis import HealthCheck, settings
 
-from shufflewise._files import model_files
+from shufflewise._cli.saved_models import loading
 
 settings.register_profile(
     "seeded",
@@ -53,9 +53,9 @@ def saved(tmp_path_factory, monkeypatch):
     """Return a function that saves a model by its suffix, and returns the options that use it."""
 
     def try_here(path, allow_pickle):
-        model_files._check(model_files._load(path, allow_pickle))
+        loading._check(loading._load(path, allow_pickle))
 
-    monkeypatch.setattr(model_files, "_try_in_another_process", try_here)
+    monkeypatch.setattr(loading, "_try_in_another_process", try_here)
 
     def save(model, suffix="pkl"):
         path = tmp_path_factory.mktemp("model") / f"model.{suffix}"

@@ -22,8 +22,8 @@ from sklearn.tree import DecisionTreeRegressor
 from support import run_python
 
 import shufflewise as sw
+from shufflewise._cli.saved_models.loading import load_model
 from shufflewise._engines.trees import tree_sums
-from shufflewise._files.model_files import load_model
 from shufflewise._models import read_model, ubjson
 from shufflewise._utils.errors import Unsupported
 

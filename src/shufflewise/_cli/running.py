@@ -11,10 +11,10 @@ from shufflewise._cli.models import build_model
 from shufflewise._cli.outputs import as_json, write_table
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
+from shufflewise._cli.saved_models.loading import load_model
 from shufflewise._cli.study import Study, prepare
 from shufflewise._cli.workspace import described, workspace, write_outputs
 from shufflewise._cross import cross_importance
-from shufflewise._files.model_files import load_model
 from shufflewise._permutation import permutation_importance
 
 

@@ -1,1 +1,1 @@
-"""Table files and model files."""
+"""Table files: reading them as people save them, and writing them."""

@@ -1,1 +1,1 @@
-"""Giving a saved model its columns as it knew them in training."""
+"""Loading a saved model, and giving it its columns as it knew them in training."""
