@@ -464,9 +464,7 @@ def test_threads_and_tiles_do_not_change_the_answer(model, scoring, monkeypatch)
 def test_a_small_job_loads_nothing_heavy():
     code = """
 import sys
-from dataclasses import replace
 import shufflewise as sw
-from shufflewise._engines.linear import LinearSums
 assert "sklearn" not in sys.modules
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
