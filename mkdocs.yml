@@ -17,6 +17,7 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
+            show_overloads: false
             members_order: source
             filters: ["!^_"]
 nav:

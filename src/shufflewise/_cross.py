@@ -1,7 +1,7 @@
 """Permutation importance over folds, with a model fitted on each."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.features import read_features
 from shufflewise._data.sample import Labels, read_sample, require_aligned
@@ -9,9 +9,19 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns
+from shufflewise._result.importance import Importance
+from shufflewise._utils.keywords import CrossKeywords, OneScore, SeveralScores
 from shufflewise._utils.wording import quoted
 
 
+@overload
+def cross_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: OneScore = None, **options: Unpack[CrossKeywords]
+) -> Importance: ...
+@overload
+def cross_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: SeveralScores, **options: Unpack[CrossKeywords]
+) -> dict[str, Importance]: ...
 def cross_importance(
     estimator: Any,
     X: Any,

@@ -1,7 +1,7 @@
 """Permutation importance of one fitted model."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import read_features
@@ -11,11 +11,21 @@ from shufflewise._measure.held_out import measure
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
+from shufflewise._result.importance import Importance
 from shufflewise._result.notes import twins_among
 from shufflewise._result.summary import require_measurable, summarise
+from shufflewise._utils.keywords import Keywords, OneScore, SeveralScores
 from shufflewise._utils.threads import threads
 
 
+@overload
+def permutation_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: OneScore = None, **options: Unpack[Keywords]
+) -> Importance: ...
+@overload
+def permutation_importance(
+    estimator: Any, X: Any, y: Any, *, scoring: SeveralScores, **options: Unpack[Keywords]
+) -> dict[str, Importance]: ...
 def permutation_importance(
     estimator: Any,
     X: Any,
