@@ -30,6 +30,7 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         gap: How many periods to skip between training and test.
     """
 
+    __module__ = "shufflewise"  # Pickles name this path, which will not move.
     __metadata_request__split: ClassVar = {"groups": True}
 
     def __init__(

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._inference.errors import Errors, deviation, q_values, stand_out
+from shufflewise._result.pickling import from_state, to_state
 from shufflewise._result.text import as_text, panel_summary
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.notes import Kind, Note, as_note
+from shufflewise._utils.notes import Kind, Note
 from shufflewise._utils.wording import counted, quoted
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
-ZERO_BY_CHANCE = ("ic", "pearson_ic", "r2")
+CHANCE = {"ic": 0.0, "pearson_ic": 0.0, "r2": 0.0, "roc_auc": 0.5, "roc_auc_ovr": 0.5}
+"""What a model without features scores whatever the data, for results that hold no leads."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +63,7 @@ class Importance(Mapping[str, Array]):
     _leads: Array | None = None
     """How far each split's baseline is above chance."""
 
+    __module__ = "shufflewise"  # Pickles name this path, which will not move.
     __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's would compare arrays.
 
     @classmethod
@@ -137,8 +140,8 @@ class Importance(Mapping[str, Array]):
 
     def _leads_by_period(self) -> Array:
         leads = self._leads
-        if leads is None and self.scoring in ZERO_BY_CHANCE:
-            leads = self.baseline_by_split.to_numpy()
+        if leads is None and self.scoring in CHANCE:
+            leads = self.baseline_by_split.to_numpy() - CHANCE[self.scoring]
         return leads if self.is_panel and leads is not None else np.zeros(0)
 
     def _named(self, flags: Array | bool) -> list[Hashable]:
@@ -230,16 +233,10 @@ class Importance(Mapping[str, Array]):
         return len(SKLEARN_KEYS)
 
     def __getstate__(self) -> dict[str, Any]:
-        notes = map(as_note, self.notes)
-        parts = [(note.finding, note.advice, note.in_command, note.kind.name) for note in notes]
-        return vars(self) | {"notes": parts}
+        return to_state(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        notes = [
-            each if isinstance(each, str) else Note(each[0], each[1], each[2], Kind[each[3]])
-            for each in state["notes"]
-        ]
-        vars(self).update(state, notes=notes)
+        vars(self).update(from_state(state))
 
     def __repr__(self) -> str:
         return self.to_text(MOST_PRINTED)

@@ -32,6 +32,10 @@ class Names(list[Hashable]):
             return np.fromiter(self, object)[key]
         return super().__getitem__(key)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a plain list, also inside a search that has taken over the names."""
+        return list, (list(self),)
+
 
 class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Keep the features whose cross-validated drop is bigger than a threshold.
@@ -64,6 +68,8 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         feature_names_in_ (list): The columns of X.
         n_features_in_ (int): Their number.
     """
+
+    __module__ = "shufflewise"  # Pickles name this path, which will not move.
 
     def __init__(
         self,
@@ -205,6 +211,11 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
                 raise BadInput("input_features is not equal to feature_names_in_.")
             names = list(input_features)
         return [names[j] for j in kept]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "feature_names_in_" in state:
+            self.feature_names_in_ = Names(self.feature_names_in_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

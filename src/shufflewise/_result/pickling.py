@@ -1,0 +1,38 @@
+"""A result's pickled state, and the upgrade of one from release 0.1.0.
+
+The state holds none of our private classes, so that moving them breaks no user's pickle.
+"""
+
+import re
+from typing import Any
+
+from shufflewise._inference.errors import Errors
+from shufflewise._utils.notes import Kind, Note, as_note
+
+OLD_SKILL_NOTE = re.compile(r"By .* the model is no better|The score is near perfect|An IC of ")
+OLD_ADVICE = re.compile(r"(\. To shuffle them together,| unless you) pass (?P<option>\S+\w\"?).*")
+"""How the notes of release 0.1.0 end, where they name an option."""
+
+
+def to_state(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return a result's fields with its notes and errors as plain dicts."""
+    notes = [vars(note) | {"kind": note.kind.name} for note in map(as_note, fields["notes"])]
+    errors = fields["_errors"]
+    return fields | {"notes": notes, "_errors": errors and vars(errors)}
+
+
+def from_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a result's fields. Those that an old state lacks take the class's defaults."""
+    errors = state["_errors"]
+    if isinstance(errors, dict):  # Release 0.1.0 pickled the object itself.
+        errors = Errors(**errors)
+    return state | {"notes": [_note(each) for each in state["notes"]], "_errors": errors}
+
+
+def _note(state: dict[str, Any] | str) -> Note:
+    """Release 0.1.0 kept only a note's text, so its kind and advice are read from that."""
+    if isinstance(state, dict):
+        return Note(state["finding"], state["advice"], state["in_command"], Kind[state["kind"]])
+    if advice := OLD_ADVICE.search(state):
+        return Note(f"{state[: advice.start()]}.", f"To change that, pass {advice['option']}.")
+    return Note(state, kind=Kind.SKILL if OLD_SKILL_NOTE.match(state) else Kind.OTHER)
