@@ -22,11 +22,11 @@ class ShuffledTable:
     """What scorers have said of it, so that one call serves all the scores that it returns."""
 
     def narrowed(self, span: slice) -> Self:
+        """Return one period's rows, with answers of their own that last as long as these."""
         answers = self.answers.setdefault(span.start, {})
         return replace(self, donors=self.donors[span], rows=self.rows[span], answers=answers)
 
-    def model(self, rows: Array | slice) -> Any:
-        return self.model_for(self.rows[rows])
-
-    def build(self, rows: Array | slice) -> Any:
-        return self.table.shuffled(self.columns, self.donors[rows], self.rows[rows])
+    def model_and_X(self, some: Array | slice) -> tuple[Any, Any]:
+        """Return a scorer's first two arguments, for some positions among `rows`."""
+        rows = self.rows[some]
+        return self.model_for(rows), self.table.shuffled(self.columns, self.donors[some], rows)

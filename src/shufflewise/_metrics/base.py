@@ -1,6 +1,11 @@
-"""What a metric is: a target, prepared once, against which many prediction vectors are scored."""
+"""What a metric is: a target, prepared once, against which many prediction vectors are scored.
+
+In the formulas of this package, row i has the target y_i, the prediction p_i and the weight w_i.
+The weights add up to 1, and every mean is weighted by them.
+"""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -14,29 +19,28 @@ from shufflewise._utils.errors import Undefined
 from shufflewise._utils.ranking import Ranking
 from shufflewise._utils.wording import listed, quoted
 
-ORDINARY_SIZE = 1e30  # Up to this, and down to its inverse, even fourth powers stay within range.
+ORDINARY_SIZE = 1e30
+"""Up to this, and down to its inverse, even fourth powers stay within the range of a float."""
 
 
 @dataclass(frozen=True)
 class Target:
+    """The true values of some rows, and what metrics derive from them, each computed once."""
+
     y: Any
-    """In the caller's container."""
+    """The values in the caller's container, for scorers that are not built in."""
     values: Array
     sample_weight: Array | None
     classes: Array | None
-    """What the model can predict, if it says."""
+    """The classes that the model can predict, if it names any."""
 
     def take(self, rows: Array) -> "Target":
-        return Target(
-            take_rows(self.y, rows),
-            self.values[rows],
-            take_rows(self.sample_weight, rows),
-            self.classes,
-        )
+        sample_weight = take_rows(self.sample_weight, rows)
+        return Target(take_rows(self.y, rows), self.values[rows], sample_weight, self.classes)
 
     @cached_property
     def weights(self) -> Array:
-        """They add up to 1."""
+        """The rows' weights, scaled to add up to 1."""
         weights = np.ones(len(self.values)) if self.sample_weight is None else self.sample_weight
         if not weights.any():
             raise Undefined("every row has weight 0")
@@ -44,14 +48,12 @@ class Target:
 
     @cached_property
     def uneven_weights(self) -> Array | None:
+        """The weights, or None if they are all equal, which allows faster ranking."""
         return self.weights if self.weights.min() < self.weights.max() else None
 
     @cached_property
-    def commonest(self) -> int:
-        return int(self.class_weights.argmax())
-
-    @cached_property
     def numbers(self) -> Array:
+        """The values as finite floats."""
         try:
             numbers = self.values.astype(np.float64)
         except (TypeError, ValueError):
@@ -74,26 +76,28 @@ class Target:
 
     @cached_property
     def unit(self) -> float:
-        """The size of y if that is extreme, and otherwise 1."""
+        """The size of y if that is extreme, and otherwise 1. Sums of squares are kept in it."""
         size = float(abs(self.numbers).max())
         return size if size > ORDINARY_SIZE or 0 < size < 1 / ORDINARY_SIZE else 1.0
 
     def require_varying(self, numbers: Array) -> None:
+        """Refuse a target whose `numbers` are the same in every row that has weight."""
         if np.ptp(numbers[self.weights > 0]) == 0:
             raise Undefined("y is the same in every row")
 
     @cached_property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Hashable]:
         """The model's classes, then any others that y has."""
         present = sorted(pd.unique(self.values).tolist())
         if self.classes is None:
             return present
         known = self.classes.tolist()
-        if not set(known).intersection(present):
+        unseen = [label for label in present if label not in known]
+        if unseen == present:
             raise Undefined(f"y has {listed(present)}, but the model's classes are {listed(known)}")
-        if self.values.dtype.kind == "f" and any(label % 1 for label in set(present) - set(known)):
+        if self.values.dtype.kind == "f" and not all(label.is_integer() for label in unseen):
             raise Undefined("y is continuous")
-        return [*known, *(label for label in present if label not in known)]
+        return [*known, *unseen]
 
     @cached_property
     def codes(self) -> Array:
@@ -104,39 +108,50 @@ class Target:
 
     @cached_property
     def class_weights(self) -> Array:
+        """Each label's share of the weight."""
         return np.bincount(self.codes, self.weights, len(self.labels))
 
     @property
     def n_classes(self) -> int:
         """The number of classes, for metrics that need the model to have an output for each."""
-        if self.classes is not None and (unseen := self.labels[len(self.classes) :]):
+        if self.classes is not None and len(self.labels) > len(self.classes):
+            unseen = self.labels[len(self.classes) :]
             raise Undefined(f"y has {listed(unseen)}, which the model was not trained on")
         return len(self.labels)
 
     @property
     def positive(self) -> int:
-        """Class 1, as in scikit-learn, or else the later of two: "yes" rather than "no"."""
+        """The code of class 1, as in scikit-learn, or else of the later class: "yes", not "no"."""
         return self.labels.index(1) if 1 in self.labels else len(self.labels) - 1
 
-    def require_present(self, codes: Any) -> None:
-        if absent := [self.labels[code] for code in codes if not self.class_weights[code]]:
+    def require_present(self, codes: Iterable[int]) -> None:
+        """Refuse a target in which one of these classes has no weight."""
+        absent = [self.labels[code] for code in codes if not self.class_weights[code]]
+        if absent:
             raise Undefined(f"y has no row of class {listed(absent)}")
 
 
 class Metric:
-    """Greater is better. Predictions are by row, or by row and class, after any leading axes."""
+    """A score, of which greater is better.
+
+    A vector of predictions is by row, or by row and class. Several are stacked on leading axes.
+    `response` says what they are: the output of the model's method of that name, or "class" for
+    the codes of the predicted classes.
+    """
 
     needs: ClassVar[tuple[str, ...]] = ("predict",)
+    """The responses that the metric can score, best first."""
     chance: ClassVar[float | None] = None
-    """The score of `guess`, if it is always the same."""
+    """The score of `guess`, if it is the same for every target."""
 
     def __init__(self, target: Target, response: str) -> None:
-        self.target, self.response = target, response
+        self.target = target
+        self.response = response
         self.prepare()
 
     @classmethod
     def responses(cls, target: Target) -> tuple[str, ...]:
-        """Return the responses that it can score, best first."""
+        """Return the responses that the metric can score against this target, best first."""
         return cls.needs
 
     def prepare(self) -> None:
@@ -144,33 +159,31 @@ class Metric:
 
     @property
     def shape(self) -> tuple[int, ...] | None:
-        """That of one vector of predictions, or None for any."""
-        target, n_rows = self.target, len(self.target.weights)
+        """The shape of one vector of predictions, or None if any will do."""
+        n_rows = len(self.target.weights)
         if self.response in ("predict", "class"):
             return (n_rows,)
-        n_classes = len(target.labels if target.classes is None else target.classes)
-        is_lone = self.response == "decision_function" and n_classes == 2
-        return (n_rows,) if is_lone else (n_rows, n_classes)
+        n_classes = len(self.target.labels if self.target.classes is None else self.target.classes)
+        has_one_margin = self.response == "decision_function" and n_classes == 2
+        return (n_rows,) if has_one_margin else (n_rows, n_classes)
 
     def guess(self) -> Array:
         """Return the same prediction for every row, as a model without features would make it."""
         assert self.shape
-        return (
-            np.full(self.shape, self.target.commonest)
-            if self.response == "class"
-            else np.zeros(self.shape)
-        )
+        constant = self.target.class_weights.argmax() if self.response == "class" else 0.0
+        return np.full(self.shape, constant)
 
 
 class WholeSampleMetric(Metric, ABC):
-    """A metric that needs all the rows at once."""
+    """A metric that needs all the rows at once.
+
+    Its standard error comes from each row's influence: the slope of the score in that row's
+    weight, with the weights rescaled to add up to 1 again.
+    """
 
     @abstractmethod
     def evaluate(self, predictions: Array, influence: Array | None) -> Array:
-        """Score several vectors, stacked along the first axis.
-
-        Add to `influence`, by vector and row, how the score changes with that row's weight.
-        """
+        """Return a score for each vector, and add to `influence`, which is by vector and row."""
 
     @property
     def hidden_share(self) -> float:
@@ -178,15 +191,19 @@ class WholeSampleMetric(Metric, ABC):
         return 0.0
 
     def weights_by_place(self, ranking: Ranking) -> Array:
+        """Return the weights in the order of a ranking. Equal weights need no reordering."""
         uneven = self.target.uneven_weights
         return self.target.weights if uneven is None else ranking.by_place(uneven)
 
 
 class MeanLoss(Metric, ABC):
-    """A metric that follows from a weighted mean over rows, and so can take them in pieces."""
+    """A metric that follows from a mean of losses by row, and so can take the rows in pieces.
+
+    With L the mean loss, and R its rise under a shuffle: drop = from_loss(L) - from_loss(L + R).
+    """
 
     is_linear: ClassVar[bool] = True
-    """Whether the mean of its scores is the score of the mean loss."""
+    """Whether the mean of several scores is the score of their mean loss."""
 
     @abstractmethod
     def losses(self, predictions: Array, rows: slice) -> Array:
@@ -198,6 +215,7 @@ class MeanLoss(Metric, ABC):
         return 1.0
 
     def from_loss(self, mean_loss: Array) -> Array:
+        """Return the score that goes with a mean loss."""
         return -mean_loss
 
     def other_terms(self, losses: Array) -> Array:
@@ -205,5 +223,5 @@ class MeanLoss(Metric, ABC):
         return losses
 
     def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
-        """Return how a drop changes with the rise, and with the mean of the other terms."""
+        """Return a drop's slope in the rise, and its slope in the mean of `other_terms`."""
         return np.ones_like(rise), np.zeros_like(rise)

@@ -1,48 +1,50 @@
 """Metrics for the scorers that are not built in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadType
 
+Scorer: TypeAlias = Callable[..., Any]
+"""`scorer(model, X, y, sample_weight=...)`, which returns a number or a dict of numbers."""
+
 
 class Foreign(Metric, ABC):
     """Code that is not ours does the scoring, so it is never run on several threads."""
 
-    def __init__(self, target: Target, response: str, scorer: Any) -> None:
+    shape = None
+
+    def __init__(self, target: Target, response: str, scorer: Scorer) -> None:
         super().__init__(target, response)
         self._scorer = scorer
 
-    @property
-    def shape(self) -> None:
-        return None
-
     @abstractmethod
     def score_on(self, predictions: Any, rows: Array | None) -> float:
-        """Score one vector, on some of its rows or on all."""
+        """Score one vector on some of its rows, or on all if `rows` is None."""
 
-    def _call(self, model: Any, X: Any, rows: Array | None) -> Any:
+    def _call(self, model: object, X: object, rows: Array | None) -> Any:
         target = self.target if rows is None else self.target.take(rows)
-        y, weights = target.y, target.sample_weight
-        return self._scorer(model, X, y, **({} if weights is None else {"sample_weight": weights}))
+        weights = {} if target.sample_weight is None else {"sample_weight": target.sample_weight}
+        return self._scorer(model, X, target.y, **weights)
 
 
 class Replayed(Foreign):
     """A scikit-learn scorer, given predictions that an engine has already made."""
 
-    def score_on(self, predictions: Any, rows: Array | None) -> float:
-        method, classes = self.response, self.target.classes
+    def score_on(self, predictions: Array, rows: Array | None) -> float:
+        classes = self.target.classes
         predictions = np.ascontiguousarray(predictions if rows is None else predictions[rows])
-        if method == "class" and classes is not None:
-            method, predictions = "predict", classes[predictions]
-        return float(self._call(_Echo(method, classes), predictions, rows))
+        if self.response == "class" and classes is not None:
+            return float(self._call(_Echo("predict", classes), classes[predictions], rows))
+        return float(self._call(_Echo(self.response, classes), predictions, rows))
 
 
 class _Echo(BaseEstimator):  # type: ignore[misc]
@@ -52,11 +54,11 @@ class _Echo(BaseEstimator):  # type: ignore[misc]
         def echo(X: Array) -> Array:
             return X
 
-        echo.__name__ = method
+        echo.__name__ = method  # scikit-learn's scorers go by it.
         setattr(self, method, echo)
         self.classes_ = classes
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.estimator_type = None if self.classes_ is None else "classifier"
         return tags
@@ -68,20 +70,20 @@ class Called(Foreign):
     If the scorer returns a dict, `key` picks one score, and the others reuse the same call.
     """
 
-    def __init__(self, target: Target, scorer: Any, name: str, key: str | None = None) -> None:
+    def __init__(self, target: Target, scorer: Scorer, name: str, key: str | None = None) -> None:
         super().__init__(target, "table", scorer)
-        self._name, self._key = name, key
+        self._name = name
+        self._key = key
 
     def answer(self, shuffled: ShuffledTable, rows: Array | None = None) -> Any:
+        """Return what the scorer says of these rows, and call it only the first time."""
         question = (self._name, None if rows is None else rows.tobytes())
         if question not in shuffled.answers:
-            some = slice(None) if rows is None else rows
-            shuffled.answers[question] = self._call(
-                shuffled.model(some), shuffled.build(some), rows
-            )
+            model, X = shuffled.model_and_X(slice(None) if rows is None else rows)
+            shuffled.answers[question] = self._call(model, X, rows)
         return shuffled.answers[question]
 
-    def score_on(self, predictions: Any, rows: Array | None) -> float:
+    def score_on(self, predictions: ShuffledTable, rows: Array | None) -> float:
         answer = self.answer(predictions, rows)
         score = answer if self._key is None else answer[self._key]
         if np.ndim(score) or isinstance(score, Mapping):

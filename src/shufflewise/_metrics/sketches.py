@@ -1,24 +1,36 @@
-"""Sketches: small sums that add up over parts of a table, for metrics that need all its rows.
+"""Sketches: small sums that add up over partitions, for metrics that need all the rows.
 
 F1 and the Pearson correlation follow from theirs exactly. The ranking metrics sort predictions
 into bins, count the rows of a bin as tied, and say how far off that could make them.
+
+A sketch's `metric` is prepared on a summary of the whole target, and its `examples` are the
+predictions for a sample of the rows.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
-from shufflewise._metrics.base import Target
+from shufflewise._metrics.base import Target, WholeSampleMetric
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
 from shufflewise._metrics.f1 import AveragedF1
 from shufflewise._metrics.ranking import AveragePrecision, OneVsRest
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 
+EMPTY = 1e-15
+"""Of the total weight. A cell that is emptied by subtraction keeps a rounding error below this."""
+CONSTANT = 1e-12
+"""Of the mean square. A variance below this is only the rounding error of its two terms."""
+GAPS = slice(None, None, 2)
+"""The bins that lie between edges, from either end. Only their rows may be tied in error."""
+
 
 class Bins:
-    """A bin for each edge, which holds true ties, and one for each gap around the edges."""
+    """Bins in rising order: the gap below an edge, the edge itself, the next gap, and so on.
+
+    The edges are quantiles of the examples. A value that often repeats thus gets its own bin.
+    """
 
     def __init__(self, n_edges: int, *examples: Array) -> None:
         even = np.linspace(0, 1, n_edges // len(examples))
@@ -27,44 +39,38 @@ class Bins:
         self.count = 2 * len(self._edges) - 1
 
     def of(self, values: Array) -> Array:
+        """Return each value's bin."""
         if not np.isfinite(values).all():
             raise Undefined("the model predicts NaN or infinity")
-        place = np.searchsorted(self._edges, values)
-        return np.asarray(2 * place + (self._edges[place] == values))
+        edge = np.searchsorted(self._edges, values)
+        return np.where(self._edges[edge] == values, 2 * edge + 1, 2 * edge)
 
 
 class Sketch(ABC):
-    """`metric` is prepared on a summary of the whole target."""
+    """A flat array of cells, each a sum over rows, from which a score can be read."""
 
+    metric: WholeSampleMetric
     size: int
-
-    def __init__(self, metric: Any) -> None:
-        self.metric = metric
+    """The number of cells."""
 
     @abstractmethod
     def entries(self, predictions: Array, target: Target) -> tuple[Array, Array]:
         """Return the cells that each row adds to and the amounts, both by entry and row."""
 
     @abstractmethod
-    def score(self, sums: Array) -> float: ...
+    def score(self, sums: Array) -> float:
+        """Return the score of the rows that these cells add up."""
 
     def error(self, sums: Array) -> float:
         """Return the most by which `score` can be off."""
         return 0.0
 
-    def _of_cells(
-        self, truth: Array, predicted: Array, weights: Array, classes: Array, response: str
-    ) -> float:
-        """Score the cells as weighted rows, so that the metric itself does the arithmetic."""
-        filled = weights > 1e-15 * weights.sum()  # A cell that is emptied keeps a rounding error.
-        y = classes[truth[filled]]
-        metric = type(self.metric)(Target(y, y, weights[filled], classes), response)
-        return float(metric.evaluate(predicted[None, filled], None)[0])
-
 
 class Confusion(Sketch):
+    """The weight of the rows by true class and predicted class."""
+
     def __init__(self, metric: AveragedF1) -> None:
-        super().__init__(metric)
+        self.metric = metric
         self._labels = np.array(metric.target.labels)
         self.size = len(self._labels) ** 2
 
@@ -72,62 +78,60 @@ class Confusion(Sketch):
         return (target.codes * len(self._labels) + predictions)[None], target.weights[None]
 
     def score(self, sums: Array) -> float:
-        truth, predicted = np.divmod(np.arange(self.size), len(self._labels))
-        return self._of_cells(truth, predicted, sums, self._labels, "class")
+        by_class = sums.reshape(len(self._labels), -1)
+        return _score_of_table(type(self.metric), "class", by_class, self._labels)
 
 
 class Histogram(Sketch):
-    """For each class and bin of its score, the weight of the other rows and of its own."""
+    """For each scored class and each bin of its score, the weight of other rows and of members."""
+
+    metric: OneVsRest
 
     def __init__(self, metric: OneVsRest, n_edges: int, examples: Array, codes: Array) -> None:
-        super().__init__(metric)
-        self._classes = np.flatnonzero(metric.shares).tolist()
-        scores = {k: metric.scores_of(examples[None], k)[0] for k in self._classes}
-        self._bins = [Bins(n_edges, scores[k], scores[k][codes == k]) for k in self._classes]
-        self._first = 2 * np.cumsum([0, *(bins.count for bins in self._bins)])
-        self.size = int(self._first[-1])
+        self.metric = metric
+        self._bins: dict[int, Bins] = {}
+        self._cells: dict[int, slice] = {}
+        self.size = 0
+        for k in metric.is_member:
+            scores = metric.scores_of(examples[None], k)[0]
+            self._bins[k] = Bins(n_edges, scores, scores[codes == k])
+            self._cells[k] = slice(self.size, self.size + 2 * self._bins[k].count)
+            self.size = self._cells[k].stop
 
     def entries(self, predictions: Array, target: Target) -> tuple[Array, Array]:
-        cells = [
-            first
-            + 2 * bins.of(self.metric.scores_of(predictions[None], k)[0])
-            + (target.codes == k)
-            for k, bins, first in zip(self._classes, self._bins, self._first, strict=False)
-        ]
-        return np.array(cells), np.broadcast_to(target.weights, (len(cells), len(predictions)))
+        cells = np.empty((len(self._bins), len(predictions)), np.intp)
+        for entry, (k, bins) in enumerate(self._bins.items()):
+            for_others = 2 * bins.of(self.metric.scores_of(predictions[None], k)[0])
+            cells[entry] = self._cells[k].start + for_others + (target.codes == k)
+        return cells, np.broadcast_to(target.weights, cells.shape)
 
-    def _mean(self, each: Any, sums: Array) -> float:
-        return float(
-            self.metric.shares[self._classes]
-            @ [each(part) for part in np.split(sums, self._first[1:-1])]
-        )
+    def _tables(self, sums: Array) -> list[tuple[float, Array]]:
+        """Return each class's share, and its weights by bin: of the other rows, then of members."""
+        shares = self.metric.shares
+        return [(shares[k], sums[cells].reshape(-1, 2).T) for k, cells in self._cells.items()]
 
     def score(self, sums: Array) -> float:
-        def one_class(cells: Array) -> float:
-            place, is_member = np.divmod(np.arange(len(cells)), 2)
-            return self._of_cells(is_member, place, cells, np.arange(2), "decision_function")
-
-        return self._mean(one_class, sums)
+        return sum(
+            share * _score_of_table(type(self.metric), "decision_function", table, np.arange(2))
+            for share, table in self._tables(sums)
+        )
 
     def error(self, sums: Array) -> float:
-        def one_class(cells: Array) -> float:
-            others, members = cells.reshape(-1, 2)[::-1].T
-            if not isinstance(self.metric, AveragePrecision):
-                return float(members[::2] @ others[::2] / (2 * members.sum() * others.sum()))
-            # Within a gap, precision lies between that with its members first, and with them last.
-            found, missed, tiny = np.cumsum(members), np.cumsum(others), np.finfo(float).tiny
-            most = found / (found + missed - others + tiny)
-            least = (found - members) / (found - members + missed + tiny)
-            return float(members[::2] @ (most - least)[::2] / members.sum())
-
-        return self._mean(one_class, sums)
+        bound = _precision_error if isinstance(self.metric, AveragePrecision) else _auc_error
+        return sum(share * bound(*table) for share, table in self._tables(sums))
 
 
 class Moments(Sketch):
+    """The weighted sums of 1, x, y, x², y² and x y, for the predictions x and the target y.
+
+    Both are first moved to about 0, so that a variance is no small difference of large sums.
+    """
+
+    metric: PearsonIC
     size = 6
 
     def __init__(self, metric: PearsonIC, examples: Array) -> None:
-        super().__init__(metric)
+        self.metric = metric
         self._middle = np.median(metric.as_numbers(examples[None]))
 
     def entries(self, predictions: Array, target: Target) -> tuple[Array, Array]:
@@ -137,18 +141,26 @@ class Moments(Sketch):
         return np.broadcast_to(np.arange(self.size)[:, None], amounts.shape), amounts
 
     def score(self, sums: Array) -> float:
-        return _correlation(*sums[1:] / sums[0])
+        weight, *moments = sums
+        return _correlation(*(moment / weight for moment in moments))
 
 
 class RankedBins(Sketch):
-    """For each bin of the predictions: its weight, and the sums of y's rank and of its square."""
+    """For each bin of the predictions: its weight, and the sums of y's rank and of its square.
+
+    `y_weights` is the weight of the whole table in each of `y_bins`, which fixes y's ranks.
+    """
+
+    metric: SpearmanIC
 
     def __init__(
         self, metric: SpearmanIC, n_edges: int, examples: Array, y_bins: Bins, y_weights: Array
     ) -> None:
-        super().__init__(metric)
+        self.metric = metric
         self._bins = Bins(n_edges, metric.as_numbers(examples[None])[0])
-        self._y_bins, self._y_weights, self.size = y_bins, y_weights, 3 * self._bins.count
+        self._y_bins = y_bins
+        self._y_weights = y_weights
+        self.size = 3 * self._bins.count
 
     def entries(self, predictions: Array, target: Target) -> tuple[Array, Array]:
         y = _ranks(self._y_weights)[self._y_bins.of(self.metric.numbers_of(target))]
@@ -156,25 +168,60 @@ class RankedBins(Sketch):
         return cells + np.arange(3)[:, None], target.weights * np.array([np.ones(len(y)), y, y * y])
 
     def score(self, sums: Array) -> float:
-        weights, y, yy = sums.reshape(-1, 3).T / sums[::3].sum()
+        weights, y, yy = sums.reshape(-1, 3).T
         x = _ranks(weights)
-        return _correlation(weights @ x, y.sum(), weights @ x**2, yy.sum(), x @ y)
+        moments = np.array([weights @ x, y.sum(), weights @ x**2, yy.sum(), x @ y])
+        return _correlation(*moments / weights.sum())
 
     def error(self, sums: Array) -> float:
-        # Binning projects each rank vector, which turns it by at most this angle.
-        shares = (weights / weights.sum() for weights in (sums[::3], self._y_weights))
-        return float(
-            sum(
-                np.arctan2(np.sqrt(np.sum(each[::2] ** 3)), np.sqrt(max(0, 1 - np.sum(each**3))))
-                for each in shares
-            )
-        )
+        """A correlation is the cosine of an angle, and so moves by no more than the angle does."""
+        weights, _, _ = sums.reshape(-1, 3).T
+        return _angle_of_binning(weights) + _angle_of_binning(self._y_weights)
+
+
+def _score_of_table(
+    kind: type[WholeSampleMetric], response: str, weights: Array, classes: Array
+) -> float:
+    """Score weights by true class and prediction. Each cell becomes one row for the metric."""
+    codes, predictions = np.nonzero(weights > EMPTY * weights.sum())
+    target = Target(classes[codes], classes[codes], weights[codes, predictions], classes)
+    return float(kind(target, response).evaluate(predictions[None], None)[0])
+
+
+def _auc_error(others: Array, members: Array) -> float:
+    """Return half the share of (member, other row) pairs that share a gap, and so count as tied."""
+    return float(members[GAPS] @ others[GAPS] / (2 * members.sum() * others.sum()))
+
+
+def _precision_error(others: Array, members: Array) -> float:
+    """Return the mean, over members, of the range of precision within their gap.
+
+    It is highest if all the gap's members rank above its other rows, and lowest if below.
+    """
+    hits = np.cumsum(members[::-1])[::-1]  # At or above each bin.
+    false_alarms = np.cumsum(others[::-1])[::-1]
+    tiny = np.finfo(float).tiny  # It makes 0 / 0 come out as 0.
+    highest = hits / (hits + false_alarms - others + tiny)
+    lowest = (hits - members) / (hits - members + false_alarms + tiny)
+    return float(members[GAPS] @ (highest - lowest)[GAPS] / members.sum())
+
+
+def _angle_of_binning(weights: Array) -> float:
+    """Return the most by which binning turns a vector of ranks: atan(sqrt(lost / kept)).
+
+    Tying a share s of the rows takes s³ of the ranks' variance. So lost is at most the sum of s³
+    over the gaps, and kept is 1 less that sum over all the bins.
+    """
+    cubes = (weights / weights.sum()) ** 3
+    return float(np.arctan2(np.sqrt(cubes[GAPS].sum()), np.sqrt(max(0, 1 - cubes.sum()))))
 
 
 def _ranks(weights: Array) -> Array:
+    """Return the middle rank of each bin, from -1/2 to 1/2."""
     return np.asarray((np.cumsum(weights) - weights / 2) / weights.sum() - 0.5)
 
 
 def _correlation(x: float, y: float, xx: float, yy: float, xy: float) -> float:
-    spread = (xx - x * x) * (yy - y * y)
-    return float((xy - x * y) / np.sqrt(spread)) if xx - x * x > 1e-12 * xx else 0.0
+    """Return (xy - x y) / sqrt((xx - x²) (yy - y²)) from these means, or 0 for a constant x."""
+    variances = (xx - x * x) * (yy - y * y)
+    return float((xy - x * y) / np.sqrt(variances)) if xx - x * x > CONSTANT * xx else 0.0
