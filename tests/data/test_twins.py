@@ -177,7 +177,7 @@ def test_clusters_across_blocks_and_batches(monkeypatch):
     source = rng.permutation(np.repeat(np.arange(40), [30, 9, *[2] * 20, *[1] * 18]))
     X = rng.normal(size=(300, 40))[:, source] + 0.2 * rng.normal(size=(300, len(source)))
     X[rng.random(X.shape) < 0.002] = np.nan
-    for module in ("_association", "_linkage"):
+    for module in ("_data.association", "_data.linkage"):
         monkeypatch.setattr(f"shufflewise.{module}.BLOCK", 7)
     monkeypatch.setattr("shufflewise._data.linkage.LINKED_AT_ONCE", 11)
     expected = [np.flatnonzero(source == each).tolist() for each in range(22)]

@@ -1,4 +1,4 @@
-"""What is shuffled: single columns and named groups of them."""
+"""Features: the single columns, and the named sets of columns, that are shuffled as one."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -12,88 +12,89 @@ from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted
 
-MOST_FEATURES = 2**22  # Four times the usual width of hashed text.
+MOST_FEATURES = 2**22
+"""Four times the usual width of hashed text."""
 
 Features: TypeAlias = dict[Hashable, tuple[Hashable, ...]]
-"""The names of the columns behind each row of a result."""
+"""The names of the columns of each feature."""
 
 
-def read_features(sample: Sample, features: Any, feature_groups: Any) -> Features:
-    """Resolve the two options, in column order. A group stands where its first column does."""
+def read_features(sample: Sample, features: object, feature_groups: object) -> Features:
+    """Resolve the two options, in column order. A named set stands where its first column does."""
     table = sample.table
     is_auto = isinstance(feature_groups, str) and feature_groups == "auto"
-    groups = {} if is_auto else _read_groups(table, feature_groups)
+    sets = {} if is_auto or feature_groups is None else _read_sets(table, feature_groups)
     if features is None:
         asked = set(range(len(table.names))).difference(sample.label_columns)
     else:
-        asked = {
-            table.position(name, "features") for name in as_names(features) if name not in groups
-        }
-    if is_auto and asked:
-        groups = _read_groups(table, find_twins(sample, sorted(asked)).groups)
-    grouped = {j for columns in groups.values() for j in columns}
-    if labels := (asked | grouped).intersection(sample.label_columns):
+        asked = {table.position(n, "features") for n in as_names(features) if n not in sets}
+    if is_auto:
+        sets = _read_sets(table, find_twins(sample, sorted(asked)).groups)
+    set_of = {j: name for name, columns in sets.items() for j in columns}
+
+    labels = asked.union(set_of).intersection(sample.label_columns)
+    if labels:
         raise BadInput(f"{quoted(table.names[min(labels)])} labels the rows and is no feature.")
-    if features is not None and not is_auto and (twice := asked & grouped):
-        group = next(name for name, columns in groups.items() if min(twice) in columns)
+    twice = asked.intersection(set_of)
+    if twice and features is not None and not is_auto:
         raise BadInput(
             f"{quoted(table.names[min(twice)])} is named in features and in the group "
-            f"{quoted(group)}. A column is shuffled alone or with its group: take it out of one."
+            f"{quoted(set_of[min(twice)])}. A column is shuffled alone or with its group: take it "
+            "out of one."
         )
-    asked -= grouped
-    if len(asked) + len(groups) > MOST_FEATURES:
+    asked -= twice
+    if len(asked) + len(sets) > MOST_FEATURES:
         raise BadInput(
             f"At most {MOST_FEATURES:,} features can be measured. Use features or feature_groups."
         )
     singles = {table.names[j]: (j,) for j in asked}
-    if clashes := [name for name in groups if name in singles]:
-        raise BadInput(
-            f"feature_groups has a group named {quoted(clashes[0])}, like a column outside it. "
-            "Rename the group."
-        )
-    if not singles and not groups:
+    for name in sets:
+        if name in singles:
+            raise BadInput(
+                f"feature_groups has a group named {quoted(name)}, like a column outside it. "
+                "Rename the group."
+            )
+    if not singles and not sets:
         raise BadInput("features is empty: there is nothing to measure.")
-    ordered = sorted((singles | groups).items(), key=lambda item: item[1])
-    return {name: tuple(table.names[j] for j in columns) for name, columns in ordered}
+    every = singles | sets
+    in_order = sorted(every, key=every.__getitem__)
+    return {name: tuple(table.names[j] for j in every[name]) for name in in_order}
 
 
-def positions(table: Table, features: Features) -> list[Columns]:
-    return [
-        tuple(table.position(name, "features") for name in names) for names in features.values()
-    ]
-
-
-def _read_groups(table: Table, feature_groups: Any) -> dict[Hashable, Columns]:
-    if feature_groups is None:
-        return {}
+def _read_sets(table: Table, feature_groups: object) -> dict[Hashable, Columns]:
+    """Return the columns of each named set, and refuse sets that are empty or that overlap."""
     if not isinstance(feature_groups, Mapping):
         raise BadType(
             f'feature_groups must map names to lists of columns, or be "auto", '
             f"but is {quoted(feature_groups)}."
         )
-    groups: dict[Hashable, Columns] = {}
-    owners: dict[int, Hashable] = {}
-    for group, members in feature_groups.items():
-        argument = f"feature_groups[{quoted(group)}]"
-        groups[group] = tuple(
-            sorted({table.position(name, argument) for name in as_names(members)})
-        )
-        if not groups[group]:
+    sets: dict[Hashable, Columns] = {}
+    set_of: dict[int, Hashable] = {}
+    for name, members in feature_groups.items():
+        argument = f"feature_groups[{quoted(name)}]"
+        sets[name] = tuple(sorted({table.position(each, argument) for each in as_names(members)}))
+        if not sets[name]:
             raise BadInput(f"{argument} is empty.")
-        for j in groups[group]:
-            if owners.setdefault(j, group) != group:
+        for j in sets[name]:
+            if set_of.setdefault(j, name) != name:
                 raise BadInput(
-                    f"feature_groups has {quoted(table.names[j])} in both {quoted(owners[j])} and "
-                    f"{quoted(group)}. A column can be in one group only."
+                    f"feature_groups has {quoted(table.names[j])} in both {quoted(set_of[j])} and "
+                    f"{quoted(name)}. A column can be in one group only."
                 )
-    return groups
+    return sets
 
 
-def as_names(names: Any) -> list[Any]:
+def as_names(names: object) -> list[Any]:
+    """Return one name, or any collection of names, as a list."""
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def positions(table: Table, features: Features) -> list[Columns]:
+    """Return where each feature's columns are in this table."""
+    return [tuple(table.position(n, "features") for n in names) for names in features.values()]
 
 
 def varying(table: Table, features: Features, strata: Array | None = None) -> Array:
     """Return, for each feature, whether any of its columns takes two values within a stratum."""
     varies = table.varies(strata).tolist()
-    return np.array([any(varies[j] for j in group) for group in positions(table, features)])
+    return np.array([any(varies[j] for j in columns) for columns in positions(table, features)])

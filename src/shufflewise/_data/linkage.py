@@ -1,7 +1,5 @@
 """Clusters in which every two columns are associated, found without a matrix of all the pairs."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -12,19 +10,16 @@ from scipy.spatial.distance import squareform
 from shufflewise._data.association import BLOCK, Associations
 from shufflewise._utils.arrays import Array, cut
 
-LINKED_AT_ONCE = 4096  # Columns. Their linkage takes 200 MB and under a second.
+LINKED_AT_ONCE = 4096
+"""Columns. Their linkage takes 200 MB and under a second."""
 
 
-@dataclass(frozen=True)
 class Nearest:
-    """For each column, the one that it is most associated with."""
+    """For each of some columns, the one seen so far that it is most associated with."""
 
-    column: Array
-    strength: Array
-
-    @classmethod
-    def unknown(cls, count: int) -> "Nearest":
-        return cls(np.zeros(count, np.intp), np.zeros(count))
+    def __init__(self, count: int) -> None:
+        self.column = np.zeros(count, np.intp)
+        self.strength = np.zeros(count)
 
     def improve(self, places: Array, candidates: Array, block: Array) -> None:
         """Take in a block with a row for each place and a column for each candidate."""
@@ -35,11 +30,13 @@ class Nearest:
 
 
 def nearest_of_each(associations: Associations, n_columns: int) -> Nearest:
-    nearest, every = Nearest.unknown(n_columns), np.arange(n_columns)
+    """Compare each pair of columns once, and keep each column's strongest partner."""
+    nearest = Nearest(n_columns)
     for some in cut(n_columns, BLOCK):
-        ours, onward = every[some], every[some.start :]
+        ours = np.arange(some.start, some.stop)
+        onward = np.arange(some.start, n_columns)
         for _, others, block in associations.blocks(ours, onward):
-            if others.start == 0:
+            if others.start == 0:  # This block compares our columns with themselves.
                 np.fill_diagonal(block, 0)
             nearest.improve(ours, onward[others], block)
             nearest.improve(onward[others], ours, block.T)
@@ -47,24 +44,25 @@ def nearest_of_each(associations: Associations, n_columns: int) -> Nearest:
 
 
 def clusters(associations: Associations, nearest: Nearest, least: float) -> list[Array]:
-    """Return the clusters of two or more, in column order.
+    """Return the clusters of two or more, in column order. No pair in one is weaker than `least`.
 
     This is complete linkage, if the columns that have a partner fit in one batch. Otherwise each
     column goes in a batch with its nearest, and its cluster joins an earlier one if it can.
     """
     paired = np.flatnonzero(nearest.strength >= least)
     if len(paired) > LINKED_AT_ONCE:
-        links = np.ones(len(paired)), (paired, nearest.column[paired])
-        graph = sparse.csr_array(links, (len(nearest.column),) * 2)
-        families = connected_components(graph, directed=False)[1]
+        links = (np.ones(len(paired)), (paired, nearest.column[paired]))
+        graph = sparse.csr_array(links, shape=(len(nearest.column), len(nearest.column)))
+        _, families = connected_components(graph, directed=False)
         paired = paired[np.argsort(families[paired], kind="stable")]
     found: list[Array] = []
     for batch in cut(len(paired), LINKED_AT_ONCE):
         _join(associations, found, _link(associations, paired[batch], least), least)
-    return sorted((np.sort(each) for each in found if len(each) > 1), key=lambda each: each[0])
+    return sorted((np.sort(each) for each in found if len(each) > 1), key=np.min)
 
 
 def _link(associations: Associations, columns: Array, least: float) -> list[Array]:
+    """Return the clusters of one batch by complete linkage, lone columns among them."""
     if len(columns) == 1:
         return [columns]
     distances = (1 - squareform(associations.between(columns, columns), checks=False)).clip(0)
@@ -73,14 +71,17 @@ def _link(associations: Associations, columns: Array, least: float) -> list[Arra
 
 
 def _join(associations: Associations, found: list[Array], new: list[Array], least: float) -> None:
-    """Add each new cluster to the nearest one in `found` if all pairs allow, or else to the end."""
-    nearest, places = Nearest.unknown(len(new)), np.arange(len(new))
+    """Add each new cluster to the nearest one in `found` if all pairs allow, or else to the end.
+
+    Which one is nearest is judged by the clusters' first columns.
+    """
+    nearest = Nearest(len(new))
     our_firsts, their_firsts = (np.array([each[0] for each in side]) for side in (new, found))
     for rows, columns, block in associations.blocks(our_firsts, their_firsts):
-        nearest.improve(places[rows], np.arange(columns.start, columns.stop), block)
+        nearest.improve(np.arange(len(new))[rows], np.arange(len(found))[columns], block)
     for cluster, home, strength in zip(new, nearest.column, nearest.strength, strict=True):
         if strength >= least and all(
-            block.min() >= least for *_, block in associations.blocks(cluster, found[home])
+            block.min() >= least for _, _, block in associations.blocks(cluster, found[home])
         ):
             found[home] = np.append(found[home], cluster)
         else:

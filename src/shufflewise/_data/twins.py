@@ -16,11 +16,21 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
 
 TWINS = 0.7
+"""The association from which columns are twins. Each then explains half the other's variance."""
 ROWS = 10_000
-MOST_COLUMNS = 100_000  # The time grows with their square.
-MOST_CELLS = 2**26  # A wide table gives fewer rows, so that its ranks fit in 270 MB.
-MOST_SHOWN = 2000  # A result's matrix of twins then takes 32 MB at most.
-ROUNDING = 1e-5  # Of a threshold, since associations are in single precision.
+"""So many give a correlation to within about 0.01."""
+MOST_COLUMNS = 100_000
+"""The time grows with their square."""
+MOST_CELLS = 2**26
+"""A wide table gives fewer rows, so that its ranks fit in 270 MB."""
+MOST_SHOWN = 2000
+"""Columns in a result's matrix of twins, which then takes 32 MB at most."""
+ROUNDING = 1e-5
+"""The share of a threshold by which an association may miss it, being in single precision."""
+PANEL_RUN = 50
+"""Rows of a panel that are drawn together, so that a period has enough of them to rank."""
+MOST_NAMED = 3
+"""The name of more twins than this is cut short, to fit in a table or a plot."""
 
 
 def cluster_features(
@@ -40,11 +50,8 @@ def cluster_features(
     Returns:
         The columns of each group of two or more, under a name such as `"height + weight"`.
     """
-    if (
-        isinstance(threshold, bool)
-        or not isinstance(threshold, int | float)
-        or not 0 < threshold <= 1
-    ):
+    is_number = isinstance(threshold, int | float) and not isinstance(threshold, bool)
+    if not (is_number and 0 < threshold <= 1):
         raise BadInput(f"threshold must be above 0 and at most 1, not {quoted(threshold)}.")
     sample = read_sample(X, None, None, Labels(period=period)).without_labels()
     return find_twins(sample, range(len(sample.table.names)), threshold).groups
@@ -52,21 +59,25 @@ def cluster_features(
 
 @dataclass(frozen=True)
 class Twins:
+    """The sets of columns that are each other's twins, and how alike they are."""
+
     groups: dict[str, list[Hashable]]
+    """The columns of each set under its name, as `feature_groups` takes them."""
     association: pd.DataFrame
-    """From 0 to 1, between the first `MOST_SHOWN` columns that are in a group, group by group."""
+    """From 0 to 1, between the first `MOST_SHOWN` columns that are in a set, set by set."""
     closest: dict[Hashable, float] = field(default_factory=dict)
-    """For each column in a group, its strongest association with another."""
+    """For each column in a set, its strongest association with another."""
 
 
 def varying_among(sample: Sample, columns: Sequence[int]) -> list[int]:
-    """A constant column has no twin, and most columns of a hashed table are empty."""
+    """Return the columns that vary. The others have no twin, and are most of a hashed table."""
     return list(compress(columns, sample.table.varies()[list(columns)]))
 
 
 def find_twins(
     sample: Sample, columns: Sequence[int], threshold: float = TWINS, n_rows: int = ROWS
 ) -> Twins:
+    """Find the twins among some columns, judging by at most `n_rows` rows."""
     if len(columns) * min(n_rows, sample.table.n_rows) > MOST_CELLS or len(columns) > MOST_COLUMNS:
         columns = varying_among(sample, columns)
     if len(columns) > MOST_COLUMNS:
@@ -80,30 +91,30 @@ def find_twins(
     table = table.select(columns)
     associations = Associations(table, None if sample.periods is None else sample.periods[rows])
     nearest = nearest_of_each(associations, len(columns))
-    members = clusters(associations, nearest, threshold * (1 - ROUNDING))
-    groups = [[table.names[j] for j in cluster] for cluster in members]
-    order = np.array([j for cluster in members for j in cluster], np.intp)
-    shown = order[:MOST_SHOWN]
+    found = clusters(associations, nearest, threshold * (1 - ROUNDING))
+    sets = [[table.names[j] for j in cluster] for cluster in found]
+    members = np.array([j for cluster in found for j in cluster], np.intp)
+    closest = {table.names[j]: nearest.strength[j] for j in members}
+    shown = members[:MOST_SHOWN]
     strength = associations.between(shown, shown).astype(np.float64).clip(0, 1)
     np.fill_diagonal(strength, 1)
     names = pd.Index([table.names[j] for j in shown], tupleize_cols=False)
-    return Twins(
-        {_name(group): group for group in groups},
-        pd.DataFrame(strength, names, names),
-        {table.names[j]: nearest.strength[j] for j in order},
-    )
+    association = pd.DataFrame(strength, names, names)
+    return Twins({_name(each): each for each in sets}, association, closest)
 
 
 def _some_rows(sample: Sample, most: int) -> Array:
     """Return a fixed random choice of rows. In a panel, runs of them share their periods."""
-    n_rows, stream = sample.table.n_rows, np.random.default_rng(0)
+    n_rows = sample.table.n_rows
     if n_rows <= most:
         return np.arange(n_rows)
-    run = 1 if sample.periods is None else 50
-    firsts = run * np.sort(stream.choice(n_rows // run, most // run, replace=False))
-    return np.asarray(firsts[:, None] + np.arange(run)).ravel()
+    run = 1 if sample.periods is None else PANEL_RUN
+    runs = np.sort(np.random.default_rng(0).choice(n_rows // run, most // run, replace=False))
+    return np.asarray(run * runs[:, None] + np.arange(run)).ravel()
 
 
-def _name(group: Sequence[Hashable]) -> str:
-    shown = [str(name) for name in group]
-    return " + ".join(shown if len(shown) <= 3 else [*shown[:2], f"{len(shown) - 2} more"])
+def _name(columns: Sequence[Hashable]) -> str:
+    """Return a name such as "a + b + c", or "a + b + 5 more"."""
+    names = [str(name) for name in columns]
+    first, second, *others = names
+    return " + ".join(names if len(names) <= MOST_NAMED else [first, second, f"{len(others)} more"])
