@@ -29,7 +29,7 @@ FORMATS = {
 def read(path):
     with threads(None):
         sheet = open_sheet(path, "y")
-        return read_columns(Cells(sheet), range(len(sheet.names)), Habits())
+        return read_columns(Cells(sheet), sheet.names, Habits())
 
 
 def files():

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from support import error_of, run_json
 
-from shufflewise._cli.folders import measure_folder
+from shufflewise._cli.folders import prepare_folder
 from shufflewise._cli.request import Request
 
 
@@ -115,7 +115,7 @@ def test_an_option_that_folders_have_not_heard_of_is_refused(tmp_path):
         brand_new: int = 0
 
     with pytest.raises(ValueError, match="--brand-new does not apply"):
-        measure_folder(Later(tmp_path, "y", brand_new=1), Ridge())
+        prepare_folder(Later(tmp_path, "y", brand_new=1), None)
 
 
 def test_the_task_and_codes_for_missing_are_honoured(tmp_path, saved):

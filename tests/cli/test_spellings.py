@@ -7,9 +7,9 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shufflewise._cli.preparing import prepare
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
-from shufflewise._cli.study import prepare
 
 
 def swap_marks(text):

@@ -37,7 +37,7 @@ def clean():
 
 def read(path, target="Sales", encoding=None, **habits):
     sheet = open_sheet(path, target, encoding=encoding)
-    return read_columns(Cells(sheet), range(len(sheet.names)), Habits(**habits))
+    return read_columns(Cells(sheet), sheet.names, Habits(**habits))
 
 
 def assert_reads_as(path, clean, **options):
@@ -249,7 +249,7 @@ def test_grades_are_categories_and_strays_can_be_declared_so(tmp_path):
         {"kids": ["0", "1", "2", "3+"] * 10, "code": [*"123" * 13, "x"], "Sales": range(40)}
     )
     frame.to_csv(path := tmp_path / "t.csv", index=False)
-    assert list(read(path, categorical=[1]).dtypes[:2]) == ["category", "category"]
+    assert list(read(path, categorical=["code"]).dtypes[:2]) == ["category", "category"]
 
 
 def test_rows_without_a_target_and_identifiers_are_left_out(tmp_path, clean):

@@ -25,11 +25,11 @@ from support import (
 )
 
 import shufflewise as sw
-from shufflewise._cli.models import build_model
+from shufflewise._cli.preparing import prepare
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
-from shufflewise._cli.study import prepare
 from shufflewise._files.digit_dates import with_dates
+from shufflewise._folds.built_in_models import Recipe
 from shufflewise._folds.ties.finding import find_ties
 
 QUICK = ("--target", "y", "--model", "linear", "--repeats", 1)
@@ -58,7 +58,7 @@ def studied(path, **options):
     """Return what the command would measure on, and its folds."""
     request = Request(path, "y", **options)
     study = prepare(request, open_file(request))
-    cv = study.splitter(request)
+    cv = study.fold_chooser().splitter()
     if hasattr(cv, "split"):
         groups = [study.labels["groups"]] if "groups" in study.labels else []
         cv = list(cv.split(study.X, study.y, *groups))
@@ -379,7 +379,7 @@ def test_the_models_go_by_the_order_of_levels_not_by_their_spelling(rng, model):
     y, predictions = rng.normal(size=9)[codes] + rng.normal(size=120), []
     for levels in ("abcdefgh", "aBcDeFgH"):
         X = pd.DataFrame({"level": pd.Categorical.from_codes(codes, list(levels))})
-        fitted = build_model(model, X, False, 0).fit(X, y)
+        fitted = Recipe.for_table(model, X, False, 0).build(list(X)).fit(X, y)
         predictions.append(np.column_stack([fitted[0].transform(X), fitted.predict(X)]))
     np.testing.assert_allclose(*predictions)
 

@@ -7,8 +7,12 @@ import warnings
 from shufflewise._cli.flags import with_flags
 from shufflewise._cli.signals import stoppable
 from shufflewise._utils.errors import BadInput, BadType, MissingExtra
+from shufflewise._utils.wording import printable
 
-BAD_INPUT, FAULT = 2, 1
+BAD_INPUT = 2
+"""The exit code that Typer also gives for bad options."""
+FAULT = 1
+"""The exit code for any other failure."""
 
 
 def main() -> None:
@@ -41,6 +45,5 @@ def _first_line(message: object) -> str:
 
 
 def say(message: str) -> None:
-    from shufflewise._utils.wording import printable
-
+    """Tell the user something that is no part of the result."""
     print(printable(message), file=sys.stderr)

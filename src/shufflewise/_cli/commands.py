@@ -1,7 +1,6 @@
 """The commands and their help. Slow imports wait until a command runs."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,16 +20,13 @@ app = Typer(
 
 def _with_request(command: Callable[..., None]) -> None:
     """Register a command with the options of `Request`, followed by its own."""
-    own = list(signature(command).parameters.values())[1:]
-    every = [
-        each.replace(kind=Parameter.KEYWORD_ONLY)
-        for each in (*signature(Request).parameters.values(), *own)
-    ]
+    _, *own = signature(command).parameters.values()
+    shared = signature(Request).parameters
+    every = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*shared.values(), *own)]
 
     def receive(**options: Any) -> None:
-        command(
-            Request(**{each.name: options.pop(each.name) for each in fields(Request)}), **options
-        )
+        request = Request(**{name: options.pop(name) for name in shared})
+        command(request, **options)
 
     receive.__signature__ = Signature(every)  # type: ignore[attr-defined]
     receive.__annotations__ = {each.name: each.annotation for each in every}

@@ -1,8 +1,8 @@
 """The demos. Each writes its data to a file, and runs the command on that."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 from sklearn.datasets import load_diabetes
@@ -14,29 +14,21 @@ from shufflewise._utils.arguments import import_extra
 
 
 def run_demo(name: str, json: bool, report: Path | None) -> None:
-    options: dict[str, Any] = {"json": json, "report": report}
-    if name == "stocks":
-        frame = stock_panel()
-        say(
-            "Twenty large US stocks since 1990, from skfolio. Which features rank next month's "
-            "returns?"
-        )
-        options |= {
-            "target": "next_return",
-            "period": "month",
-            "asset": "ticker",
-            "rank": True,
-            "model": "linear",
-        }
-    else:
-        frame = load_diabetes(as_frame=True, scaled=False).frame.rename(
-            columns={"target": "progression"}
-        )
-        say("442 diabetes patients, from scikit-learn. What predicts the disease a year later?")
-        options |= {"target": "progression"}
     with TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, f"{name}.csv"), index=False)
-        run_file(Request(path, **options), None)
+        path = Path(folder, f"{name}.csv")
+        if name == "stocks":
+            stock_panel().to_csv(path, index=False)
+            data = "Twenty large US stocks since 1990, from skfolio"
+            say(f"{data}. Which features rank next month's returns?")
+            request = Request(
+                path, "next_return", period="month", asset="ticker", rank=True, model="linear"
+            )
+        else:
+            patients = load_diabetes(as_frame=True, scaled=False).frame
+            patients.rename(columns={"target": "progression"}).to_csv(path, index=False)
+            say("442 diabetes patients, from scikit-learn. What predicts the disease a year later?")
+            request = Request(path, "progression")
+        run_file(replace(request, json=json, report=report), None)
 
 
 def stock_panel() -> pd.DataFrame:

@@ -1,65 +1,55 @@
 """A folder of Parquet files, streamed through Dask."""
 
 import sys
-from dataclasses import fields, replace
-from functools import cache
+from dataclasses import fields
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.request import Request
-from shufflewise._cli.roles import Roles, assign_roles, codes_by_column, columns_in, input_names
+from shufflewise._cli.request import Request, flag_of
+from shufflewise._cli.roles import Roles, assign_roles, codes_by_column
+from shufflewise._cli.saved_models import values as matching
 from shufflewise._cli.saved_models.forgotten_missing import require_settled_missing
-from shufflewise._cli.saved_models.inputs import say_order
-from shufflewise._cli.saved_models.trials import outputs, with_known_spelling
-from shufflewise._cli.saved_models.values import (
-    FLAGS,
-    Translation,
-    class_of_each,
-    has_code,
-    settled_inputs,
-    translation,
-    with_missing,
-)
+from shufflewise._cli.saved_models.model import SavedModel
+from shufflewise._cli.saved_models.trials import with_known_spelling
+from shufflewise._cli.saved_models.values import Translation, translation
+from shufflewise._cli.study import Study
 from shufflewise._cli.targets import MOST_CLASSES
 from shufflewise._data.dates import parse_dates
 from shufflewise._files.missing_codes import MissingCodes
-from shufflewise._files.parts import open_folder
+from shufflewise._files.parts import DaskFrame, open_folder
 from shufflewise._measure.distributed.text import inputs_by_column, restored
-from shufflewise._measure.scorers import usual_score
-from shufflewise._models import expected_by
-from shufflewise._models.expected import Expected, Input, Kind
-from shufflewise._permutation import permutation_importance
-from shufflewise._result.importance import Importance
+from shufflewise._models.expected import Input, Kind
+from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted, quoted, untargeted
 
-# Any other option is refused, so that a new one cannot be ignored without a word.
 HONOURED = {
     *("file", "target", "features", "drop", "model", "task", "scoring", "repeats", "seed"),
     *("groups", "together", "within", "period", "asset", "horizon", "dates", "missing"),
     *("categorical", "engine", "allow_pickle", "scheduler", "json", "report"),
 }
+"""Any other option is refused, so that a new one cannot be ignored without a word."""
 ADVICE = {"rank": " Store the ranks that the model was trained on."}
-SAMPLED_CELLS = 2_000_000  # Drawn from all the partitions, for questions that a sample can answer.
+SAMPLED_CELLS = 2_000_000
+"""Drawn from all the partitions, for questions that a sample can answer. They fit in memory."""
 
 
-def measure_folder(request: Request, model: Any) -> Importance:
+def prepare_folder(request: Request, model: SavedModel | None) -> Study:
+    """Return a study whose partitions will be put as the model knew them, as each is read."""
     _refuse_other_options(request)
     if model is None:
         raise BadInput(
             "A folder is read in pieces, which needs a fitted model: pass its file as --model."
         )
     frame, keys = open_folder(request.file)
-    names, expected = list(frame.columns), expected_by(model)
+    names = list(frame.columns)
     roles = assign_roles(request, names, model)
-    say(
-        f"Streaming {request.file.name}: {counted(frame.npartitions, 'partition')}, "
-        f"{counted(len(names), 'column')}."
-    )
-    say_order(expected, roles.inputs, request)
+    size = f"{counted(frame.npartitions, 'partition')}, {counted(len(names), 'column')}"
+    say(f"Streaming {request.file.name}: {size}.")
+    model.say_order(list(roles.inputs), has_header=True)
     codes = codes_by_column(request, names)
     frame = frame[list(dict.fromkeys([*roles.inputs, roles.target, *roles.labels.values()]))]
     for name in frame.columns.intersection(list(codes)):
@@ -67,30 +57,13 @@ def measure_folder(request: Request, model: Any) -> Importance:
     n_untargeted = 0 if request.period else int(frame[roles.target].isna().sum().compute())
     if n_untargeted:
         frame = frame.dropna(subset=[roles.target])
-    frame, n_classes = _with_target(frame, roles.target, request.task, expected)
-    if request.dates and (period := roles.labels.get("period")) and _is_text(frame[period].dtype):
-        found = _distinct(frame, period)
-        if (dates := parse_dates(found, request.dates)).notna().all():
-            frame = _translated(frame, period, Translation.of(found, _and_a_gap(dates)))
-    called = dict(zip(roles.inputs, input_names(expected, roles.inputs), strict=True))
-    frame = _with_inputs(frame, roles, keys, called, request, model)
-    labels: dict[str, Any] = {
-        option: called.get(name, name) for option, name in roles.labels.items()
-    }
-    result: Importance = permutation_importance(
-        model,
-        frame,
-        roles.target,
-        scoring=request.scoring or usual_score(n_classes, bool(request.period)),
-        n_repeats=request.n_repeats,
-        random_state=request.seed,
-        features=roles.measured,
-        feature_groups=roles.together,
-        horizon=request.horizon,
-        engine=request.engine,
-        **labels,
-    )
-    return replace(result, notes=untargeted(n_untargeted) + result.notes)
+    frame, n_classes = _with_target(frame, roles.target, request.task, model.expected.classes)
+    if request.dates:
+        frame = _with_dates(frame, roles.labels["period"], request.dates)
+    frame = _with_inputs(frame, roles, keys, model, asks_missing=not request.missing)
+    labels = {option: roles.inputs.get(name, name) for option, name in roles.labels.items()}
+    notes = untargeted(n_untargeted)
+    return Study(request, roles, frame, roles.target, labels, n_classes, notes=notes)
 
 
 def _refuse_other_options(request: Request) -> None:
@@ -98,127 +71,123 @@ def _refuse_other_options(request: Request) -> None:
         raise BadInput("--dates does not apply to a folder, except to its --period column.")
     for option in fields(request):
         if option.name not in HONOURED and getattr(request, option.name) != option.default:
-            raise BadInput(
-                f"--{option.name.replace('_', '-')} does not apply to a folder of Parquet files."
-                + ADVICE.get(option.name, "")
-            )
+            refusal = f"{flag_of(option.name)} does not apply to a folder of Parquet files."
+            raise BadInput(refusal + ADVICE.get(option.name, ""))
 
 
 def _without_codes(values: pd.Series, codes: MissingCodes) -> pd.Series:
     if values.dtype.kind in "iuf":
-        is_code = values.isin(codes.numbers)
-    else:
-        is_code = values.isin(
-            [each for each in values.dropna().unique() if codes.matches(str(each))]
-        )
-    return values.mask(is_code)
+        return values.mask(values.isin(codes.numbers))
+    found = [each for each in values.dropna().unique() if codes.matches(str(each))]
+    return values.mask(values.isin(found))
 
 
-def _with_target(frame: Any, name: str, task: str | None, expected: Expected) -> tuple[Any, int]:
+def _with_target(
+    frame: DaskFrame, name: str, task: str | None, classes: Array | None
+) -> tuple[DaskFrame, int]:
     """Return the frame with the model's classes, and their number, which is 0 for regression."""
-    if task == "regression" or (task is None and expected.classes is None):
-        if _is_text(frame[name].dtype):
-            numbers = translation(name, _distinct(frame, name), Input(Kind.NUMBER), True)
+    if task == "regression" or (task is None and classes is None):
+        if _holds_text(frame, name):
+            numbers = translation(name, _distinct(frame, name), Input(Kind.NUMBER), has_gaps=True)
             frame = _translated(frame, name, numbers)
         return frame, 0
     labels = _distinct(frame, name)
     if len(labels) > MOST_CLASSES:
         raise BadInput(f"The target {quoted(name)} has too many different values for classes.")
-    if expected.classes is None:
+    if classes is None:
         return frame, len(labels)
-    known = pd.Series(class_of_each(labels, expected.classes))
-    has_gaps = frame[name].isna().any().compute()  # A panel's latest rows may.
-    spelling = Translation.of(labels, _and_a_gap(known) if has_gaps else known)
+    known = pd.Series(matching.class_of_each(labels, classes))
+    spelling = Translation.of(labels, known, _has_gaps(frame, name))  # A panel's latest rows may.
     return _translated(frame, name, spelling), known.nunique()
 
 
+def _with_dates(frame: DaskFrame, name: str, order: str) -> DaskFrame:
+    """Read a column of text as dates in the order given, if all of it can be read so."""
+    if _holds_text(frame, name):
+        texts = _distinct(frame, name)
+        dates = parse_dates(texts, order)
+        if dates.notna().all():
+            return _translated(frame, name, Translation.of(texts, dates, adds_gap=True))
+    return frame
+
+
 def _with_inputs(
-    frame: Any, roles: Roles, keys: list[str], called: dict[str, str], request: Request, model: Any
-) -> Any:
+    frame: DaskFrame, roles: Roles, keys: list[str], model: SavedModel, asks_missing: bool
+) -> DaskFrame:
     """Put the inputs as the model knew them. The `keys` are text from the names of folders."""
-    stored = frame.copy()
-
-    @cache
-    def distinct(name: str) -> list[Any]:
-        return _distinct(stored, name)
-
-    @cache
-    def has_gaps(name: str) -> bool:
-        return bool(stored[name].isna().any().compute())
-
-    def translated(frame: Any, name: str, wanted: Input) -> Any:
-        if wanted.kind is Kind.HASHED and has_gaps(name):
-            raise BadInput(
-                f"Column {quoted(name)} has gaps, and the model takes no missing category."
-            )
-        return _translated(frame, name, translation(name, distinct(name), wanted, has_gaps(name)))
-
-    categorical = columns_in(request.categorical, list(frame.columns), "--categorical")
-    inputs = settled_inputs(
-        expected_by(model), roles.inputs, lambda name, _: distinct(name), categorical
+    called = roles.inputs
+    # Each answer takes a pass over the files, so it is asked once, of the columns as stored.
+    distinct = cache(partial(_distinct, frame.copy()))
+    has_gaps = cache(partial(_has_gaps, frame.copy()))
+    inputs = matching.settled_inputs(
+        model.expected, list(called), lambda name, _: distinct(name), roles.categorical
     )
     for name, wanted in inputs.items():
-        if wanted.kind is Kind.OPAQUE and name in categorical:
-            frame = translated(frame, name, wanted)
-        elif wanted.kind in (Kind.OPAQUE, Kind.UNUSED):
+        takes_anything = wanted.kind is Kind.OPAQUE and name not in roles.categorical
+        if takes_anything or wanted.kind is Kind.UNUSED:
             if name in keys:
                 frame = _translated(frame, name, _typed(distinct(name), has_gaps(name)))
         elif wanted.kind in (Kind.NUMBER, Kind.CODE) and frame[name].dtype.kind in "biufM":
-            if has_code(wanted):
-                frame[name] = with_missing(frame[name], wanted)
+            if matching.has_code(wanted):
+                frame[name] = matching.with_missing(frame[name], wanted)
+        elif wanted.kind is Kind.HASHED and has_gaps(name):
+            fault = f"Column {quoted(name)} has gaps"
+            raise BadInput(f"{fault}, and the model takes no missing category.")
         else:
-            frame = translated(frame, name, wanted)
+            as_known = translation(name, distinct(name), wanted, has_gaps(name))
+            frame = _translated(frame, name, as_known)
     sample = _tried_sample(frame.rename(columns=called)[list(called.values())], model)
     for name, wanted in inputs.items():
         if wanted.kind is Kind.HASHED:
             texts = _distinct(frame, name)
             spelled = with_known_spelling(model, sample, called[name], texts, wanted)
-            frame = _translated(frame, name, translation(name, texts, spelled, False))
-    if not request.missing:
+            frame = _translated(frame, name, translation(name, texts, spelled, has_gaps=False))
+    if asks_missing:
         require_settled_missing(model, sample)
     return frame.rename(columns=called)
 
 
-def _tried_sample(X: Any, model: Any) -> pd.DataFrame:
+def _tried_sample(X: DaskFrame, model: SavedModel) -> pd.DataFrame:
     """Check that the model can predict every partition, and return some rows from each."""
     dask = sys.modules["dask"]
-    inputs = inputs_by_column(expected_by(model), list(X.columns))
+    inputs = inputs_by_column(model.expected, list(X.columns))
     n_rows = 1 + SAMPLED_CELLS // (len(X.columns) * X.npartitions)
-    sent = dask.delayed((model, inputs), traverse=False)
+    sent = dask.delayed((model.estimator, inputs), traverse=False)
     parts = [dask.delayed(_try_part)(part, sent, n_rows) for part in X.to_delayed()]
     return pd.concat(dask.compute(*parts), ignore_index=True)
 
 
 def _try_part(part: pd.DataFrame, sent: tuple[Any, Any], n_rows: int) -> pd.DataFrame:
-    model, inputs = sent
+    estimator, inputs = sent
     part = restored(part, inputs)
     if len(part):
-        outputs(model, part)
+        SavedModel(estimator).outputs(part)
     return part.sample(min(n_rows, len(part)), random_state=0)
 
 
 def _typed(texts: list[str], has_gaps: bool) -> Translation:
     """Read the names of folders as flags or numbers, if all of them are plainly written so."""
     values = pd.Series(texts, dtype=object)
-    if values.str.lower().isin(FLAGS).all():
+    if values.str.lower().isin(matching.FLAGS).all():
         values = values.str.lower() == "true"
     elif values.str.fullmatch(r"-?(?!0\d)\d+(\.\d+)?").all():
         values = pd.to_numeric(values)
-    return Translation.of(texts, _and_a_gap(values) if has_gaps else values)
+    return Translation.of(texts, values, has_gaps)
 
 
-def _and_a_gap(values: pd.Series) -> pd.Series:
-    return values.reindex(np.arange(len(values) + 1))
+def _holds_text(frame: DaskFrame, name: str) -> bool:
+    dtype = frame[name].dtype
+    return (dtype.categories.dtype if dtype == "category" else dtype).kind in "OU"
 
 
-def _is_text(kind: Any) -> bool:
-    return bool(getattr(kind, "categories", pd.Index([], kind)).dtype.kind in "OU")
+def _has_gaps(frame: DaskFrame, name: str) -> bool:
+    return bool(frame[name].isna().any().compute())
 
 
-def _distinct(frame: Any, name: str) -> list[Any]:
+def _distinct(frame: DaskFrame, name: str) -> list[Any]:
     return list(frame[name].dropna().unique().compute().tolist())
 
 
-def _translated(frame: Any, name: str, translate: Translation) -> Any:
+def _translated(frame: DaskFrame, name: str, translate: Translation) -> DaskFrame:
     meta = translate.new.iloc[:0].rename(name)
     return frame.assign(**{name: frame[name].map_partitions(translate, meta=meta)})

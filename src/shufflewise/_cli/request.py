@@ -8,13 +8,28 @@ from typer import Argument, Option
 
 from shufflewise._utils.errors import BadInput
 
+MAX_SEED = 2**32 - 1
+"""The largest that scikit-learn takes."""
 
-def _option(help: str, metavar: str | None = None, *flags: str, **more: Any) -> Any:
-    return Option(*flags, help=help, metavar=metavar, show_default=False, **more)
+
+def flag_of(option: str) -> str:
+    """Return an option as it is typed: "order_by" is --order-by."""
+    return f"--{option.replace('_', '-')}"
+
+
+def _option(help: str, metavar: str | None = None, **limits: Any) -> Any:
+    return Option(help=help, metavar=metavar, show_default=False, **limits)
+
+
+def _switch(flag: str, help: str) -> Any:
+    """Return an option without a value. Naming its flag keeps Typer from adding a --no- twin."""
+    return Option(flag, help=help, show_default=False)
 
 
 @dataclass(frozen=True)
 class Request:
+    """What the user asked for. Typer makes an option, with its help, of each field."""
+
     file: Annotated[
         Path,
         Argument(
@@ -47,9 +62,7 @@ class Request:
     ] = "shuffle"
     seed: Annotated[
         int,
-        _option(
-            "For the folds, the model and the shuffles. Default: 0.", "N", min=0, max=2**32 - 1
-        ),
+        _option("For the folds, the model and the shuffles. Default: 0.", "N", min=0, max=MAX_SEED),
     ] = 0
     cv: Annotated[int | None, _option("The number of folds. Default: 5.", "N", min=2)] = None
     order_by: Annotated[
@@ -73,7 +86,7 @@ class Request:
         int | None, _option("How many periods ahead the target reaches.", "N", min=1)
     ] = None
     rank: Annotated[
-        bool, _option("Turn a panel's numbers into ranks within each period.", None, "--rank")
+        bool, _switch("--rank", "Turn a panel's numbers into ranks within each period.")
     ] = False
     min_train: Annotated[
         int | None, _option("Periods before the first test. Default: a third.", "N", min=1)
@@ -92,8 +105,7 @@ class Request:
         str | None, _option("That of a text file, if it is not UTF-8, UTF-16 or cp1252.", "NAME")
     ] = None
     no_header: Annotated[
-        bool,
-        _option("The first row is data: name columns 1, 2 and so on.", None, "--no-header"),
+        bool, _switch("--no-header", "The first row is data: name columns 1, 2 and so on.")
     ] = False
     missing: Annotated[
         list[str] | None,
@@ -110,14 +122,12 @@ class Request:
     ] = "auto"
     allow_pickle: Annotated[
         bool,
-        _option(
-            "Load a pickled --model. A pickle runs code, so only use your own.",
-            None,
-            "--allow-pickle",
+        _switch(
+            "--allow-pickle", "Load a pickled --model. A pickle runs code, so only use your own."
         ),
     ] = False
     scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None
-    json: Annotated[bool, _option("Print JSON in place of the table.", None, "--json")] = False
+    json: Annotated[bool, _switch("--json", "Print JSON in place of the table.")] = False
     report: Annotated[Path | None, _option("Also write a page with plots.", "PAGE.html")] = None
 
     def __post_init__(self) -> None:
@@ -133,18 +143,17 @@ class Request:
         if self.cv and (self.min_train or self.refit_every):
             raise BadInput("Give --cv or --min-train and --refit-every, not both.")
         folding = self._first_given("cv", "order_by", "min_train", "refit_every")
-        if self.model_file and (flag := "--method" if self.method == "refit" else folding):
+        flag = "--method" if self.method == "refit" else folding
+        if self.model_file and flag:
             raise BadInput(f"{flag} does not apply: a fitted --model is scored on the whole file.")
 
     def _first_given(self, *options: str) -> str | None:
-        return next(
-            (f"--{each.replace('_', '-')}" for each in options if getattr(self, each)), None
-        )
+        return next((flag_of(each) for each in options if getattr(self, each)), None)
 
     @property
     def model_file(self) -> Path | None:
         return None if self.model in ("boosting", "forest", "linear") else Path(self.model)
 
     @property
-    def n_repeats(self) -> Any:
+    def n_repeats(self) -> int | str:
         return int(self.repeats) if self.repeats.isdecimal() else self.repeats

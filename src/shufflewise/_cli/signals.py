@@ -8,8 +8,10 @@ from threading import Timer
 from typing import NoReturn
 
 STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-SIGNALLED = 128  # By custom, the exit code is this plus the signal's number.
+SIGNALLED = 128
+"""By custom, the exit code is this plus the signal's number."""
 RETRY_SECONDS = 0.05
+"""Long enough for a destructor to end, and too short to notice."""
 
 
 @contextmanager
@@ -36,7 +38,8 @@ def stoppable() -> Iterator[None]:
     # A signal that is ignored, as under nohup, stays so.
     heard = [number for number in STOPS if signal.getsignal(number) != signal.SIG_IGN]
     usual_handlers = {number: signal.signal(number, interrupt) for number in heard}
-    usual_hook, sys.unraisablehook = sys.unraisablehook, on_lost_error
+    usual_hook = sys.unraisablehook
+    sys.unraisablehook = on_lost_error
     try:
         yield
     finally:

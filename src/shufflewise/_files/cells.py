@@ -1,5 +1,7 @@
 """A sheet's cells less the codes for missing, and errors that point at a cell."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import pyarrow
@@ -12,91 +14,93 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
 
-SPREADSHEET_ERRORS = (
-    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#spill!", "#calc!"),
-)
-NO_VALUE = ("na", "n/a", "null", "nan", "?", *SPREADSHEET_ERRORS)
+EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+NO_VALUE = ("na", "n/a", "null", "nan", "?", *EXCEL_ERRORS, "#spill!", "#calc!")
+"""In lower case, what programs write for a gap."""
 NO_NUMBER = ("", *NO_VALUE, "none", "<na>", "nat", "n.a.")
-NUMERIC_KINDS = (types.is_integer, types.is_floating, types.is_boolean)
+"""The gaps among numbers or dates. Among categories, "none" may well be a level."""
+NUMERIC_TYPES = (types.is_integer, types.is_floating, types.is_boolean)
 LONGEST_QUOTED = 40
+"""So many characters let the user find a cell, and keep the message to one line."""
 
 
 class Cells:
-    """Columns go by their position in the sheet."""
+    """A sheet's columns by name. `codes` holds what the user says is missing in each."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, codes: Mapping[str, MissingCodes] | None = None) -> None:
         self.sheet = sheet
+        self.codes = dict.fromkeys(sheet.names, MissingCodes()) | dict(codes or {})
+        self._columns = dict(zip(sheet.names, sheet.columns, strict=True))
+        self._numerals = dict(zip(sheet.names, sheet.numerals or sheet.columns, strict=True))
 
-    def codes(self, j: int) -> MissingCodes:
-        return self.sheet.codes.get(self.sheet.names[j], MissingCodes())
-
-    def strings(self, j: int) -> pyarrow.Array:
+    def strings(self, name: str) -> pyarrow.Array:
         """Return any column as it is written. An empty cell is an empty string."""
-        return as_strings(self.sheet.columns[j])
+        return _as_strings(self._columns[name])
 
-    def numerals(self, j: int) -> pyarrow.Array:
-        """Return the text to read a column's numbers from."""
-        cells = self.sheet.numerals[j] if j in self.sheet.numerals else self.strings(j)
-        if not (codes := self.codes(j).texts):
-            return cells
-        written = compute.utf8_lower(compute.utf8_trim_whitespace(self.strings(j)))
-        known = pyarrow.array([code.strip().lower() for code in codes], cells.type)
-        return compute.if_else(compute.is_in(written, known), "", cells)
+    def numerals(self, name: str) -> pyarrow.Array:
+        """Return the text to read a column's numbers from, with its codes for missing emptied."""
+        numerals = _as_strings(self._numerals[name])
+        if not self.codes[name].texts:
+            return numerals
+        written = compute.utf8_lower(compute.utf8_trim_whitespace(self.strings(name)))
+        codes = pyarrow.array(self.codes[name].spellings, numerals.type)
+        return compute.if_else(compute.is_in(written, codes), "", numerals)
 
-    def stored_numbers(self, j: int) -> Array | None:
+    def stored_numbers(self, name: str) -> Array | None:
         """Return a column's values, if the file stores them all as numbers or as flags."""
-        column = self.sheet.columns[j]
+        column = self._columns[name]
         if types.is_duration(column.type):
             return np.asarray(column.to_pandas().dt.total_seconds())
         if types.is_decimal(column.type):  # Through text, which alone gives the nearest float.
             column = column.cast(pyarrow.large_string())
-        elif not any(is_kind(column.type) for is_kind in NUMERIC_KINDS):
+        elif not any(is_type(column.type) for is_type in NUMERIC_TYPES):
             return None
         return np.asarray(column.cast(pyarrow.float64(), safe=False))
 
-    def stored_dates(self, j: int) -> pd.Series | None:
-        """Return a column's values, if the file stores them as dates. A time zone becomes UTC."""
-        column = self.sheet.columns[j]
-        if not (types.is_timestamp(column.type) or types.is_date(column.type)):
-            return None
-        return pd.Series(np.asarray(column.cast(pyarrow.timestamp("us"), safe=False)))
+    def stores_dates(self, name: str) -> bool:
+        stored = self._columns[name].type
+        return bool(types.is_timestamp(stored) or types.is_date(stored))
 
-    def text(self, j: int, exactly: bool = False) -> pd.Series:
-        """Return any column as categories, with one spelling each unless it is wanted `exactly`."""
-        encoded, codes = self.strings(j).dictionary_encode(), self.codes(j)
+    def stored_dates(self, name: str) -> pd.Series:
+        """Return a column that the file stores as dates. A time zone becomes UTC."""
+        return pd.Series(np.asarray(self._columns[name].cast(pyarrow.timestamp("us"), safe=False)))
+
+    def spellings(self, name: str) -> pd.Series:
+        """Return any column as categories, with a level for each way in which a cell is written."""
+        encoded = self.strings(name).dictionary_encode()
         spellings = encoded.dictionary
         is_gap = np.asarray(compute.equal(spellings, ""))
-        if codes.texts:
-            is_gap = is_gap | np.fromiter(map(codes.matches, spellings.to_pylist()), bool)
+        if self.codes[name].texts:
+            is_gap = is_gap | np.fromiter(
+                map(self.codes[name].matches, spellings.to_pylist()), bool
+            )
         order = compute.sort_indices(spellings).to_numpy()
         order = order[~is_gap[order]]
         level_of = np.full(len(spellings), -1)
         level_of[order] = np.arange(len(order))
         levels = pd.Index(spellings.take(order).to_pandas(), dtype=str)
-        column = pd.Series(
-            pd.Categorical.from_codes(level_of[encoded.indices.to_numpy()], levels),
-            name=self.sheet.names[j],
-        )
-        return column if exactly else joined_levels(column)
+        codes = level_of[encoded.indices.to_numpy()]
+        return pd.Series(pd.Categorical.from_codes(codes, levels), name=name)
 
-    def cell(self, j: int, row: int) -> str:
-        return str(as_strings(self.sheet.columns[j][row : row + 1])[0].as_py().strip())
+    def categories(self, name: str) -> pd.Series:
+        """Return any column as categories. Spellings that differ in case or spaces are one."""
+        return joined_levels(self.spellings(name))
 
-    def stray(self, j: int, row: int, kind: str) -> BadInput:
-        fix = f"Mend it, pass it as --missing, or pass --categorical {quoted(self.sheet.names[j])}."
-        return self.fault_in(j, row, f"is not a {kind}. {fix}")
+    def cell(self, name: str, row: int) -> str:
+        return str(_as_strings(self._columns[name][row : row + 1])[0].as_py().strip())
 
-    def fault(self, j: int, is_wrong: Array, complaint: str) -> BadInput:
-        return self.fault_in(j, int(is_wrong.argmax()), complaint)
+    def stray(self, name: str, row: int, kind: str) -> BadInput:
+        """Return the error for a cell that is not of its column's kind."""
+        fix = f"Mend it, pass it as --missing, or pass --categorical {quoted(name)}."
+        return self.fault(name, row, f"is not a {kind}. {fix}")
 
-    def fault_in(self, j: int, row: int, complaint: str) -> BadInput:
-        place, name, cell = self.sheet.place(row), self.sheet.names[j], self.cell(j, row)
-        return BadInput(
-            f"In {place}, column {quoted(name)}, {quoted(cell[:LONGEST_QUOTED])} {complaint}"
-        )
+    def fault(self, name: str, row: int, complaint: str) -> BadInput:
+        """Return an error that says where a cell is, quotes it, and ends with the complaint."""
+        cell = quoted(self.cell(name, row)[:LONGEST_QUOTED])
+        return BadInput(f"In {self.sheet.place(row)}, column {quoted(name)}, {cell} {complaint}")
 
 
-def as_strings(column: pyarrow.Array) -> pyarrow.Array:
+def _as_strings(column: pyarrow.Array) -> pyarrow.Array:
     if types.is_floating(column.type):
         column = compute.if_else(compute.is_nan(column), None, column)
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -22,48 +23,60 @@ class Habits:
 
     decimal: str | None = None
     date_order: str | None = None
-    categorical: Collection[int] = ()
+    categorical: Collection[str] = ()
 
 
-def read_columns(cells: Cells, columns: Sequence[int], habits: Habits) -> pd.DataFrame:
+def read_columns(cells: Cells, names: Sequence[str], habits: Habits) -> pd.DataFrame:
     """Return columns as float64, datetime64 or categories."""
     refuse_second_header(cells)
-    untyped = [j for j in columns if j not in habits.categorical]
-    dates = {j: values for j in untyped if (values := cells.stored_dates(j)) is not None}
-    numbers = read_numbers(cells, [j for j in untyped if j not in dates], habits.decimal)
+    typed = {*habits.categorical, *filter(cells.stores_dates, names)}
+    numbers = read_numbers(cells, [name for name in names if name not in typed], habits.decimal)
     refuse_totals(cells, numbers)
 
-    def read(j: int) -> Array | pd.Series:
-        if j in numbers:
-            codes = cells.codes(j).numbers
-            return np.where(np.isin(numbers[j], codes), np.nan, numbers[j]) if codes else numbers[j]
-        if j in dates:
-            return dates[j]
-        text = cells.text(j)
-        return text if j in habits.categorical else _as_dates(cells, j, text, habits.date_order)
+    def read(name: str) -> Array | pd.Series:
+        if name in numbers:
+            return cells.codes[name].without(numbers[name])
+        if name in habits.categorical:
+            return cells.categories(name)
+        if cells.stores_dates(name):
+            return cells.stored_dates(name)
+        return _dates_or_categories(cells, name, habits.date_order)
 
-    return pd.DataFrame({cells.sheet.names[j]: read(j) for j in columns}, copy=False)
+    return pd.DataFrame({name: read(name) for name in names}, copy=False)
 
 
-def _as_dates(cells: Cells, j: int, text: pd.Series, order: str | None) -> pd.Series:
-    """Return a column as dates if it holds them, and otherwise as it is."""
-    levels, codes = text.cat.categories, text.cat.codes.to_numpy()
-    is_gap = np.append(levels.str.lower().isin(NO_NUMBER), True)
+def _dates_or_categories(cells: Cells, name: str, order: str | None) -> pd.Series:
+    column = cells.categories(name)
+    levels = column.cat.categories
+    filled = column.cat.set_categories(levels[~levels.str.lower().isin(NO_NUMBER)])
+    by_level = dates_of_column(name, filled.cat.categories, order)
+    if not by_level.count():
+        return column
+    dates = dates_by_code(by_level, filled.cat.codes.to_numpy())
+    is_stray = dates.isna() & filled.notna()
+    if is_stray.sum() > FEW_STRAYS * filled.count():
+        return column
+    if is_stray.any():
+        raise cells.stray(name, int(is_stray.argmax()), "date like the others")
+    return dates
+
+
+def dates_of_column(name: str, texts: pd.Index | pd.Series, order: str | None) -> pd.Series:
+    """Return the texts as dates or NaT, or ask for --dates if they could be read two ways."""
     try:
-        dates = parse_dates(levels[~is_gap[:-1]], order)
-    except AmbiguousDate as error:
-        raise BadInput(
-            f"In column {quoted(text.name)}, {error}. Pass --dates dmy, mdy or ymd."
-        ) from None
-    by_level = np.full(len(is_gap), np.datetime64("NaT", "us"))
-    by_level[~is_gap] = dates
-    strays = np.isnat(by_level[codes]) & ~is_gap[codes]
-    if not dates.count() or strays.sum() > FEW_STRAYS * (~is_gap[codes]).sum():
-        return text
-    if strays.any():
-        raise cells.stray(j, int(strays.argmax()), "date like the others")
-    return pd.Series(by_level[codes])
+        return parse_dates(texts, order)
+    except AmbiguousDate as doubt:
+        fix = "Pass --dates dmy, mdy or ymd."
+        raise BadInput(f"In column {quoted(name)}, {doubt}. {fix}") from None
 
 
-def kind_of(values: pd.Series) -> str:
-    return {"f": "number", "M": "date"}.get(values.dtype.kind, "category")
+def dates_by_code(dates: pd.Series, codes: Array) -> pd.Series:
+    """Return the date at each of these positions, or NaT for a code of -1."""
+    return pd.Series(np.append(dates.to_numpy("datetime64[us]"), np.datetime64("NaT"))[codes])
+
+
+def kind_of(values: pd.Series) -> Literal["number", "date", "category"]:
+    """Say what a column from `read_columns` holds."""
+    if values.dtype.kind == "f":
+        return "number"
+    return "date" if values.dtype.kind == "M" else "category"

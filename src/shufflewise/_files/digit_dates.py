@@ -7,26 +7,32 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.dates import AmbiguousDate, parse_dates
-from shufflewise._files.columns import kind_of
+from shufflewise._files.columns import dates_by_code, dates_of_column, kind_of
 from shufflewise._files.identifiers import IDENTIFIER
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.errors import BadInput
-from shufflewise._utils.wording import quoted
 
-FIRST_YEAR, LAST_YEAR = 1800, 2100
-FEWEST_DATES = 3  # One or two numbers can look like dates by accident.
-TRIED_FIRST = 50  # So many values rule out nearly every column of plain numbers, at no cost.
+FIRST_YEAR = 1800
+LAST_YEAR = 2100
+"""Births and forecasts lie between these years, and few other four-digit numbers do."""
+FEWEST_DATES = 3
+"""One or two numbers can look like dates by accident."""
+TRIED_FIRST = 50
+"""So many values rule out nearly every column of plain numbers, at no cost."""
 DAY = pd.Timedelta(days=1)
-# "Order date" and "created_at" name times. "Income per year" and "candidate" do not.
 NAMED_AS_TIME = re.compile(
     r"(?i:^(time|ts|dt|day|week|month|year|period|born|created|birthday|birthdate)$"
     r"|(^|[\W_])(?<!to.)(date|datetime|datum|fecha|timestamp|epoch|unix|dob)($|[\W_\d])"
     r"|[\W_](at|ts|dt)$)|[a-z]Date"
 )
+"""A name such as "Order date" or "created_at", but not "Income per year" or "candidate"."""
 YEAR_FIRST = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-EXCEL_START, EXCEL_DAYS = pd.Timestamp("1899-12-30"), (3_654, 73_051)  # From 1910 to 2100.
-UNIX_SECONDS = (1e8, 4.1e9)  # From 1973 to 2100.
+"""Layouts by their number of digits."""
+EXCEL_START = pd.Timestamp("1899-12-30")
+EXCEL_DAYS = (3_654, 73_051)
+"""From 1910 to 2100, as days since Excel's start."""
+UNIX_SECONDS = (1e8, 4.1e9)
+"""From 1973 to 2100. The range spans less than a factor of 1,000, so it tells the units apart."""
+PARTS = ("month", "quarter", "day")
 MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
 
@@ -47,22 +53,21 @@ def as_days(dates: pd.Series) -> pd.Series:
 
 def joined_dates(X: pd.DataFrame) -> dict[Hashable, pd.Series]:
     """Return, by year column, the dates that it makes with a month or quarter, and a day."""
-    by_name, joined = {str(name).lower(): values for name, values in X.items()}, {}
+    by_name = {str(name).lower(): values for name, values in X.items()}
+    joined = {}
     for name, years in by_name.items():
         if "year" not in name or kind_of(years) != "date":
             continue
-        month, quarter, day = (
-            by_name.get(name.replace("year", part)) for part in ("month", "quarter", "day")
-        )
-        if month is not None:
-            used, months = [years, month], _part_numbers(month)
-        elif quarter is not None:
-            used, months = [years, quarter], 3 * _part_numbers(quarter) - 2
-        else:
+        month, quarter, day = (by_name.get(name.replace("year", part)) for part in PARTS)
+        within_year = quarter if month is None else month
+        if within_year is None:
             continue
+        used = [years, within_year]
+        months = 3 * _part_numbers(quarter) - 2 if month is None else _part_numbers(month)
         parts = pd.DataFrame({"year": years.dt.year, "month": months, "day": 1})
-        if day is not None and (days := _part_numbers(day)).count():
-            used, parts = [*used, day], parts.assign(day=days)
+        if day is not None and _part_numbers(day).count():
+            used.append(day)
+            parts["day"] = _part_numbers(day)
         dates = pd.to_datetime(parts.dropna(), errors="coerce").reindex(X.index)
         if dates.count():
             joined[years.name] = dates.rename(" + ".join(str(each.name) for each in used))
@@ -71,10 +76,10 @@ def joined_dates(X: pd.DataFrame) -> dict[Hashable, pd.Series]:
 
 def _part_numbers(part: pd.Series) -> pd.Series:
     """Read a part of a date, such as 3, "March" or "Q3". Anything else is NaN."""
-    if kind_of(part) != "category":
-        return (
-            part.where(part.between(1, 31)) if kind_of(part) == "number" else part.isna() * np.nan
-        )
+    if kind_of(part) == "number":
+        return part.where(part.between(1, 31))
+    if kind_of(part) == "date":
+        return pd.Series(np.nan, part.index)
     levels = part.cat.categories.astype(str).str.lower()
     numbers = pd.to_numeric(levels.str.lstrip("q"), errors="coerce").to_numpy(float)
     by_level = np.where(np.isnan(numbers), levels.str[:3].map(MONTHS).to_numpy(float), numbers)
@@ -82,8 +87,10 @@ def _part_numbers(part: pd.Series) -> pd.Series:
 
 
 def _as_dates(values: pd.Series, order: str | None) -> pd.Series | None:
-    is_named = bool(NAMED_AS_TIME.search(str(values.name)))
-    if not is_named and IDENTIFIER.search(str(values.name)):
+    """Return a column of numbers as dates, or None unless they all spell dates."""
+    name = str(values.name)
+    is_named = bool(NAMED_AS_TIME.search(name))
+    if not is_named and IDENTIFIER.search(name):
         return None
     numbers = values.to_numpy()
     some = numbers[~np.isnan(numbers)][:TRIED_FIRST]
@@ -92,18 +99,10 @@ def _as_dates(values: pd.Series, order: str | None) -> pd.Series | None:
     codes, distinct = pd.factorize(numbers, sort=True)
     if len(distinct) < (1 if is_named else FEWEST_DATES) or not np.isfinite(distinct).all():
         return None
-    try:
-        dates = _showing_a_year(distinct, order)
-        if dates is None and is_named:
-            dates = _known_by_name(distinct, str(values.name).lower(), order)
-    except AmbiguousDate as error:
-        raise BadInput(
-            f"In column {quoted(values.name)}, {error}. Pass --dates dmy, mdy or ymd."
-        ) from None
-    if dates is None:
-        return None
-    by_code = np.append(dates.to_numpy("datetime64[us]"), np.datetime64("NaT", "us"))
-    return pd.Series(by_code[codes], values.index, name=values.name)
+    dates = _showing_a_year(distinct, name, order)
+    if dates is None and is_named:
+        dates = _known_by_name(distinct, name, order)
+    return None if dates is None else dates_by_code(dates, codes).set_axis(values.index)
 
 
 def _may_show_a_year(numbers: Array) -> bool:
@@ -112,7 +111,7 @@ def _may_show_a_year(numbers: Array) -> bool:
     return all(re.search(r"^(18|19|20)\d\d|(18|19|20)\d\d$", text) for text in texts)
 
 
-def _showing_a_year(numbers: Array, order: str | None) -> pd.Series | None:
+def _showing_a_year(numbers: Array, name: str, order: str | None) -> pd.Series | None:
     """Read sorted, distinct numbers in which all four digits of the year appear."""
     if (numbers % 1).any():  # 2023.01 or 01.2023
         scaled = numbers * (100 if numbers[0] >= FIRST_YEAR else 10_000)
@@ -131,21 +130,23 @@ def _showing_a_year(numbers: Array, order: str | None) -> pd.Series | None:
         if _are_years(whole // 10 ** (width - 4)) and (dates := _parsed(whole, layout)) is not None:
             return dates
     # Round amounts, such as 12,000 and 52,000, end in a year too.
-    years, starts = whole % 10_000, whole // 10_000
+    starts, years = divmod(whole, 10_000)
     if not (_are_years(years) and starts.nunique() > 1 and (years % 100 != 0).any()):
         return None
     if starts.between(1, 12).all():
         return _parsed(years * 100 + starts, "%Y%m")
-    return _in_three_parts(whole, 8, order) if starts.between(101, 3112).all() else None
+    has_day_and_month = starts.between(101, 3112).all()  # From 01/01 to 31/12.
+    return _in_three_parts(whole, 8, name, order) if has_day_and_month else None
 
 
 def _known_by_name(numbers: Array, name: str, order: str | None) -> pd.Series | None:
     """Read forms that any count or amount could take, in a column that is named as a time."""
-    values, is_whole = pd.Series(numbers), not (numbers % 1).any()
+    values = pd.Series(numbers)
+    is_whole = not (numbers % 1).any()
     if _are_years(values):  # 2012.917
         starts = _parsed(values.astype(np.int64), "%Y")
         return None if starts is None else starts + values % 1 * 365 * DAY
-    if is_whole and _are_years(values // 100) and (values % 100).between(1, 53).all():
+    if is_whole and _are_years(values // 100) and (values % 100).between(1, 53).all():  # ISO weeks
         return _parsed(values.astype(np.int64) * 10 + 1, "%G%V%u")
     for unit, per_second in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         # A birth may lie before 1970, so only the farthest value says what the unit is.
@@ -153,8 +154,8 @@ def _known_by_name(numbers: Array, name: str, order: str | None) -> pd.Series | 
             return pd.to_datetime(values, unit=unit)
     if values.between(*EXCEL_DAYS).all():
         return (EXCEL_START + values * DAY).dt.round("s")
-    if is_whole and "date" in name and values.between(101, 999_999).all():  # 230131
-        return _in_three_parts(values.astype(np.int64), 6, order)
+    if is_whole and "date" in name.lower() and values.between(101, 999_999).all():  # 230131
+        return _in_three_parts(values.astype(np.int64), 6, name, order)
     return None
 
 
@@ -163,13 +164,12 @@ def _are_years(numbers: pd.Series) -> bool:
 
 
 def _parsed(whole: pd.Series, layout: str) -> pd.Series | None:
-    texts = whole.astype(str)
-    dates = pd.to_datetime(texts, format=layout, errors="coerce")
+    dates = pd.to_datetime(whole.astype(str), format=layout, errors="coerce")
     return dates if dates.notna().all() else None
 
 
-def _in_three_parts(whole: pd.Series, width: int, order: str | None) -> pd.Series | None:
+def _in_three_parts(whole: pd.Series, width: int, name: str, order: str | None) -> pd.Series | None:
     """Read 31012023 just as 31/01/2023 would be read, doubts included."""
     texts = whole.astype(str).str.zfill(width)
-    dates = parse_dates(texts.str[:2] + "/" + texts.str[2:4] + "/" + texts.str[4:], order)
+    dates = dates_of_column(name, texts.str.replace(r"^(..)(..)", r"\1/\2/", regex=True), order)
     return dates if dates.notna().all() else None

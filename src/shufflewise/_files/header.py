@@ -10,6 +10,7 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed, quoted, suggestion
 
 MOST_COLUMNS = 20_000
+"""More than a spreadsheet holds. A wider file is more likely one without line ends."""
 FIGURE = re.compile(r"\s*[-+]?\W?[\d.,]*\d([eE][-+]?\d+)?\s*\W?\s*")
 NO_HEADER = (
     "The file seems to have no header: its first row is data like the rest. Add one, or pass "
@@ -18,16 +19,20 @@ NO_HEADER = (
 
 
 def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> dict[str, int]:
-    """Return the header's row in each view of a file's first rows that has one, widest first."""
+    """Return the header's row in each view that has one, the widest header first.
+
+    `heads` holds views of a file's first rows: one for each delimiter, or for each sheet.
+    """
     found: dict[str, int] = {}
     tables = []
     for view, rows in heads.items():
         least = max(2, max(map(n_filled, rows), default=0) / 2)  # A title fills fewer cells.
         wide = [number for number, row in enumerate(rows) if n_filled(row) >= least]
-        tables += [[rows[number] for number in wide]] if wide else []
-        for number in [each for each in wide if matching_columns(rows[each], target)][:1]:
-            if _is_header(rows[number:], target):
-                found[view] = number
+        if wide:
+            tables.append([rows[number] for number in wide])
+        first = next((number for number in wide if matching_columns(rows[number], target)), None)
+        if first is not None and _is_header(rows[first:], target):
+            found[view] = first
     if not tables:
         raise BadInput("The file holds no table: it needs a header row with at least two columns.")
     if not found:
@@ -35,11 +40,12 @@ def find_header(heads: Mapping[str, Sequence[Sequence[str]]], target: str) -> di
         if _has_figures_for_names(widest):
             raise BadInput(NO_HEADER)
         raise _no_column([_tidy(cell) for cell in widest[0]], target, "--target")
-    return dict(sorted(found.items(), key=lambda each: -n_filled(heads[each[0]][each[1]])))
+    widest_first = sorted(found, key=lambda view: -n_filled(heads[view][found[view]]))
+    return {view: found[view] for view in widest_first}
 
 
 def _is_header(rows: Sequence[Sequence[str]], target: str) -> bool:
-    """A row of data may have the target's name too, if that is a number or a class."""
+    """Whether the first row, which has the target's name, is not just data with that value."""
     j = matching_columns(rows[0], target)[0]
     below = [row[j] for row in rows[1:] if j < len(row) and row != rows[0]]
     is_a_value = is_figure(target) or rows[0][j] in below
@@ -75,6 +81,7 @@ def numbered_header(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def second_table(place: str) -> str:
+    """Return the message for a table that starts below the first."""
     return (
         f"A second table, or a note, seems to start in {place}. Delete it, or save it as a file "
         "of its own."
@@ -87,7 +94,7 @@ def is_figure(cell: str) -> bool:
 
 
 def find_column(names: Sequence[str], name: str, option: str) -> str:
-    """Letter case and spacing do not matter, as long as just one column matches."""
+    """Return the one column that the user means, whatever the letter case and spacing."""
     matches = [names[j] for j in matching_columns(names, name)]
     if len(matches) > 1:
         raise BadInput(f"{option}: {quoted(name)} could mean {listed(matches)}.")
@@ -118,6 +125,8 @@ def _tidy(name: str) -> str:
 
 
 def matching_columns(cells: Sequence[str], name: str) -> list[int]:
-    names, name = [_tidy(cell) for cell in cells], _tidy(name)
+    """Return the positions of the cells with this name: exactly, or else in any letter case."""
+    names = [_tidy(cell) for cell in cells]
+    name = _tidy(name)
     exact = [j for j, each in enumerate(names) if each == name]
     return exact or [j for j, each in enumerate(names) if each.casefold() == name.casefold()]

@@ -6,8 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-# A space between two digits parts numbers, as in "1 12" and "11 2". Any other carries no meaning.
 IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+"""A space between two digits parts numbers, as in "1 12" and "11 2". Any other means nothing."""
 
 
 def level_key(text: str) -> str:
@@ -18,16 +18,13 @@ def level_key(text: str) -> str:
 
 def joined_levels(column: pd.Series) -> pd.Series:
     """Give each level its commonest spelling. Levels are in the order of their keys."""
-    codes, spellings = column.cat.codes.to_numpy(), column.cat.categories.tolist()
+    spellings = column.cat.categories.tolist()
     keys = pd.Series([level_key(each) or None for each in spellings], dtype="string[pyarrow]")
     level_of, _ = pd.factorize(keys, sort=True)
-    commonest_first = np.argsort(
-        -np.bincount(codes + 1, minlength=len(keys) + 1)[1:], kind="stable"
-    )
+    commonest_first = np.argsort(-column.value_counts(sort=False).to_numpy(), kind="stable")
     levels, first = np.unique(level_of[commonest_first], return_index=True)
-    names = [
-        unicodedata.normalize("NFC", spellings[each].strip())
-        for each in commonest_first[first[levels >= 0]].tolist()
-    ]
+    commonest = commonest_first[first[levels >= 0]].tolist()
+    names = [unicodedata.normalize("NFC", spellings[each].strip()) for each in commonest]
+    codes = column.cat.codes.to_numpy()
     joined = pd.Categorical.from_codes(np.append(level_of, -1)[codes], pd.Index(names, dtype=str))
     return pd.Series(joined, column.index, name=column.name)

@@ -1,6 +1,7 @@
 """Values that stand for "missing": those that the user names, and those that look so."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,9 +12,12 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed
 
-FEWEST_OTHERS = 3  # Fewer different values have no range for a code to stand apart from.
-FAR = 10  # Ranges from the rest. Nearer than that, a zero or a large value is often real.
-FEW_GRADES = 10  # A scale with no more steps than this may well start below zero.
+FEWEST_OTHERS = 3
+"""Fewer different values have no range for a code to stand apart from."""
+FAR = 10
+"""In ranges of the other values. Nearer than that, a zero or a large value is often real."""
+FEW_GRADES = 10
+"""A scale with no more steps than this may well start below zero."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,19 @@ class MissingCodes:
 
     @property
     def numbers(self) -> list[float]:
-        """So that -999 also finds a cell that is written -999.00."""
+        """The codes as numbers, so that -999 also finds a cell that is written -999.00."""
         return [number for text in self.texts if (number := as_number(text)) is not None]
 
+    @property
+    def spellings(self) -> list[str]:
+        return [text.strip().lower() for text in self.texts]
+
     def matches(self, cell: str) -> bool:
-        texts = {text.strip().lower() for text in self.texts}
-        return cell.strip().lower() in texts or as_number(cell) in self.numbers
+        return cell.strip().lower() in self.spellings or as_number(cell) in self.numbers
+
+    def without(self, values: Array) -> Array:
+        """Return the values with NaN in place of the codes."""
+        return np.where(np.isin(values, self.numbers), np.nan, values) if self.numbers else values
 
 
 def as_number(text: str) -> float | None:
@@ -40,8 +51,8 @@ def as_number(text: str) -> float | None:
 
 def suspect_code(numbers: Array) -> float | None:
     """Return a column's least or greatest value, if it looks like a code for missing."""
-    if not (is_finite := np.isfinite(numbers)).all():
-        numbers = numbers[is_finite]
+    if not np.isfinite(numbers).all():
+        numbers = numbers[np.isfinite(numbers)]
     extremes = (float(numbers.min()), float(numbers.max())) if len(numbers) else ()
     return next((value for value in extremes if _looks_like_a_code(value, numbers)), None)
 
@@ -51,29 +62,28 @@ def _looks_like_a_code(value: float, numbers: Array) -> bool:
     is_nines = re.fullmatch(r"-?9+[789]\.(0|9+)", repr(value))
     if not is_nines and (value % 1 or np.count_nonzero(numbers == value) < 2):
         return False
-    if not len(others := numbers[numbers != value]):
+    others = numbers[numbers != value]
+    if not len(others):
         return False
     low, high = float(others.min()), float(others.max())
     is_usual_code = is_nines or value < 0
     is_apart = max(low - value, value - high) > (high - low) * (1 if is_usual_code else FAR)
     is_lone_negative = value < 0 <= low
-    if not (is_apart or is_lone_negative):
-        return False
-    return len(pd.unique(others)) >= (FEWEST_OTHERS if is_apart else FEW_GRADES)
+    fewest = FEWEST_OTHERS if is_apart else FEW_GRADES
+    return (is_apart or is_lone_negative) and len(pd.unique(others)) >= fewest
 
 
-def notes_on_codes(table: pd.DataFrame) -> list[str]:
+def notes_on_codes(table: Iterable[pd.Series]) -> list[str]:
     """Name each value that looks like a code, and the columns that have it."""
     columns: dict[float, list[str]] = {}
-    for name, values in table.items():
+    for values in table:
         if values.dtype.kind == "f" and (code := suspect_code(values.to_numpy())) is not None:
-            columns.setdefault(code, []).append(name)
+            columns.setdefault(code, []).append(values.name)
+    written = {f"{code:.15g}": columns[code] for code in sorted(columns)}
     return [
         Note(
-            f"{code:.15g} looks like a code for missing in {listed(names)}, but was taken as a "
-            "value.",
-            f"If it is a code, pass --missing={code:.15g}, or --missing COL={code:.15g} for one "
-            "column.",
+            f"{code} looks like a code for missing in {listed(names)}, but was taken as a value.",
+            f"If it is a code, pass --missing={code}, or --missing COL={code} for one column.",
         )
-        for code, names in sorted(columns.items())
+        for code, names in written.items()
     ]

@@ -8,27 +8,38 @@ from shufflewise._files.strays import refuse_second_table
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.threads import on_threads
 
+EXACT_WHOLE = 2**53
+"""Larger whole numbers do not survive being read as floats."""
 
-def read_numbers(cells: Cells, columns: Sequence[int], decimal: str | None) -> dict[int, Array]:
-    """Return those of the columns that hold numbers."""
-    stored = {j: values for j in columns if (values := cells.stored_numbers(j)) is not None}
-    texts = [j for j in columns if j not in stored]
-    surveys = on_threads(lambda j: Numerals(cells.numerals(j)), zip(texts))
+
+def read_numbers(cells: Cells, names: Sequence[str], decimal: str | None) -> dict[str, Array]:
+    """Return those of the columns that hold numbers. `decimal` is the mark, if the user gave it."""
+    stored = {name: values for name in names if (values := cells.stored_numbers(name)) is not None}
+    texts = [name for name in names if name not in stored]
+    surveys = on_threads(lambda name: Numerals(cells.numerals(name)), zip(texts))
     surveyed = dict(zip(texts, surveys, strict=True))
     refuse_second_table(cells, surveyed)
-    numeric = {j: numerals for j, numerals in surveyed.items() if numerals.are_numbers}
-    shown = {mark for numerals in numeric.values() if (mark := numerals.mark)}
+    numeric = {name: numerals for name, numerals in surveyed.items() if numerals.are_numbers}
+    shown = {numerals.mark for numerals in numeric.values() if numerals.mark}
 
-    def read(j: int) -> Array:
-        return _read(cells, j, numeric[j], decimal or _mark(cells, j, numeric[j], shown))
+    def read(name: str, numerals: Numerals) -> Array:
+        mark = decimal or numerals.mark or _borrowed_mark(cells, name, numerals, shown)
+        if (row := numerals.first_stray(mark)) is not None:
+            raise cells.stray(name, row, "number")
+        numbers = numerals.read(mark)
+        if (row := numerals.first_without_percent(mark, numbers)) is not None:
+            complaint = "lacks the % that others there have. Write them all alike."
+            raise cells.fault(name, row, complaint)
+        return numbers
 
-    return stored | dict(zip(numeric, on_threads(read, zip(numeric)), strict=True))
+    return stored | dict(zip(numeric, on_threads(read, numeric.items()), strict=True))
 
 
-def _mark(cells: Cells, j: int, numerals: Numerals, shown: set[str]) -> str:
-    """Return a column's decimal mark: its own, or else the one that the others have `shown`."""
-    if numerals.mark or (doubtful := numerals.first_doubtful()) is None:
-        return numerals.mark or "."
+def _borrowed_mark(cells: Cells, name: str, numerals: Numerals, shown: set[str]) -> str:
+    """Return the decimal mark of a column that shows none, from those that others have `shown`."""
+    doubtful = numerals.first_doubtful()
+    if doubtful is None:
+        return "."
     if len(shown) == 1:
         return min(shown)
     # Where commas part the cells, a point is decimal unless some column shows otherwise.
@@ -36,13 +47,4 @@ def _mark(cells: Cells, j: int, numerals: Numerals, shown: set[str]) -> str:
     if is_parted_by_commas and not shown and not numerals.has_commas:
         return "."
     fix = 'Pass --decimal "." or --decimal ",".'
-    raise cells.fault_in(j, doubtful, f"could be read two ways. {fix}")
-
-
-def _read(cells: Cells, j: int, numerals: Numerals, mark: str) -> Array:
-    if (row := numerals.first_stray(mark)) is not None:
-        raise cells.stray(j, row, "number")
-    numbers, is_percent = numerals.read(mark), numerals.percentages(mark)
-    if is_percent is not None and (is_bare := ~is_percent & (abs(numbers) > 1)).any():
-        raise cells.fault(j, is_bare, "lacks the % that others there have. Write them all alike.")
-    return numbers
+    raise cells.fault(name, doubtful, f"could be read two ways. {fix}")

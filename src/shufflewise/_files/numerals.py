@@ -17,9 +17,14 @@ from shufflewise._files.sheets.strings import bytes_of, strings_from
 from shufflewise._utils.arrays import Array
 
 MARKS = (".", ",")
-FEW_STRAYS = 0.1  # A column with no greater share of words among its numbers holds numbers.
-MANY_NUMBERS, NUMBERS_PER_WORD = 20, 5  # So does one with values too varied to be grades.
-GLANCE = 1000  # Rows that usually show as much.
+FEW_STRAYS = 0.1
+"""A column with no greater share of words among its numbers holds numbers."""
+MANY_NUMBERS = 20
+"""With more different numbers than this, a column is too varied to be grades such as "3+"."""
+NUMBERS_PER_WORD = 5
+"""Placeholders among measurements are few: each comes with at least so many different numbers."""
+GLANCE = 1000
+"""So many rows usually show that a column is varied, which spares counting the rest."""
 
 _SIGNS = r"(?:[\s%$¢-¥₠-⃀֏؋৳฿៛﷼\uff04\uffe0\uffe1\uffe5\uffe6]|[A-Z]{1,2}\$)*+"
 # Without a space before them, most letters belong to a code such as 860xx or 12B.
@@ -27,9 +32,11 @@ _UNIT = r"(?:(?<=\s)[^\W\d_]|°)[^\W\d_]{0,7}(?:/[^\W\d_]{1,3})?|[kcm]?[gm][²³
 
 
 def _grammar(mark: str) -> re.Pattern[str]:
+    """Return the pattern of the shapes that are numbers under this decimal mark."""
     apart = rf"[{'.' if mark == ',' else ','}'\u2019\s]"
-    in_thousands, in_lakhs = rf"9[09]{{0,2}}(?:{apart}[09]{{3}})+", rf"9[09]?(?:{apart}[09]{{2}})+"
-    whole = rf"[09]++|{in_thousands}|{in_lakhs}{apart}[09]{{3}}"
+    in_thousands = rf"9[09]{{0,2}}(?:{apart}[09]{{3}})+"
+    in_lakhs = rf"9[09]?(?:{apart}[09]{{2}})+{apart}[09]{{3}}"
+    whole = rf"[09]++|{in_thousands}|{in_lakhs}"
     figures = rf"(?=[{mark}]?[09])(?:{whole})?(?:[{mark}][09]*+)?(?:[eE][-+]?[09]++)?"
     return re.compile(
         rf"{_SIGNS}(?P<opening>[-−+(]?){_SIGNS}(?P<figures>{figures}|(?i:inf(?:inity)?))"
@@ -39,6 +46,7 @@ def _grammar(mark: str) -> re.Pattern[str]:
 
 GRAMMARS = {mark: _grammar(mark) for mark in MARKS}
 IS_NEGATIVE = {"": False, "+": False, "-": True, "−": True, "()": True}
+"""By what opens and closes a number. Any other pair, such as "(-", makes it no number."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +67,15 @@ def _layout(shape: str, mark: str) -> Layout | None:
     if not (found := GRAMMARS[mark].fullmatch(shape)):
         return None
     is_negative = IS_NEGATIVE.get(found["opening"] + found["closing"])
-    if is_negative is None or ("%" in shape and any(map(str.isalpha, found["figures"]))):
+    is_percent = "%" in shape
+    if is_negative is None or (is_percent and any(map(str.isalpha, found["figures"]))):
         return None
-    is_percent, has_minus = "%" in shape, found["opening"] == "-"
+    has_minus = found["opening"] == "-"
     divisor = -1.0 if is_negative and not has_minus else 1.0
     marks: tuple[str, ...] = ("+", "-", mark)
     if is_percent:  # 12.5% is read as 125 / 1000, since 12.5 / 100 would be rounded twice.
-        marks, divisor = (), divisor * float(f"1e{2 + len(found['figures'].partition(mark)[2])}")
+        marks = ()
+        divisor *= float(f"1e{2 + len(found['figures'].partition(mark)[2])}")
     places = {i for i in range(*found.span("figures")) if shape[i].isalnum() or shape[i] in marks}
     if has_minus:
         places.add(found.start("opening"))
@@ -91,7 +101,8 @@ class Numerals:
     """A column of text, seen as numbers. `mark` is always a decimal mark."""
 
     def __init__(self, cells: pyarrow.Array) -> None:
-        self._cells, encoded = cells, _shapes_of(cells).dictionary_encode()
+        self._cells = cells
+        encoded = _shapes_of(cells).dictionary_encode()
         self._shapes: list[str] = encoded.dictionary.to_pylist()
         self._shape_of_row: Array = encoded.indices.to_numpy()
         self._sizes = np.bincount(self._shape_of_row, minlength=len(self._shapes))
@@ -102,9 +113,7 @@ class Numerals:
             mark: [each if each and each.unit == self._unit else None for each in layouts[mark]]
             for mark in MARKS
         }
-        self._is_number = {
-            mark: np.array([bool(each) for each in self._layouts[mark]], bool) for mark in MARKS
-        }
+        self._is_number = {mark: np.array(self._layouts[mark], bool) for mark in MARKS}
         self._is_word = ~(self._is_gap | self._is_number["."] | self._is_number[","])
 
     def _commonest_unit(self, layouts: dict[str, list[Layout | None]]) -> str:
@@ -135,17 +144,15 @@ class Numerals:
         if not n_numbers:
             return False
         n_words = 0 if has_few_strays else self._distinct(self._is_word)
-        enough, is_number = (
-            max(MANY_NUMBERS, NUMBERS_PER_WORD * n_words),
-            ~self._is_gap & ~self._is_word,
-        )
+        enough = max(MANY_NUMBERS, NUMBERS_PER_WORD * n_words)
+        is_number = ~self._is_gap & ~self._is_word
         return any(self._distinct(is_number, n_rows) > enough for n_rows in (GLANCE, None))
 
     @property
     def mark(self) -> str | None:
-        """The one that fits more of the cells."""
-        with_point, with_comma = (self._count(self._is_number[mark]) for mark in MARKS)
-        return None if with_point == with_comma else "." if with_point > with_comma else ","
+        """The decimal mark that fits more of the cells, or None if both fit as many."""
+        fitting = {mark: self._count(self._is_number[mark]) for mark in MARKS}
+        return None if fitting["."] == fitting[","] else max(MARKS, key=fitting.__getitem__)
 
     @property
     def has_commas(self) -> bool:
@@ -171,14 +178,19 @@ class Numerals:
     def is_gap(self, row: int) -> bool:
         return bool(self._is_gap[self._shape_of_row[row]])
 
-    def percentages(self, mark: str) -> Array | None:
-        """Return whether each row has a percent sign, or None if none has."""
+    def first_without_percent(self, mark: str, numbers: Array) -> int | None:
+        """Return a row that has no percent sign while others do, and is too large for a share."""
         has_sign = np.array([bool(each and each.is_percent) for each in self._layouts[mark]], bool)
-        return has_sign[self._shape_of_row] if has_sign.any() else None
+        if not has_sign.any():
+            return None
+        is_bare = ~has_sign[self._shape_of_row] & (abs(numbers) > 1)
+        return int(is_bare.argmax()) if is_bare.any() else None
 
     def read(self, mark: str) -> Array:
         """Return the numbers, with NaN for gaps and strays."""
-        layouts, rows, is_number = self._layouts[mark], self._shape_of_row, self._is_number[mark]
+        layouts = self._layouts[mark]
+        rows = self._shape_of_row
+        is_number = self._is_number[mark]
         text, offsets = bytes_of(self._cells)
         if any(0 in each.kept for each in layouts if each):
             kept = [

@@ -2,7 +2,7 @@
 
 import glob
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow
 from pyarrow import parquet, types
@@ -12,10 +12,14 @@ from shufflewise._utils.arguments import import_extra
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed, quoted
 
+DaskFrame: TypeAlias = Any
+"""Dask is optional, so its own class cannot be named."""
 
-def open_folder(folder: Path) -> tuple[Any, list[str]]:
+
+def open_folder(folder: Path) -> tuple[DaskFrame, list[str]]:
     """Return a Dask frame, and its columns that are text from names such as year=2023."""
-    dask, folder = import_extra("dask.dataframe", "dask"), folder.resolve()
+    dask = import_extra("dask.dataframe", "dask")
+    folder = folder.resolve()
     files = sorted(path for path in folder.rglob("*") if _is_part(path, folder))
     if not files:
         raise BadInput(f"{folder.name} holds no Parquet files.")
@@ -34,7 +38,7 @@ def open_folder(folder: Path) -> tuple[Any, list[str]]:
 
 
 def _is_part(path: Path, folder: Path) -> bool:
-    """Spark and macOS leave files of their own, under names that start with _ or a dot."""
+    """Whether a file is Parquet. Spark and macOS start their own files with _ or a dot."""
     is_hidden = any(name[0] in "._" for name in path.relative_to(folder).parts)
     if is_hidden or not path.is_file():
         return False
@@ -43,7 +47,7 @@ def _is_part(path: Path, folder: Path) -> bool:
 
 
 def _stored_columns(files: list[Path]) -> list[str]:
-    """Dask's own errors would not say which file is at fault."""
+    """Return the columns that all files share, or name a file at fault, as Dask would not."""
     first = _kinds(files[0])
     for path in files[1:]:
         kinds = _kinds(path)
@@ -69,7 +73,7 @@ def _kinds(path: Path) -> dict[str, str]:
     return {each.name: _kind(each.type) for each in schema if not each.name.startswith("__")}
 
 
-def _kind(stored: Any) -> str:
+def _kind(stored: pyarrow.DataType) -> str:
     if types.is_string(stored) or types.is_large_string(stored):
         return "text"
     return "numbers" if types.is_integer(stored) or types.is_floating(stored) else "other"

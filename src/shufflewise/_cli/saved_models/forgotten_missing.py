@@ -1,24 +1,23 @@
 """Asking what a model took for missing, where its file does not say and the score depends on it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._cli.saved_models.trials import outputs
+from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._files.missing_codes import suspect_code
-from shufflewise._models import expected_by
 from shufflewise._models.expected import Splits
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed
 
 
-def require_settled_missing(model: Any, X: pd.DataFrame) -> None:
-    if (read_splits := expected_by(model).forgotten_missing) is None:
+def require_settled_missing(model: SavedModel, X: pd.DataFrame) -> None:
+    """Ask for --missing if the model may have taken some value of X for a gap."""
+    if model.expected.forgotten_missing is None:
         return
-    splits = read_splits()
+    splits = model.expected.forgotten_missing()
     numbers = {
         j: values.to_numpy(np.float64, na_value=np.nan)
         for j, (_, values) in enumerate(X.items())
@@ -42,15 +41,16 @@ def require_settled_missing(model: Any, X: pd.DataFrame) -> None:
         )
 
 
-def _matters(model: Any, X: pd.DataFrame, code: float, columns: Iterable[int]) -> bool:
+def _matters(model: SavedModel, X: pd.DataFrame, code: float, columns: Iterable[int]) -> bool:
+    """Whether any prediction changes when the code in these columns is taken for a gap."""
     with_gaps = X.copy(deep=False)
     for name in X.columns[list(columns)]:
         with_gaps[name] = X[name].astype(float).mask(X[name] == code)
-    return not np.array_equal(outputs(model, X), outputs(model, with_gaps))
+    return not np.array_equal(model.outputs(X), model.outputs(with_gaps))
 
 
 def _possible_code(values: Array, splits: Splits, column: int) -> float | None:
-    """Where the trees met gaps and the table has none, a lone negative such as -1 may be one."""
+    """Return a value that may be a code, such as a lone -1 where only the trees met gaps."""
     negatives = np.unique(values[values < 0])
     if len(negatives) == 1 and _met_gaps(splits, [column]) and not np.isnan(values).any():
         return float(negatives[0])
@@ -58,12 +58,12 @@ def _possible_code(values: Array, splits: Splits, column: int) -> float | None:
 
 
 def _met_gaps(splits: Splits, columns: Iterable[int]) -> bool:
-    """Trees that met no gaps in a column send them all the same way."""
+    """Whether the trees met gaps in these columns. If not, they send all gaps the same way."""
     return len(np.unique(splits.missing_left[np.isin(splits.column, list(columns))])) > 1
 
 
 def _was_a_value(code: float, splits: Splits, columns: dict[int, Array]) -> bool:
-    """Thresholds are values that the trees met in training, but never a column's least."""
+    """Whether the trees met the code as a value. Thresholds are such, but never the least."""
     for j, values in columns.items():
         thresholds = splits.threshold[splits.column == j]
         least_other = np.nanmin(values[values != code], initial=np.inf)
@@ -84,8 +84,9 @@ def _may_be_sparse(splits: Splits, with_zeros: dict[int, Array]) -> bool:
     }
     for j, values in unexplained.items():
         thresholds = splits.threshold[splits.column == j]
-        low, high = np.nanmin(values), np.nanmax(values)
+        high = np.nanmax(values)
         # To part gaps from all values, XGBoost goes past the last value by its size again.
-        if high > 0 and ((thresholds > 2 * high) | ((thresholds < 0) & (low == 0))).any():
+        is_past_the_end = (thresholds > 2 * high) | ((thresholds < 0) & (np.nanmin(values) == 0))
+        if high > 0 and is_past_the_end.any():
             return True
     return _met_gaps(splits, unexplained)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import joblib
@@ -16,20 +17,25 @@ from shufflewise._models.predictor import Predictor
 from shufflewise._utils.errors import BadInput, Corrupt, Unsupported
 from shufflewise._utils.wording import listed
 
-SECONDS, SECONDS_PER_BYTE = 30, 1e-6
+SECONDS = 30
+"""Time for a new process to import a model's library, even on a busy machine."""
+SECONDS_PER_BYTE = 1e-6
+"""Any library reads a sound file far faster than a megabyte a second."""
 REFUSED = 3
-START = 64  # Bytes, enough to tell the formats apart.
-# skops distrusts these for their unchecked node indices, which our readers check.
+"""The exit code of a trial that has printed why the model cannot be used."""
+START = 64
+"""So many first bytes tell the formats apart."""
 TREE_TYPES = {
     "numpy.dtype",
     "sklearn.tree._tree.Tree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.compose._column_transformer._RemainderColsList",
 }
+"""skops distrusts these for their unchecked node indices, which our readers check."""
 
 
 class Refusal(BadInput):
-    pass
+    """An error that is ours and fit to show, unlike those of a library on a damaged file."""
 
 
 def load_model(path: Path, allow_pickle: bool) -> Any:
@@ -42,15 +48,9 @@ def load_model(path: Path, allow_pickle: bool) -> Any:
 
 
 def _try_in_another_process(path: Path, allow_pickle: bool) -> None:
-    """A damaged file can crash or hang its library."""
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        __name__,
-        str(path),
-        "allow" if allow_pickle else "refuse",
-    ]
+    """Run this file as a program on the model, since a damaged one can crash or hang a library."""
+    pickles = "allow" if allow_pickle else "refuse"
+    command = [sys.executable, "-P", "-m", __name__, str(path), pickles]
     try:
         seconds = SECONDS + SECONDS_PER_BYTE * path.stat().st_size
         trial = subprocess.run(
@@ -61,10 +61,8 @@ def _try_in_another_process(path: Path, allow_pickle: bool) -> None:
     if trial.returncode == REFUSED:
         raise BadInput(trial.stdout.splitlines()[-1])
     if trial.returncode:
-        raise BadInput(
-            f"{path.name} is damaged or cut off, or from another version of its library. Save it "
-            "again."
-        )
+        causes = "damaged or cut off, or from another version of its library"
+        raise BadInput(f"{path.name} is {causes}. Save it again.")
 
 
 def _load(path: Path, allow_pickle: bool) -> Any:
@@ -90,7 +88,7 @@ def _load(path: Path, allow_pickle: bool) -> Any:
     return joblib.load(path)
 
 
-def _library(module: str) -> Any:
+def _library(module: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -13,6 +14,8 @@ import pandas as pd
 from shufflewise._cli import say
 from shufflewise._files.cells import NO_NUMBER
 from shufflewise._files.levels import level_key
+from shufflewise._files.missing_codes import as_number
+from shufflewise._files.numbers import EXACT_WHOLE
 from shufflewise._models.expected import Expected, Input, Kind
 from shufflewise._models.levels import UNSEEN, Key, as_levels, level_positions
 from shufflewise._utils.arrays import Array
@@ -23,7 +26,6 @@ Distinct: TypeAlias = Callable[[str, Input], list[Any]]
 """Returns a column's different values without its gaps, in the form that best suits an input."""
 
 FLAGS = {"false": 0, "true": 1}
-EXACT_FLOATS = 2**53  # Larger whole numbers do not survive being read as floats.
 
 
 def _loosely(value: Any) -> str:
@@ -36,15 +38,15 @@ def _meaning(value: Any) -> Hashable:
         stamp = pd.Timestamp(value)
         return str(stamp.tz_convert(None) if stamp.tz else stamp)
     text = _loosely(value)
-    if "_" not in text:  # Python would read 1_12 as 112.
-        for number in (int, float):
-            with suppress(ValueError):
-                return number(text)
-    return FLAGS.get(text, text)
+    if as_number(text) is None:
+        return FLAGS.get(text, text)
+    with suppress(ValueError):  # As a float, a long whole number would lose digits.
+        return int(text)
+    return float(text)
 
 
-# From the strictest to the loosest.
 SPELLINGS = (str, lambda value: str(value).strip(), _loosely, _meaning)
+"""Ways to match a value with a level, from the strictest to the loosest."""
 
 
 def takes_text(wanted: Input) -> bool:
@@ -52,7 +54,7 @@ def takes_text(wanted: Input) -> bool:
     if wanted.levels is None:
         return wanted.kind in (Kind.TEXT, Kind.HASHED)
     return not all(
-        isinstance(level, date) or (isinstance(level, Real) and abs(float(level)) < EXACT_FLOATS)
+        isinstance(level, date) or (isinstance(level, Real) and abs(float(level)) < EXACT_WHOLE)
         for level in wanted.levels
     )
 
@@ -63,11 +65,11 @@ def settled_inputs(
     """Return what the model expects of each column, or ask where nothing can settle that."""
 
     def evidence(j: int, levels: pd.Index) -> float:
-        """A column of words must be a category. So must one that the user says is."""
+        """Return the share of values that are levels. Words, or the user, outweigh any share."""
         values = distinct(names[j], Input(Kind.CATEGORY, levels))
         n_known = np.count_nonzero(level_positions(values, levels, SPELLINGS) != UNSEEN)
-        must_be = _has_words(values) + (names[j] in categorical)
-        return float(2 * must_be + n_known / (len(values) or 1))
+        n_proofs = [_has_words(values), names[j] in categorical].count(True)
+        return float(2 * n_proofs + n_known / (len(values) or 1))
 
     if not expected.n_inputs:
         return dict.fromkeys(names, Input(Kind.OPAQUE))
@@ -111,7 +113,9 @@ class Translation:
         return self.new.take(places[codes]).set_axis(column.index).rename(column.name)
 
     @classmethod
-    def of(cls, old: Sequence[Any], new: pd.Series) -> "Translation":
+    def of(cls, old: Sequence[Any], new: pd.Series, adds_gap: bool = False) -> "Translation":
+        """`adds_gap` lets gaps stay gaps. If not needed, it costs whole numbers their type."""
+        new = new.reindex(range(len(new) + 1)) if adds_gap else new
         return cls(pd.Index(old, dtype=object), new)
 
 
@@ -125,7 +129,7 @@ def translation(name: str, values: list[Any], wanted: Input, has_gaps: bool) -> 
         numbers = pd.Series([*(_as_number(name, value) for value in values), np.nan], dtype=float)
         new = with_missing(numbers, wanted)
     else:
-        texts = [str(int(each)) if _is_whole_float(each) else str(each) for each in values]
+        texts = [str(_whole_as_int(each)) for each in values]
         new = pd.Series([*texts, wanted.missing], dtype=object)
     return Translation.of(values, new)
 
@@ -139,8 +143,8 @@ def has_code(wanted: Input) -> bool:
     return isinstance(wanted.missing, Real) and not pd.isna(wanted.missing)
 
 
-def _is_whole_float(value: Any) -> bool:
-    return isinstance(value, float) and value.is_integer()
+def _whole_as_int(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _as_number(name: str, value: Any) -> Any:
@@ -152,16 +156,16 @@ def _as_number(name: str, value: Any) -> Any:
 
 
 def _as_known(name: str, values: list[Any], wanted: Input, has_gaps: bool) -> pd.Series:
+    """Return each value as the model's own level, followed by the model's gap if it is needed."""
     levels = wanted.levels
     assert levels is not None
     known = levels.tolist()
     positions = level_positions(values, levels, SPELLINGS)
-    is_gap = [_is_gap(value) or str(value) == str(wanted.missing) for value in values]
-    strangers = [
-        value
-        for value, position, gap_word in zip(values, positions, is_gap, strict=True)
-        if position == UNSEEN and not gap_word
-    ]
+
+    def means_gap(value: Any) -> bool:
+        return _is_gap(value) or str(value) == str(wanted.missing)
+
+    strangers = [value for value in compress(values, positions == UNSEEN) if not means_gap(value)]
     if known and strangers and ((positions == UNSEEN).all() or not wanted.takes_unseen):
         raise BadInput(
             f"Column {quoted(name)} has {listed(strangers, 3)}, but the model knows "
@@ -171,15 +175,14 @@ def _as_known(name: str, values: list[Any], wanted: Input, has_gaps: bool) -> pd
     are_texts = all(isinstance(level, str) for level in known)
 
     def unseen(value: Any) -> Any:
+        if means_gap(value):
+            return gap
         if are_texts:
             return str(value)
-        meaning: Any = _meaning(value)
-        return value if isinstance(meaning, str) else int(meaning) if meaning % 1 == 0 else meaning
+        return value if isinstance(_meaning(value), str) else _whole_as_int(_meaning(value))
 
-    new = [
-        known[position] if position != UNSEEN else gap if gap_word else unseen(value)
-        for value, position, gap_word in zip(values, positions, is_gap, strict=True)
-    ]
+    pairs = zip(values, positions, strict=True)
+    new = [unseen(value) if position == UNSEEN else known[position] for value, position in pairs]
     # A gap that is not needed would cost whole numbers and flags their type.
     cells = pd.Series([*new, gap] if has_gaps else new, dtype=object)
     if wanted.kind is Kind.CATEGORY:
@@ -195,13 +198,11 @@ def class_of_each(labels: list[Any], classes: Array) -> list[Any]:
     known = pd.Index(classes)
     if (level_positions(labels, known, SPELLINGS) != UNSEEN).all():
         return as_levels(labels, known, SPELLINGS)
-    are_words = _has_words(labels)
-    keys: Sequence[Key] = (str, _loosely) if are_words else (_meaning,)
+    keys: Sequence[Key] = (str, _loosely) if _has_words(labels) else (_meaning,)
     for key in keys:
         present = pd.Index([*map(key, labels)], dtype=object).unique().sort_values().tolist()
         if classes.tolist() == list(range(len(present))):
-            shown = [int(each) if _is_whole_float(each) else each for each in present]
-            order = f"{listed(known)} are taken to be {listed(shown)}"
+            order = f"{listed(known)} are taken to be {listed(map(_whole_as_int, present))}"
             say(f"The model's classes {order}, in that order.")
             return [present.index(key(label)) for label in labels]
     raise BadInput(

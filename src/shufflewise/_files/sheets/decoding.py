@@ -7,12 +7,15 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from shufflewise._files.sheets.sheet import MOST_BYTES, refuse_large
+from shufflewise._files.sheets.sheet import refuse_large
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
 
 USUAL = ("utf-8", "utf-16le", "utf-16be", "cp1252")
-FIRST_CHARACTERS = 100  # A file that is not text has zero bytes among these.
+FIRST_CHARACTERS = 100
+"""A file that is not text has zero bytes among so many."""
+BYTES_AT_ONCE = 2**20
+"""A packed file is measured in pieces, so that one too large is never held."""
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -26,12 +29,13 @@ class Text:
 
 
 def decode(path: Path, encoding: str | None) -> Text:
+    """Go by `encoding`, or a byte order mark, or else UTF-8 or cp1252 if every byte fits."""
     raw = _unpacked(path)
     if encoding is not None:
         return _as_named(raw, encoding, path)
-    # It goes by a byte order mark, and otherwise takes the first of these that fits every byte.
     found = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"])
-    text, name = found.unicode_markup or "", found.original_encoding
+    text = found.unicode_markup or ""
+    name = found.original_encoding
     is_binary = "\0" in text[:FIRST_CHARACTERS]
     if text and (name not in USUAL or found.contains_replacement_characters or is_binary):
         raise BadInput(
@@ -47,9 +51,9 @@ def decode(path: Path, encoding: str | None) -> Text:
 def _unpacked(path: Path) -> bytes:
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
-    with gzip.open(path) as packed:  # Measured before it is kept.
-        while packed.read(2**20):
-            refuse_large(packed.tell(), MOST_BYTES)
+    with gzip.open(path) as packed:
+        while packed.read(BYTES_AT_ONCE):
+            refuse_large(packed.tell())
     return gzip.decompress(path.read_bytes())
 
 

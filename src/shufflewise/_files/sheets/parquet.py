@@ -7,15 +7,16 @@ import pandas as pd
 import pyarrow
 from pyarrow import parquet, types
 
-from shufflewise._files.sheets.sheet import MOST_BYTES, Sheet, refuse_large
+from shufflewise._files.sheets.sheet import Sheet, refuse_large
 from shufflewise._utils.errors import BadInput
 
-BYTES_PER_VALUE = 4  # At least, in memory. In the file, a repeated value takes almost none.
+BYTES_PER_VALUE = 4
+"""The least in memory. In the file, a repeated value takes almost none."""
 
 
 def open_parquet(path: Path) -> Sheet:
     with path.open("rb") as stored, parquet.ParquetFile(stored) as file:
-        refuse_large(_unpacked_size(file.metadata), MOST_BYTES)
+        refuse_large(_unpacked_size(file.metadata))
         table = file.read()
     table.validate(full=True)
     if not table.num_columns:
@@ -44,7 +45,7 @@ def _plain(column: pyarrow.ChunkedArray, field: pyarrow.Field) -> pyarrow.Array:
 
 
 def _frequency_of_periods(field: pyarrow.Field) -> str | None:
-    """The type is known to Arrow only once pandas has had reason to register it."""
+    """Return that of a column of pandas periods, whether or not Arrow knows the type yet."""
     stated = field.metadata or {}
     if stated.get(b"ARROW:extension:name") == b"pandas.period":
         return str(json.loads(stated[b"ARROW:extension:metadata"])["freq"])

@@ -2,15 +2,16 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 from shufflewise._files.header import is_figure, n_filled, second_table
 from shufflewise._files.sheets.sheet import HEAD_ROWS
 from shufflewise._utils.errors import BadInput
 
 LONGEST_LINE = 2**24
+"""In bytes. It holds a row of the most columns allowed, or a whole document in one cell."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Record:
 
 
 def records(utf8: bytes, delimiter: str, skip_spaces: bool = True) -> Iterator[Record]:
-    """`skip_spaces` passes over those after a delimiter, which would otherwise hide a quote."""
+    """Yield the rows. `skip_spaces` passes over those after a delimiter, which hide a quote."""
     csv.field_size_limit(LONGEST_LINE)
     taken: list[str] = []
 
@@ -38,9 +39,10 @@ def records(utf8: bytes, delimiter: str, skip_spaces: bool = True) -> Iterator[R
         taken.clear()
 
 
-def squared(body: Iterable[Record], width: int, delimiter: str) -> bytes:
+def squared(body: Iterator[Record], width: int, delimiter: str) -> bytes:
     """Write the rows again, each with `width` cells, or name the first that does not fit."""
-    out, body, previous = io.StringIO(), iter(body), None
+    out = io.StringIO()
+    previous = None
     writer = csv.writer(out, delimiter=delimiter)
     for record in body:
         if len(record.lines) > 1:
@@ -70,7 +72,8 @@ def _require_closed_quotes(record: Record, delimiter: str) -> None:
 
 
 def _misfit(record: Record, previous: Record | None, following: list[list[str]], width: int) -> str:
-    if previous is None and all(len(row) == width + 1 for row in chain([record.cells], following)):
+    """Say why a row has not `width` cells, judging by the rows around it."""
+    if previous is None and all(len(row) == width + 1 for row in [record.cells, *following]):
         return (
             "The rows have one more cell than the header. If it is a row name, as R writes them, "
             "add a name for the first column, or save the file with row.names = FALSE."

@@ -1,20 +1,22 @@
 """A table file as a header and its columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pyarrow
 
 from shufflewise._files.header import column_names
-from shufflewise._files.missing_codes import MissingCodes
 from shufflewise._utils.arrays import cut
 from shufflewise._utils.errors import BadInput
 
-MOST_BYTES = 2**32  # After unpacking.
-HEAD_ROWS = 100  # The header must be among these.
-ROWS_AT_ONCE = 10_000  # As Python objects, cells take ten times their room in the file.
+MOST_BYTES = 2**32
+"""After unpacking. A larger table would not fit in the memory of a usual machine."""
+HEAD_ROWS = 100
+"""The header must be among so many first rows, which leaves room for any title."""
+ROWS_AT_ONCE = 10_000
+"""As Python objects, cells take ten times their room in the file."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,8 @@ class Sheet:
     """That of a text file."""
     values: list[list[Any]] | None = None
     """A workbook's rows, with their own types."""
-    numerals: dict[int, pyarrow.Array] = field(default_factory=dict)
+    numerals: list[pyarrow.Array] | None = None
     """A workbook's columns again, with true numbers written so that no decimal mark matters."""
-    codes: Mapping[str, MissingCodes] = field(default_factory=dict)
-    """What the user says stands for a missing value, by column."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -48,6 +48,7 @@ class Sheet:
         return len(self.columns[0])
 
     def stored_rows(self, columns: Sequence[int]) -> Iterator[Sequence[Any]]:
+        """Yield the rows of some columns, with each value as the file stores it."""
         if self.values is not None:
             yield from ([row[j] for j in columns] for row in self.values)
             return
@@ -55,7 +56,7 @@ class Sheet:
             yield from zip(*(self.columns[j][rows].to_pylist() for j in columns), strict=True)
 
 
-def refuse_large(n_bytes: int, most: int) -> None:
+def refuse_large(n_bytes: int, most: int = MOST_BYTES) -> None:
     if n_bytes > most:
         raise BadInput(
             f"The table is over {most / 2**30:g} GiB when unpacked, the most that is read into "

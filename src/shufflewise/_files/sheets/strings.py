@@ -16,6 +16,7 @@ def bytes_of(cells: pyarrow.Array) -> tuple[Array, Array]:
 
 
 def strings_from(text: Array, offsets: Array, is_present: Array | None = None) -> pyarrow.Array:
+    """Return the large strings that `bytes_of` would take apart into this text and offsets."""
     present = None if is_present is None else pyarrow.array(is_present).buffers()[1]
     buffers = [present, pyarrow.py_buffer(offsets), pyarrow.py_buffer(text)]
     return pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) - 1, buffers)

@@ -22,14 +22,17 @@ DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 def open_text(text: Text, target: str | None) -> Sheet:
+    """Split text into columns: by Arrow at once, or row by row if some rows are irregular."""
     heads = {each: list(islice(records(text.utf8, each), HEAD_ROWS)) for each in DELIMITERS}
     rows = {delimiter: [record.cells for record in head] for delimiter, head in heads.items()}
     if target is None:
-        delimiter, n_skipped = _evenest(rows), 0
+        delimiter = _evenest(rows)
+        n_skipped = 0
         header = numbered_header(rows[delimiter])
     else:
         delimiter, row = _header_place(rows, target, text)
-        header, n_skipped = rows[delimiter][row], row + 1
+        header = rows[delimiter][row]
+        n_skipped = row + 1
         while not header[-1].strip():
             header.pop()
     width = len(column_names(header))
@@ -64,6 +67,7 @@ def open_text(text: Text, target: str | None) -> Sheet:
 
 
 def _header_place(rows: dict[str, list[list[str]]], target: str, text: Text) -> tuple[str, int]:
+    """Return the delimiter under which the header is widest, and the header's row."""
     try:
         return next(iter(find_header(rows, target).items()))
     except BadInput as error:
@@ -96,7 +100,7 @@ def _split(utf8: memoryview, delimiter: str, width: int, has_quotes: bool) -> li
 
 
 def _needs_a_closer_look(columns: list[pyarrow.Array], width: int, has_quotes: bool) -> bool:
-    """Arrow takes values beyond the header's last name, and stray quotes, without a word."""
+    """Whether Arrow may have let pass values beyond the header's last name, or a stray quote."""
     if not all(is_blank(cells).all() for cells in columns[width:]):
         return True
     texts = (bytes_of(cells)[0] for cells in columns if has_quotes)
@@ -106,7 +110,8 @@ def _needs_a_closer_look(columns: list[pyarrow.Array], width: int, has_quotes: b
 def _without_blank_rows(columns: list[pyarrow.Array]) -> list[pyarrow.Array]:
     blank: Array = np.flatnonzero(is_blank(columns[0]))
     for cells in columns[1:]:
-        if not len(blank := blank[is_blank(cells.take(blank))]):
+        blank = blank[is_blank(cells.take(blank))]
+        if not len(blank):
             return columns
     is_kept = np.ones(len(columns[0]), bool)
     is_kept[blank] = False

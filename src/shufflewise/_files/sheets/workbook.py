@@ -1,10 +1,10 @@
 """Excel workbooks, old and new."""
 
 import zipfile
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow
@@ -16,6 +16,7 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed, quoted, suggestion
 
 MOST_WORKBOOK_BYTES = 2**30
+"""After unpacking. It is less than for other files, as each cell becomes a Python object."""
 
 
 def open_workbook(path: Path, target: str | None, page: str | None) -> Sheet:
@@ -27,23 +28,22 @@ def open_workbook(path: Path, target: str | None, page: str | None) -> Sheet:
     is_column = is_filled.any()
     if target is None:  # An empty column keeps its number, as in a text file.
         is_column = is_column.cummax() & is_column[::-1].cummax()
-    values, texts = (each.loc[is_filled.any(axis=1), is_column] for each in (values, texts))
+    texts = texts.loc[is_filled.any(axis=1), is_column]
     if target is None:
         header = numbered_header(texts.to_numpy().tolist())
     else:
-        header, values, texts = texts.iloc[0].tolist(), values.iloc[1:], texts.iloc[1:]
-    by_column = [each.to_numpy().T.tolist() for each in (values, texts)]
+        header = texts.iloc[0].tolist()
+        texts = texts.iloc[1:]
+    values = values.loc[texts.index, texts.columns]
+    numerals = (map(_as_numeral, values[j].tolist(), texts[j].tolist()) for j in texts)
     return Sheet(
         header,
-        [pyarrow.array(cells, pyarrow.large_string()) for cells in by_column[1]],
+        [pyarrow.array(texts[j].tolist(), pyarrow.large_string()) for j in texts],
         f"sheet {quoted(page)}",
         lambda row: f"row {texts.index[row] + 1}",
         has_header=target is not None,
         values=values.to_numpy().tolist(),
-        numerals={
-            j: pyarrow.array(map(_as_numeral, *cells), pyarrow.large_string())
-            for j, cells in enumerate(zip(*by_column, strict=True))
-        },
+        numerals=[pyarrow.array(cells, pyarrow.large_string()) for cells in numerals],
     )
 
 
@@ -61,10 +61,8 @@ def _pages(path: Path, page: str | None) -> dict[str, CalamineSheet]:
         shown = [
             each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
         ]
-        return {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([page] if page else shown)
-        }
+        names = [page] if page else shown
+        return {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
 
 
 def _table_place(pages: dict[str, CalamineSheet], target: str | None) -> tuple[str, int]:
@@ -84,19 +82,19 @@ def _table_place(pages: dict[str, CalamineSheet], target: str | None) -> tuple[s
     return found.popitem()
 
 
-def _as_texts(cells: Any) -> list[str]:
+def _as_texts(cells: Iterable[object]) -> list[str]:
     return [_as_text(cell) for cell in cells]
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
-def _as_numeral(cell: Any, text: str) -> str:
+def _as_numeral(cell: object, text: str) -> str:
     """Write a true number 1.25 as 125e-2, which means the same under either decimal mark."""
     if not isinstance(cell, float) or "." not in text:
         return text
     is_negative, digits, exponent = Decimal(text).as_tuple()
-    return f"{'-' * is_negative}{''.join(map(str, digits))}e{exponent}"
+    return f"{'-' if is_negative else ''}{''.join(map(str, digits))}e{exponent}"

@@ -1,14 +1,14 @@
 """The command's folds: shuffled, by groups or in time, and each with rows that can be scored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, StratifiedKFold
 
-from shufflewise._cli.request import Request
 from shufflewise._data.periods import order_periods, read_periods
 from shufflewise._folds.splits import Fold
 from shufflewise._utils.arrays import Array
@@ -17,7 +17,23 @@ from shufflewise._utils.wording import counted, quoted
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
 FOLDS = 5
-FEWEST_TO_TRAIN = 2  # Rows of each class. Boosting sets some of each aside to stop early.
+"""As in scikit-learn."""
+FEWEST_TO_TRAIN = 2
+"""Rows of each class. Boosting sets some of each aside to stop early."""
+
+Splitter: TypeAlias = "BaseCrossValidator | StratifiedGroups | WalkForward | list[Fold]"
+
+
+@dataclass(frozen=True)
+class FoldOptions:
+    """What the user asked of the folds. None leaves the choice to us."""
+
+    n_folds: int | None
+    min_train: int | None
+    refit_every: int | None
+    seed: int
+    scoring: str | None
+    """The default scores need every class in each fold. Another score may do without some."""
 
 
 def periods_of(labels: dict[str, pd.Series]) -> Array:
@@ -36,8 +52,9 @@ class StratifiedGroups:
     n_splits: int
     random_state: int
 
-    def split(self, X: Any, y: Any, groups: Any) -> Iterator[Fold]:
-        classes, members = pd.factorize(np.asarray(y))[0], pd.factorize(np.asarray(groups))[0]
+    def split(self, X: object, y: Array, groups: Array) -> Iterator[Fold]:
+        classes, _ = pd.factorize(np.asarray(y))
+        members, _ = pd.factorize(np.asarray(groups))
         rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
         rarest = pd.Series(rarity[classes]).groupby(members).min().to_numpy()
         luck = np.random.default_rng(self.random_state).random(len(rarest))
@@ -48,56 +65,56 @@ class StratifiedGroups:
 
 
 @dataclass(frozen=True)
-class Folding:
-    """All that decides the folds of some rows."""
+class FoldChooser:
+    """All that decides the folds of some rows. `labels` are by option, such as "order_by"."""
 
-    request: Request
     y: pd.Series
     labels: dict[str, pd.Series]
     is_classes: bool
     horizon: int
+    options: FoldOptions
 
-    def splitter(self) -> Any:
-        request = self.request
-        walk = None
-        if not request.cv and (request.period or request.min_train or request.refit_every):
-            gap = 0 if request.period else self.horizon - 1
-            walk = WalkForward(
-                min_train=request.min_train, refit_every=request.refit_every, gap=gap
-            )
+    def splitter(self) -> Splitter:
+        """Return folds by period for a panel, in time for a series, and otherwise shuffled."""
+        asked = self.options
+        walk = partial(WalkForward, min_train=asked.min_train, refit_every=asked.refit_every)
         if "period" in self.labels:
-            return self._by_period(walk or EvenWalkForward(request.cv or FOLDS))
-        if "order_by" in self.labels:
-            n_folds = request.cv or self._room_for(FOLDS, "order_by")
-            return self._in_time(walk or EvenWalkForward(n_folds, self.horizon - 1))
-        return self._shuffled(request.cv or FOLDS)
+            return self._by_period(EvenWalkForward(asked.n_folds) if asked.n_folds else walk())
+        if "order_by" not in self.labels:
+            return self._shuffled(asked.n_folds or FOLDS)
+        if asked.min_train or asked.refit_every:
+            return self._in_time(walk(gap=self.horizon - 1))
+        n_folds = asked.n_folds or self._room_for(FOLDS)
+        return self._in_time(EvenWalkForward(n_folds, self.horizon - 1))
 
-    def inner_splitter(self, rows: Array, n_folds: int) -> Any:
+    def inner_splitter(self, rows: Array, n_folds: int) -> Splitter:
         """Return folds of the same kind within these rows: so many, or as many as fit."""
         labels = {name: each.iloc[rows] for name, each in self.labels.items()}
-        inner = Folding(self.request, self.y.iloc[rows], labels, self.is_classes, self.horizon)
-        if time := next(iter(labels.keys() & {"period", "order_by"}), None):
-            walk = EvenWalkForward(inner._room_for(n_folds, time), self.horizon - 1)
-            return inner._by_period(walk) if time == "period" else inner._in_time(walk)
-        return inner._shuffled(min(n_folds, self.request.cv or FOLDS))
+        inner = replace(self, y=self.y.iloc[rows], labels=labels)
+        if not labels.keys() & {"period", "order_by"}:
+            return inner._shuffled(min(n_folds, self.options.n_folds or FOLDS))
+        walk = EvenWalkForward(inner._room_for(n_folds), self.horizon - 1)
+        return inner._by_period(walk) if "period" in labels else inner._in_time(walk)
 
-    def _times(self, label: str) -> Array:
-        if label == "period":
+    def _times(self) -> Array:
+        if "period" in self.labels:
             return periods_of(self.labels)
-        return order_periods(self.labels[label], "--order-by")[0]
+        return order_periods(self.labels["order_by"], "--order-by")[0]
 
-    def _room_for(self, n_folds: int, label: str) -> int:
-        n_times = int(self._times(label).max()) + 1
+    def _room_for(self, n_folds: int) -> int:
+        """Return how many folds have a time to test, after the first third and the gap."""
+        n_times = int(self._times().max()) + 1
         return max(1, min(n_folds, n_times - max(1, n_times // 3) - (self.horizon - 1)))
 
-    def _shuffled(self, n_folds: int) -> Any:
-        groups, seed = self.labels.get("groups"), self.request.seed
-        units, unit = (self.y.index, "row") if groups is None else (groups, "group")
+    def _shuffled(self, n_folds: int) -> Splitter:
+        groups = self.labels.get("groups")
+        units = self.y.index if groups is None else groups
+        unit = "row" if groups is None else "group"
         if (count := units.nunique()) < n_folds:
             raise BadInput(f"{counted(count, unit)} cannot make {n_folds} folds. Lower --cv.")
         if not self.is_classes:
             kind = KFold if groups is None else GroupKFold
-            return kind(n_folds, shuffle=True, random_state=seed)
+            return kind(n_folds, shuffle=True, random_state=self.options.seed)
         sizes = pd.Series(units, self.y.index).groupby(self.y).nunique()
         if sizes.min() < n_folds:
             raise BadInput(
@@ -105,13 +122,13 @@ class Folding:
                 f"{n_folds} folds. Merge or remove it, or lower --cv."
             )
         if groups is None:
-            return StratifiedKFold(n_folds, shuffle=True, random_state=seed)
-        return StratifiedGroups(n_folds, seed)
+            return StratifiedKFold(n_folds, shuffle=True, random_state=self.options.seed)
+        return StratifiedGroups(n_folds, self.options.seed)
 
     def _by_period(self, walk: WalkForward) -> WalkForward:
-        """The library splits and purges a panel. The first model must have classes to learn."""
+        """Check that the first model has classes to learn. The library splits and purges."""
         if self.is_classes:
-            periods = self._times("period")
+            periods = self._times()
             _, test = next(walk.split(groups=periods))
             first = self.y[periods <= periods[test].min() - self.horizon]
             if first.nunique() == 1:
@@ -122,11 +139,9 @@ class Folding:
         return walk
 
     def _in_time(self, walk: WalkForward) -> list[Fold]:
-        drawn = list(walk.split(groups=self._times("order_by")))
-        # The default scores need every class. Another score may do without some.
-        n_needed = self.y.nunique() if self.is_classes else 2
-        folds = self._merged(drawn, n_needed)
-        if not folds and self.request.scoring:
+        drawn = list(walk.split(groups=self._times()))
+        folds = self._merged(drawn, self.y.nunique() if self.is_classes else 2)
+        if not folds and self.options.scoring:
             folds = self._merged(drawn, 2)
         if not folds:
             what = "every class" if self.is_classes else "a target that varies"
@@ -154,14 +169,18 @@ class Folding:
             if not can_train(train):
                 waiting = []
             elif len(np.unique(codes[test])) >= n_needed:
-                folds, waiting = [*folds, (train, test)], []
-        if folds and waiting and can_train((last := self._unlinked([folds[-1], *waiting]))[0]):
-            folds[-1] = last
+                folds.append((train, test))
+                waiting = []
+        if folds and waiting:  # The last times are too few for a test of their own.
+            train, test = self._unlinked([folds[-1], *waiting])
+            if can_train(train):
+                folds[-1] = (train, test)
         return folds
 
     def _unlinked(self, folds: list[Fold]) -> Fold:
         """Join successive folds, and train on no row that is tied to one of their test rows."""
-        train, test = folds[0][0], np.concatenate([test for _, test in folds])
+        train, _ = folds[0]
+        test = np.concatenate([test for _, test in folds])
         if "linked" in self.labels:
             linked = self.labels["linked"].to_numpy()
             train = train[~np.isin(linked[train], linked[test])]

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from sklearn import ensemble
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -15,13 +16,20 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from shufflewise._utils.errors import BadInput
 
-MOST_LEVELS = 250  # Rarer categories are lumped together.
+MOST_LEVELS = 250
+"""Boosting takes at most 255 levels in a column. Rarer ones are lumped together."""
 MOST_INDICATORS = 50
-USUAL_LEAF, SMALL_LEAF, SMALL_LEVEL, FEWEST_TO_LEARN = 20, 4, 25, 6
-
-
-def build_model(name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> Pipeline:
-    return Recipe.for_table(name, X, is_classifier, seed).build(list(X))
+"""For one category in a linear model. Rarer levels share one, which keeps the table narrow."""
+USUAL_LEAF = 20
+"""Boosting's own default."""
+SMALL_LEAF = 4
+"""Leaves shrink no further for a rare value's sake, as they would then fit noise."""
+SMALL_LEVEL = 25
+"""Boosting's own splits on categories pass over levels with few rows, so this leaves a margin."""
+FEWEST_TO_LEARN = 6
+"""A value with fewer rows cannot be learnt with any size of leaf."""
+GLANCE = 100
+"""A value that fills nearly all the rows is also the commonest of so many first ones."""
 
 
 @dataclass(frozen=True)
@@ -31,26 +39,23 @@ class Recipe:
     name: str
     is_classifier: bool
     seed: int
-    levels: dict[Hashable, list[Any]]
+    levels: dict[Hashable, list[object]]
     """By category column, in the column's own order, which no spelling changes."""
     as_sets: set[Hashable]
+    """The categories that boosting splits into sets of levels. Others go by their codes."""
     leaf_size: int
 
     @classmethod
     def for_table(cls, name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> Self:
         categories = dict(X.select_dtypes("category").items())
-        levels = {
-            column: [*values.cat.remove_unused_categories().cat.categories]
-            + [np.nan] * values.hasnans
-            for column, values in categories.items()
-        }
+        levels = {column: _levels(values) for column, values in categories.items()}
         as_sets = {column for column, values in categories.items() if _suits_sets(values)}
         return cls(name, is_classifier, seed, levels, as_sets, _leaf_size(X))
 
     def build(self, columns: Sequence[Hashable]) -> Pipeline:
         categories = [column for column in columns if column in self.levels]
         levels = [self.levels[column] for column in categories]
-        numbers: Any = "passthrough"
+        numbers: Pipeline | str = "passthrough"
         if self.name == "linear":
             encode = OneHotEncoder(
                 categories=levels,
@@ -71,7 +76,7 @@ class Recipe:
         parts = [("categories", encode, categories), ("numbers", numbers, _filled_numbers)]
         return make_pipeline(ColumnTransformer(parts), self._model(categories))
 
-    def _model(self, categories: Sequence[Hashable]) -> Any:
+    def _model(self, categories: Sequence[Hashable]) -> BaseEstimator:
         if self.name == "linear":
             return LogisticRegression(max_iter=1000) if self.is_classifier else Ridge()
         task = "Classifier" if self.is_classifier else "Regressor"
@@ -87,8 +92,13 @@ class Recipe:
         )
 
 
+def _levels(values: pd.Series) -> list[object]:
+    levels = list(values.cat.remove_unused_categories().cat.categories)
+    return [*levels, np.nan] if values.hasnans else levels
+
+
 def _suits_sets(values: pd.Series) -> bool:
-    """Boosting's own splits on categories pass over small levels. Others go by their codes."""
+    """Whether a category has several levels, and large enough ones to be split into sets."""
     return bool(values.nunique() > 2 and _level_size(values) >= SMALL_LEVEL)
 
 
@@ -99,7 +109,10 @@ def _level_size(values: pd.Series) -> float:
 
 
 def _leaf_size(X: pd.DataFrame) -> int:
-    """Return a size at which a small file, a rare flag or a small level can still be split off."""
+    """Return a size at which a small file, a rare flag or a small level can still be split off.
+
+    That is at most a twentieth of the rows, and half the rows of the rarest value worth learning.
+    """
     sizes = [
         _level_size(values) if values.dtype == "category" else len(X) - _n_commonest(values)
         for _, values in X.items()
@@ -109,13 +122,13 @@ def _leaf_size(X: pd.DataFrame) -> int:
 
 
 def _n_commonest(values: pd.Series) -> int:
-    """It matters only where one value fills nearly all the rows, so the first rows show which."""
-    commonest = values.iloc[:100].mode(dropna=False).iloc[:1]
+    """Count the rows with the commonest value, exactly where that fills nearly all of them."""
+    commonest = values.iloc[:GLANCE].mode(dropna=False).iloc[:1]
     return int(values.isin(commonest).sum())
 
 
-def _filled_numbers(X: pd.DataFrame) -> list[Any]:
-    """Boosting fails on a column that is empty once it has set its validation rows aside."""
+def _filled_numbers(X: pd.DataFrame) -> list[Hashable]:
+    """Return the columns of numbers that still have values once validation rows are set aside."""
     counts = X.select_dtypes("number").count()
     filled = list(counts.index[counts > min(10, len(X) // 1000)])
     if not filled and len(counts) == X.shape[1]:

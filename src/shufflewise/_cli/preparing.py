@@ -1,0 +1,150 @@
+"""From a file's cells to a study that is ready to be measured."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._cli import say
+from shufflewise._cli.reading import read_study
+from shufflewise._cli.request import Request
+from shufflewise._cli.saved_models.inputs import suit_saved_model
+from shufflewise._cli.saved_models.model import SavedModel
+from shufflewise._cli.study import Study
+from shufflewise._cli.targets import LARGEST, read_target
+from shufflewise._data.periods import order_periods
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Habits, kind_of, read_columns
+from shufflewise._files.digit_dates import as_days, with_dates
+from shufflewise._files.identifiers import why_not_a_feature
+from shufflewise._files.missing_codes import notes_on_codes
+from shufflewise._folds.choosing import periods_of
+from shufflewise._folds.ties.copies import row_hashes
+from shufflewise._folds.ties.finding import find_ties
+from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.notes import Note
+from shufflewise._utils.wording import listed, untargeted
+
+MOST_LISTED = 40
+"""Columns of one kind that are named on screen: enough to check, and no flood."""
+
+
+def prepare(request: Request, cells: Cells, model: SavedModel | None = None) -> Study:
+    """Read the columns that are needed, and say how they were read."""
+    study = read_study(request, cells, model)
+    # A saved model takes its inputs as it was trained on them, codes and all.
+    on_codes = notes_on_codes([study.y] if model else [study.y, *dict(study.X).values()])
+    if not model:
+        study.X = with_dates(study.X, request.dates)
+    if not model and not request.period:
+        _follow_ties(study, cells)
+    takes_all = model is not None and model.expected.n_inputs == study.X.shape[1]
+    _settle_features(study, keeps_all=study.roles.is_chosen or takes_all)
+    study.notes += on_codes
+    _settle_rows(study)
+    if model:
+        suit_saved_model(study, cells, model)
+    else:
+        _suit_built_in_model(study)
+    if request.rank:
+        study.X = _ranked(study.X, periods_of(study.labels))
+    return study
+
+
+def _follow_ties(study: Study, cells: Cells) -> None:
+    """Let the folds go by whatever ties the rows together. Such a column is then no feature."""
+    table = pd.concat([study.X, *_unused_columns(study, cells)], axis=1)[study.y.notna()]
+    ties = find_ties(table, list(study.X), study.y.dropna(), study.labels, study.request.horizon)
+    study.labels = ties.labels
+    study.horizon = ties.horizon
+    study.notes += ties.notes
+    taken = [name for name in ties.columns if name in study.X]
+    if taken and not (study.roles.is_chosen or study.roles.together):
+        study.X = study.X.drop(columns=taken)
+        say(f"The folds go by {listed(taken)}. Name a column in --features to measure it too.")
+
+
+def _unused_columns(study: Study, cells: Cells) -> Iterator[pd.DataFrame]:
+    """Yield the file's other columns, since a date or an identifier ties rows even if dropped."""
+    used = {study.roles.target, *study.roles.inputs, *study.roles.labels.values()}
+    habits = Habits(study.request.decimal, study.request.dates)
+    for name in cells.sheet.names:
+        if name not in used:
+            with suppress(BadInput):  # It may have been dropped because it cannot be read.
+                yield with_dates(read_columns(cells, [name], habits), habits.date_order)
+
+
+def _settle_features(study: Study, keeps_all: bool) -> None:
+    """Leave out empty columns and identifiers, and say of what kind the others are."""
+    kinds: dict[str, list[str]] = defaultdict(list)
+    left_out: dict[str, list[str]] = defaultdict(list)
+    for name, values in study.X.items():
+        if not keeps_all and (reason := why_not_a_feature(values)):
+            left_out[reason].append(name)
+        else:
+            kinds[kind_of(values)].append(name)
+    for kind, names in kinds.items():
+        say(f"  {kind} ({len(names)}): {listed(names, MOST_LISTED)}")
+    for reason, names in left_out.items():
+        study.X = study.X.drop(columns=names)
+        finding = f"Left out as {reason}: {listed(names)}."
+        study.notes.append(Note(finding, "--features can name them."))
+    if study.X.columns.empty:
+        raise BadInput(" ".join(["No column is left to be a feature.", *study.notes]))
+
+
+def _settle_rows(study: Study) -> None:
+    """Leave out rows without a target or a time, and put those of a time series in order."""
+    rows = study.y.dropna().index
+    study.notes += untargeted(len(study.y) - len(rows))
+    if "order_by" in study.labels:
+        rows = _in_time_order(study.labels["order_by"].loc[rows].dropna(), study.X, study.y)
+    if not rows.equals(study.y.index):
+        study.X = study.X.loc[rows]
+        study.y = study.y.loc[rows]
+    study.labels = {option: each.loc[rows] for option, each in study.labels.items()}
+
+
+def _in_time_order(times: pd.Series, X: pd.DataFrame, y: pd.Series) -> pd.Index:
+    """Return the rows from first to last. Within one time their values decide, not the file."""
+    hashes = row_hashes([each[times.index] for each in (*(X[name] for name in X), y)])
+    return times.index[np.lexsort((hashes, order_periods(times, "--order-by")[0]))]
+
+
+def _suit_built_in_model(study: Study) -> None:
+    """Turn dates into days and huge values into gaps, and settle the kind of target."""
+    X = study.X = study.X.copy(deep=False)
+    infinite = []
+    for name, values in list(X.items()):
+        if kind_of(values) == "date":
+            X[name] = as_days(values)
+        elif kind_of(values) == "number" and values.abs().max() > LARGEST:
+            X[name] = _within_range(values)
+            if X[name].count() < values.count():
+                infinite.append(name)
+    if infinite:
+        study.notes.append(
+            f"Infinite values were taken as missing in {listed(infinite)}, as were any over "
+            f"{LARGEST:.0e}."
+        )
+    study.y, study.n_classes = read_target(study.y, study.request.task, bool(study.request.period))
+
+
+def _within_range(values: pd.Series) -> pd.Series:
+    """Blank the huge values. No built-in model minds a unit, so a huge column is scaled down."""
+    sizes = values.abs()
+    usual = sizes[np.isfinite(sizes) & (sizes > 0)].quantile(0.5, interpolation="lower")
+    scale = usual if usual > np.sqrt(LARGEST) else 1
+    return (values / scale).mask(sizes / scale > LARGEST)
+
+
+def _ranked(X: pd.DataFrame, periods: Array) -> pd.DataFrame:
+    """Return ranks within each period, about 0. A column that never varies there stays as it is."""
+    by_period = X.select_dtypes("number").groupby(periods, observed=True)
+    varies = (by_period.max() > by_period.min()).any()
+    X = X.copy()
+    X[varies.index[varies]] = by_period.rank(pct=True).loc[:, varies] - 0.5
+    return X
