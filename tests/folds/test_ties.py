@@ -313,7 +313,7 @@ def test_folds_in_time_get_no_advice_to_shuffle(rng, tmp_path):
         text = " ".join(notes)
         assert "Barely measured" in text
         assert "similar errors" in text
-        assert text.count("merely sorted") == (2 if notes is in_order else 0)
+        assert text.count("merely sorted") == (1 if notes is in_order else 0)
 
 
 def test_grades_with_a_rare_one_are_a_regression(rng, tmp_path):

@@ -1,6 +1,6 @@
-"""What the caller gets: `Importance`, its notes, its plots and its page."""
+"""What the caller gets: `Importance`, its notes, its plots and its page.
 
-# Pickles from release 0.1.0 look for this here.
-from shufflewise._result.importance import Importance
+Pickles from release 0.1.0 look for the class here.
+"""
 
-__all__ = ["Importance"]
+from shufflewise._result.importance import Importance as Importance

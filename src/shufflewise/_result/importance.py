@@ -4,21 +4,25 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from shufflewise._inference.errors import Errors, deviation, q_values, stand_out
 from shufflewise._result.pickling import from_state, to_state
-from shufflewise._result.text import as_text, panel_summary
+from shufflewise._result.text import as_text
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Kind, Note
 from shufflewise._utils.wording import counted, quoted
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
+"""About a screenful of features."""
 CHANCE = {"ic": 0.0, "pearson_ic": 0.0, "r2": 0.0, "roc_auc": 0.5, "roc_auc_ovr": 0.5}
 """What a model without features scores whatever the data, for results that hold no leads."""
 
@@ -58,13 +62,17 @@ class Importance(Mapping[str, Array]):
     twins: pd.DataFrame = field(default_factory=pd.DataFrame)
     _errors: Errors | None = None
     _unmeasured: Array | bool = False
+    """Whether each feature varies, but no shuffle could move it."""
     _confined: Array | bool = False
+    """Whether a shuffle could barely move each feature."""
     _impurity: Array | None = None
+    """Each feature's share of a tree model's split gain."""
     _leads: Array | None = None
     """How far each split's baseline is above chance."""
 
     __module__ = "shufflewise"  # Pickles name this path, which will not move.
-    __eq__, __hash__ = object.__eq__, object.__hash__  # Mapping's would compare arrays.
+    __eq__ = object.__eq__  # Mapping's would compare arrays.
+    __hash__ = object.__hash__
 
     @classmethod
     def from_scores(
@@ -80,16 +88,16 @@ class Importance(Mapping[str, Array]):
             scoring: A name for the score.
         """
         rows = {name: np.atleast_1d(np.asarray(each, float)) for name, each in scores.items()}
-        if len({row.shape for row in rows.values()}) != 1 or any(
-            row.ndim > 1 or not row.size for row in rows.values()
-        ):
+        shapes = {row.shape for row in rows.values()}
+        if len(shapes) != 1 or any(row.ndim > 1 or not row.size for row in rows.values()):
             raise BadInput(
                 "scores must give the same number of scores, at least one, for each feature."
             )
         for name, row in [("baseline", np.array(float(baseline))), *rows.items()]:
             if not np.isfinite(row).all():
                 raise BadInput(f"The score for {quoted(name)} is NaN or infinite.")
-        drops, splits = baseline - np.array(list(rows.values())), pd.RangeIndex(1, name="fold")
+        drops = baseline - np.array(list(rows.values()))
+        splits = pd.RangeIndex(1, name="fold")
         why = "There are no intervals: they need the predictions behind the scores."
         return cls(
             importances=drops,
@@ -125,6 +133,7 @@ class Importance(Mapping[str, Array]):
     def information_ratio(self) -> float:
         """In a panel, the baseline's mean lead over chance, over its spread between periods.
 
+        That is mean(lead) / sd(lead), with lead = baseline − chance in each period.
         Chance is the score of a model without features. It is known for the built-in scores only.
         """
         leads = self._leads_by_period()
@@ -139,12 +148,25 @@ class Importance(Mapping[str, Array]):
         return float((leads > 0).mean()) if len(leads) else np.nan
 
     def _leads_by_period(self) -> Array:
-        leads = self._leads
-        if leads is None and self.scoring in CHANCE:
-            leads = self.baseline_by_split.to_numpy() - CHANCE[self.scoring]
-        return leads if self.is_panel and leads is not None else np.zeros(0)
+        """Return how far each period's baseline is above chance, or nothing if that is unknown."""
+        if self.is_panel and self._leads is not None:
+            return self._leads
+        if self.is_panel and self.scoring in CHANCE:
+            return np.asarray(self.baseline_by_split - CHANCE[self.scoring])
+        return np.zeros(0)
 
-    def _named(self, flags: Array | bool) -> list[Hashable]:
+    def _across_periods(self) -> list[str]:
+        """Return a sentence with those of a panel's figures that are known, if any are."""
+        figures = {
+            "standard error": f"{self.baseline_std_error:.2g}",
+            "information ratio": f"{self.information_ratio:z.2f}",
+            "hit rate": f"{self.hit_rate:.0%}",
+        }
+        known = ", ".join(f"{name} {text}" for name, text in figures.items() if "nan" not in text)
+        return [f"Across periods: {known}."] if known else []
+
+    def _names_where(self, flags: Array | bool) -> list[Hashable]:
+        """Return the flagged features. One flag may stand for all."""
         return list(compress(self.feature_names, np.broadcast_to(flags, len(self.feature_names))))
 
     def to_frame(self) -> pd.DataFrame:
@@ -161,10 +183,12 @@ class Importance(Mapping[str, Array]):
 
         A signal has q ≤ 0.10 and an interval above zero.
         """
-        mean, (n_features, n_repeats) = self.importances_mean, self.importances.shape
-        errors = self._errors or Errors(np.full(n_features, np.nan), 1)
+        mean = self.importances_mean
+        n_features, n_repeats = self.importances.shape
+        errors = self._errors or Errors(np.full(n_features, np.nan), degrees=1)
         errors = errors.without(self._unmeasured)
-        (low, high), p = errors.intervals(mean), errors.p_values(mean)
+        low, high = errors.intervals(mean)
+        p = errors.p_values(mean)
         q = q_values(p)
         conditions = [stand_out(q, low), self._unmeasured | self._confined, np.isnan(q)]
         columns = {
@@ -176,15 +200,16 @@ class Importance(Mapping[str, Array]):
             "p_value": p,
             "q_value": q,
             "verdict": np.select(conditions, ["signal", "unmeasured", "untested"], "within noise"),
-        } | ({} if self._impurity is None else {"impurity": self._impurity})
+        }
+        if self._impurity is not None:
+            columns["impurity"] = self._impurity
         return pd.DataFrame(columns, self.by_split.columns).take(np.argsort(-mean, kind="stable"))
 
     def to_text(self, most: int | None = None) -> str:
         """Return the table that `print` shows, with at most so many features."""
         why = [f"Plain engine, because {self.engine_reason}."] if self.engine_reason else []
-        return as_text(
-            [self.heading, *why, *panel_summary(self)], self.to_frame(), self.notes, most
-        )
+        heading = [self.heading, *why, *self._across_periods()]
+        return as_text(heading, self.to_frame(), self.notes, most)
 
     @property
     def heading(self) -> str:
@@ -193,10 +218,11 @@ class Importance(Mapping[str, Array]):
         if len(self.by_split) > 1:
             facts.append(counted(len(self.by_split), str(self.by_split.index.name)))
         facts.append(self.setup.get("method", counted(self.importances.shape[1], "repeat")))
-        facts += [f"{self.engine} engine"] if self.setup else []
+        if self.setup:
+            facts.append(f"{self.engine} engine")
         return f"Drop in {self.scoring} from {self.baseline_score:.4g} ({', '.join(facts)})"
 
-    def plot(self, kind: str = "importance", *, top: int = 20, ax: Any = None) -> Any:
+    def plot(self, kind: str = "importance", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """Draw the result with matplotlib, and return the axes.
 
         Args:
@@ -243,4 +269,5 @@ class Importance(Mapping[str, Array]):
 
 
 def feature_index(names: Sequence[Hashable]) -> pd.Index:
+    """Return the names as an index. A name that is a tuple stays one name."""
     return pd.Index(names, name="feature", tupleize_cols=False)

@@ -11,124 +11,138 @@ from shufflewise._data.twins import Twins, find_twins
 from shufflewise._inference.errors import Errors
 from shufflewise._result.importance import Importance
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.notes import Kind, Note, as_note
+from shufflewise._utils.notes import Kind, Note
 from shufflewise._utils.wording import listed
 
-NEAR_PERFECT = 0.98  # Of the way from chance to a perfect score.
-TOO_GOOD_IC, TOO_GOOD_LONGER_IC = 0.15, 0.2
-LARGE_SHARE = 0.05
-# A model can rank the rows well and still do best to name the largest class every time, once
-# that class is this many times the size of the smallest.
+NO_SKILL = 0.05
+"""The usual level. A gain over chance with a larger p-value may be luck."""
+REVERSED = 0.001
+"""A strict level, since a model that is merely useless should not be called worse than chance."""
+NEAR_PERFECT = 0.98
+"""A share of the way from chance to a perfect score that real problems seldom reach."""
+TOO_GOOD_IC = 0.15
+"""Forecasts of the next period's returns have an IC far below this, unless they leak."""
+TOO_GOOD_LONGER_IC = 0.2
+"""Returns over several periods are a little easier to rank."""
 UNEVEN = 1.5
+"""With one class this many times another, a model that ranks well may still always name it."""
 BY_HITS = ("accuracy", "f1_micro", "f1_weighted")
-# The search for twins is a by-product, so it must stay cheap.
-TWIN_ROWS, FEWEST_TWIN_ROWS, TWIN_COLUMNS = 1000, 30, 500
+"""The scores that such a model cannot improve."""
+LARGE_IMPURITY = 0.05
+"""A smaller share of the impurity would mislead nobody."""
+SLIGHT = 0.25
+"""A feature's share of the drops is slight up to this part of its share of the impurity."""
+MOST_NAMED = 5
+"""A note names so many clusters, and so many twins of each, to stay a few lines long."""
+TWIN_ROWS = 1000
+"""The search for twins is a by-product, so it looks at few rows."""
+TWIN_COLUMNS = 500
+"""Its cost grows with the square of the columns."""
+FEWEST_TWIN_ROWS = 30
+"""In fewer rows, chance makes twins."""
 
 
 def on_skill(
-    score: str, baseline: float, edge: float, errors: Errors | None, sample: Sample
+    score: str, baseline: float, gain: float, errors: Errors | None, sample: Sample
 ) -> list[str]:
-    """`edge` is how far the baseline is above the score of a model without features."""
-    text = _too_poor(score, edge, errors, sample) or _too_good(score, baseline, edge, sample)
-    note = as_note(text)
-    return [Note(note.finding, note.advice, note.in_command, Kind.SKILL)] if text else []
+    """Return a note if the score is too poor or too good for the importances to be trusted.
 
-
-def _too_poor(score: str, edge: float, errors: Errors | None, sample: Sample) -> str:
-    if score.startswith("roc_auc") and errors and errors.p_values(np.array([-edge]))[0] < 0.001:
-        return (
+    `gain` is the baseline minus chance, the score of a model without features. `errors` are the
+    gain's. A score is near perfect when gain / (perfect − chance) is at least `NEAR_PERFECT`.
+    """
+    perfect = 0 if baseline <= 0 else 1  # Losses are negated.
+    chance = baseline - gain
+    too_good_ic = TOO_GOOD_IC if sample.panel and sample.panel.horizon == 1 else TOO_GOOD_LONGER_IC
+    if score.startswith("roc_auc") and errors and errors.p_values(np.array([-gain])) < REVERSED:
+        finding = (
             f"By {score} the model is no better than chance, and in fact clearly worse. Check that "
             "the classes in y mean what they did in training."
         )
-    if edge <= 0 or (errors and errors.p_values(np.array([edge]))[0] > 0.05):
-        how = "no better than chance" if edge <= 0 else "no better than chance, within noise"
-        finding = f"By {score} the model is {how}, so its importances mean little."
-        return _on_uneven_classes(finding, sample) if score in BY_HITS else finding
-    return ""
-
-
-def _on_uneven_classes(finding: str, sample: Sample) -> str:
-    shares = np.bincount(pd.factorize(sample.target)[0], sample.shares)
-    if shares.max() < UNEVEN * shares.min():
-        return finding
-    better = "roc_auc" if len(shares) == 2 else "roc_auc_ovr"
-    return Note(
-        f"{finding} But the classes are uneven, so this score can miss real skill.",
-        f'Try scoring="{better}".',
-        in_command=f"Try --scoring {better}.",
-    )
-
-
-def _too_good(score: str, baseline: float, edge: float, sample: Sample) -> str:
-    perfect = 0 if baseline <= 0 else 1  # Losses are negated.
-    if edge >= NEAR_PERFECT * (perfect - baseline + edge):
-        return (
+    elif gain <= 0 or (errors and errors.p_values(np.array([gain])) > NO_SKILL):
+        return [_on_no_skill(score, gain, sample)]
+    elif gain >= NEAR_PERFECT * (perfect - chance):
+        finding = (
             "The score is near perfect. Check that no feature leaks the target, and that the "
             "model was not trained on these rows."
         )
-    panel = sample.panel
-    too_good = TOO_GOOD_IC if panel and panel.horizon == 1 else TOO_GOOD_LONGER_IC
-    if panel and score in ("ic", "pearson_ic") and baseline > too_good:
-        return (
+    elif sample.panel and score in ("ic", "pearson_ic") and baseline > too_good_ic:
+        finding = (
             f"An IC of {baseline:.2f} is too good to be true of returns. Check the top feature for "
             "a leak from the future."
         )
-    return ""
+    else:
+        return []
+    return [Note(finding, kind=Kind.SKILL)]
+
+
+def _on_no_skill(score: str, gain: float, sample: Sample) -> Note:
+    """Say that the model shows no skill, and offer a better score if this one could hide it."""
+    how = "no better than chance" if gain <= 0 else "no better than chance, within noise"
+    finding = f"By {score} the model is {how}, so its importances mean little."
+    if score in BY_HITS:
+        shares = np.bincount(pd.factorize(sample.target)[0], sample.shares)
+        if shares.max() >= UNEVEN * shares.min():
+            finding += " But the classes are uneven, so this score can miss real skill."
+            better = "roc_auc" if len(shares) == 2 else "roc_auc_ovr"
+            return Note(finding, f'Try scoring="{better}".', f"Try --scoring {better}.", Kind.SKILL)
+    return Note(finding, kind=Kind.SKILL)
 
 
 def on_rare(names: Sequence[Hashable]) -> list[str]:
-    text = (
+    """Return a note on the features whose values are too rare for intervals, if there are any."""
+    finding = (
         f"There are no intervals for {listed(names)}: too few rows outside the largest class "
         "have any but the usual value. Shuffling can test them."
     )
-    return [Note(text, kind=Kind.UNTESTED)] if names else []
+    return [Note(finding, kind=Kind.UNTESTED)] if names else []
 
 
 def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:
-    """Look among the features that were shuffled alone, or the most important of them."""
-    groups = positions(sample.table, features)
-    ranked = (groups[j] for j in np.argsort(-abs(importances), kind="stable"))
-    columns = sorted([group[0] for group in ranked if len(group) == 1][:TWIN_COLUMNS])
-    if len(columns) < 2 or sample.table.n_rows < FEWEST_TWIN_ROWS:
+    """Look for twins among the features of one column, or the most important of them."""
+    columns_by_feature = positions(sample.table, features)
+    ranked = (columns_by_feature[j] for j in np.argsort(-abs(importances), kind="stable"))
+    alone = [columns[0] for columns in ranked if len(columns) == 1]
+    if len(alone) < 2 or sample.table.n_rows < FEWEST_TWIN_ROWS:
         return Twins({}, pd.DataFrame())
-    return find_twins(sample, columns, n_rows=TWIN_ROWS)
+    return find_twins(sample, sorted(alone[:TWIN_COLUMNS]), n_rows=TWIN_ROWS)
 
 
-def on_features(result: Importance, twins: Twins, could_shuffle: bool) -> list[str]:
-    """`could_shuffle` is whether the folds might have been drawn from shuffled rows."""
-    notes, frame = [], result.to_frame()
-    verdict, importance = frame["verdict"].to_numpy(), frame["importance"].to_numpy()
-    if unmeasured := result._named(result._unmeasured):
+def on_features(result: Importance, twins: Twins) -> list[str]:
+    """Return the notes on features whose drop, or share of the impurity, could mislead."""
+    notes = []
+    if unmeasured := result._names_where(result._unmeasured):
         notes.append(
             f"Unmeasured, not unimportant: {listed(unmeasured)}. The rows that may "
             "swap values all have the same one, so a shuffle changes nothing."
         )
-    if confined := result._named(result._confined):
-        is_folded = could_shuffle and len(result.by_split) > 1 and not result.is_panel
+    if confined := result._names_where(result._confined):
         notes.append(
             f"Barely measured, and perhaps more important than shown: {listed(confined)}. The rows "
             "that may swap values have nearly the same ones."
-            + (" If the rows are merely sorted, use folds that shuffle." if is_folded else "")
         )
-    if groups := list(twins.groups.values()):
-        shown = "; ".join(listed(group, 5) for group in groups[:5])
-        more = f"; and {len(groups) - 5} more groups" if len(groups) > 5 else ""
+    if twins.groups:
+        notes.append(_on_twins(list(twins.groups.values())))
+    if result._impurity is not None and (flattered := _flattered_by_impurity(result.to_frame())):
         notes.append(
-            Note(
-                f"Twins share credit, so each may look less important than it is: {shown}{more}.",
-                'To shuffle them together, pass feature_groups="auto".',
-                in_command="To shuffle them together, pass --together auto.",
-            )
+            f"A large impurity share but no held-out importance: {listed(flattered)}. Impurity is "
+            "measured on training data, and favours columns with many distinct values."
         )
-    if "impurity" in frame:
-        share = frame["impurity"].to_numpy()
-        is_idle = (verdict == "within noise") | ((verdict == "untested") & (importance <= 0))
-        is_slight = importance <= share * importance.clip(0).sum() / 4
-        if (fooled := (share >= LARGE_SHARE) & is_idle & is_slight).any():
-            notes.append(
-                "A large impurity share but no held-out importance: "
-                f"{listed(frame.index[fooled])}. "
-                "Impurity is measured on training data, and favours columns with many distinct "
-                "values."
-            )
     return notes
+
+
+def _on_twins(clusters: Sequence[Sequence[Hashable]]) -> Note:
+    named = "; ".join(listed(cluster, MOST_NAMED) for cluster in clusters[:MOST_NAMED])
+    more = f"; and {len(clusters) - MOST_NAMED} more groups" if len(clusters) > MOST_NAMED else ""
+    return Note(
+        f"Twins share credit, so each may look less important than it is: {named}{more}.",
+        'To shuffle them together, pass feature_groups="auto".',
+        in_command="To shuffle them together, pass --together auto.",
+    )
+
+
+def _flattered_by_impurity(frame: pd.DataFrame) -> list[Hashable]:
+    """Return the features on which trees spent many splits, to no gain on held-out rows."""
+    verdict, drop, share = frame["verdict"], frame["importance"], frame["impurity"]
+    is_idle = (verdict == "within noise") | ((verdict == "untested") & (drop <= 0))
+    is_slight = drop <= SLIGHT * share * drop.clip(lower=0).sum()
+    return list(frame.index[(share >= LARGE_IMPURITY) & is_idle & is_slight])

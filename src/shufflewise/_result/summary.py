@@ -65,9 +65,8 @@ def summarise(
     }
     first = next(iter(results.values()))
     twins = twins or _notes.twins_among(sample, features, first.importances_mean)
-    could_shuffle = not is_in_time and sample.groups is None
     for score, result in results.items():
-        notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins, could_shuffle)]
+        notes = [*sample.notes, *result.notes, *_notes.on_features(result, twins)]
         results[score] = replace(
             result,
             notes=notes,

@@ -1,8 +1,7 @@
-"""Results as text for a terminal."""
+"""A result's table and notes as text for a terminal."""
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,66 +9,69 @@ import pandas as pd
 from shufflewise._utils.wording import counted, printable
 
 LONGEST_NAME = 48
+"""Half a line, which leaves the other half for the figures."""
 LINE = 96
-
-
-def panel_summary(result: Any) -> list[str]:
-    if not result.is_panel:
-        return []
-    figures = {
-        "standard error": f"{result.baseline_std_error:.2g}",
-        "information ratio": f"{result.information_ratio:z.2f}",
-        "hit rate": f"{result.hit_rate:.0%}",
-    }
-    shown = ", ".join(f"{name} {text}" for name, text in figures.items() if "nan" not in text)
-    return [f"Across periods: {shown}."] if shown else []
+"""Notes are wrapped to fit a terminal of 100 columns."""
+MOST_DECIMALS = 8
+"""Longer runs of zeros are hard to count, so smaller drops are written with an exponent."""
+LARGEST_PLAIN = 1e15
+"""Beyond this a float's last digits are noise, so larger drops are written with an exponent."""
+SMALLEST_P = 0.001
+"""The errors are not exact enough to tell smaller p-values apart."""
 
 
 def as_text(
     heading: Sequence[str], frame: pd.DataFrame, notes: Sequence[str], most: int | None
 ) -> str:
-    shown = frame.iloc[:most]
-    names = ["feature", *(shortened(printable(name)) for name in shown.index)]
-    columns = [[name.ljust(max(map(len, names))) for name in names]]
-    for label, texts in cells(shown.drop(columns=["std_error", "p_value"])).items():
-        width, align = max(map(len, [label, *texts])), "<" if label == "verdict" else ">"
-        columns.append([f"{text:{align}{width}}" for text in [label, *texts]])
-    lines = [
-        *map(printable, heading),
-        "",
-        *("  ".join(row).rstrip() for row in zip(*columns, strict=True)),
-    ]
+    """Return the heading, the first `most` rows of a result's frame, and the notes."""
+    shown = frame.iloc[:most].drop(columns=["std_error", "p_value"])
+    texts = {"feature": [shortened(name) for name in shown.index]} | cells(shown)
+    rows = zip(*(_aligned(label, column) for label, column in texts.items()), strict=True)
+    lines = [*map(printable, heading), "", *("  ".join(row).rstrip() for row in rows)]
     if len(shown) < len(frame):
         lines.append(f"... and {counted(len(frame) - len(shown), 'smaller one')}: see to_frame()")
     if notes:
         lines.append("")
-        lines += [
-            textwrap.fill(f"- {printable(note)}", LINE, subsequent_indent="  ") for note in notes
-        ]
+    lines += [textwrap.fill(f"- {printable(note)}", LINE, subsequent_indent="  ") for note in notes]
     return "\n".join(lines)
 
 
-def shortened(name: str, longest: int = LONGEST_NAME) -> str:
+def _aligned(label: str, texts: list[str]) -> list[str]:
+    """Return a column under its label, with words flush left and numbers flush right."""
+    pad = str.ljust if label in ("feature", "verdict") else str.rjust
+    width = max(map(len, [label, *texts]))
+    return [pad(text, width) for text in [label, *texts]]
+
+
+def shortened(name: object, longest: int = LONGEST_NAME) -> str:
+    """Return a name that is safe to print. A long one loses its middle, as the ends tell most."""
+    text = printable(name)
     half = longest // 2
-    return name if len(name) <= longest else f"{name[: half - 2]}...{name[1 - half :]}"
+    return text if len(text) <= longest else f"{text[: half - 2]}...{text[1 - half :]}"
 
 
 def cells(frame: pd.DataFrame) -> dict[str, list[str]]:
-    """Return the columns that hold anything, as text."""
-    # One number of decimals for all, so that the digits line up.
-    size = frame["importance"].abs().max()
-    decimals = (
-        int(np.clip((3 if size >= 0.1 else 2) - np.floor(np.log10(size)), 0, None)) if size else 1
-    )
-    is_extreme = decimals > 8 or size >= 1e15
-    layouts = {"impurity": ".1%", "p_value": ".3f", "q_value": ".3f"}
-
-    def shown(label: str, value: Any) -> str:
-        if isinstance(value, str) or np.isnan(value):
-            return value if isinstance(value, str) else ""
-        if label.endswith("_value") and value < 0.001:
-            return "<0.001"
-        return format(value, layouts.get(label, "z.3e" if is_extreme else f"z,.{decimals}f"))
-
+    """Return those columns of a result's frame that hold anything, as text."""
+    layout = _layout_of_drops(frame["importance"].abs().max())
     filled = frame.dropna(axis=1, how="all")
-    return {label: [shown(label, value) for value in filled[label]] for label in filled}
+    return {label: [_cell(label, value, layout) for value in filled[label]] for label in filled}
+
+
+def _layout_of_drops(largest: float) -> str:
+    """Return one format for all drops, so that the digits line up.
+
+    The largest drop shows four digits, or three if it is below 0.1.
+    """
+    n_digits = 4 if largest >= 0.1 else 3
+    decimals = max(0, n_digits - 1 - int(np.floor(np.log10(largest)))) if largest else 1
+    return "z.3e" if decimals > MOST_DECIMALS or largest >= LARGEST_PLAIN else f"z,.{decimals}f"
+
+
+def _cell(label: str, value: float | str, layout_of_drops: str) -> str:
+    if isinstance(value, str):
+        return value
+    if np.isnan(value):
+        return ""
+    if label in ("p_value", "q_value"):
+        return f"<{SMALLEST_P}" if value < SMALLEST_P else f"{value:.3f}"
+    return format(value, ".1%" if label == "impurity" else layout_of_drops)

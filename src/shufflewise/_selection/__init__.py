@@ -1,6 +1,7 @@
-"""Keeping the features whose shuffling hurts the score."""
+"""Keeping the features whose shuffling hurts the score.
 
-# Pickles from release 0.1.0 look for these here.
-from shufflewise._selection.selector import Names, SelectByShuffling
+Pickles from release 0.1.0 look for these classes here.
+"""
 
-__all__ = ["Names", "SelectByShuffling"]
+from shufflewise._selection.selector import Names as Names
+from shufflewise._selection.selector import SelectByShuffling as SelectByShuffling

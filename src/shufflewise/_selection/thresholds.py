@@ -69,7 +69,7 @@ def select(
         passes, rescues = drops > level, together["importance"] > level
         if is_mean:
             passes |= (drops > 0) & (drops == drops.max())
-    kept = {*frame.index[passes | unmeasured], *result._named(result._confined)}
+    kept = {*frame.index[passes | unmeasured], *result._names_where(result._confined)}
     place = {name: place for place, name in enumerate(frame.index)}
     for cluster in together.index[rescues]:
         members = [owner[column] for column in clusters[cluster]]

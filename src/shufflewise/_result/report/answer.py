@@ -1,12 +1,14 @@
-"""The answer in a few plain sentences."""
+"""The answer in a few plain sentences, with which the page opens.
 
-import numpy as np
+`drops` is always a series of mean drops by feature, largest first.
+"""
+
 import pandas as pd
 
 from shufflewise._result.importance import Importance
-from shufflewise._result.text import panel_summary, shortened
+from shufflewise._result.text import shortened
 from shufflewise._utils.notes import Kind, of_kind
-from shufflewise._utils.wording import counted, printable
+from shufflewise._utils.wording import counted
 
 SCORE_NAMES = {
     "r2": "R²",
@@ -15,62 +17,59 @@ SCORE_NAMES = {
     "ic": "rank IC",
     "pearson_ic": "Pearson IC",
 }
+MOST_LEADERS = 3
+"""A sentence that ranks more features is hard to take in."""
 
 
 def answer(result: Importance) -> list[str]:
-    frame, score = result.to_frame(), SCORE_NAMES.get(result.scoring, result.scoring)
-    verdicts = {verdict: rows for verdict, rows in frame.groupby("verdict")}  # noqa: C416
-    n_tested = frame["verdict"].isin(["signal", "within noise"]).sum()
-    rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
-    baseline = f"The model's {score} is {result.baseline_score:z.3g}{rows}."
-    if "signal" in verdicts:
-        signal = verdicts["signal"]
-        lead = _signal_leaders(frame, result, score)
-        rest = (
-            f"{len(signal)} of {counted(n_tested, 'feature')} "
-            f"{'stands' if len(signal) == 1 else 'stand'} out from noise."
-        )
-    elif "within noise" in verdicts:
-        lead = "No feature stands out from noise."
-        largest = verdicts["within noise"]["importance"]
-        among = " among those tested" if largest.index[0] != frame.index[0] else ""
-        rest = (
-            f"The largest drop{among} is {largest.iloc[0]:.2g}, for {_name(largest.index[0])}, "
-            "and chance could explain it."
-        )
+    """Return three kinds of paragraph: the main finding, the evidence, and any doubts."""
+    frame = result.to_frame()
+    drops = frame["importance"]
+    is_signal = frame["verdict"] == "signal"
+    is_noise = frame["verdict"] == "within noise"
+    if is_signal.any():
+        finding = _on_signals(result, drops, is_signal)
+        tested = counted((is_signal | is_noise).sum(), "feature")
+        verb = "stands" if is_signal.sum() == 1 else "stand"
+        evidence = f"{is_signal.sum()} of {tested} {verb} out from noise."
+    elif is_noise.any():
+        finding = "No feature stands out from noise."
+        among = "" if is_noise.iloc[0] else " among those tested"
+        largest = f"{drops[is_noise].iloc[0]:.2g}, for {_first_name(drops[is_noise])}"
+        evidence = f"The largest drop{among} is {largest}, and chance could explain it."
     else:
-        is_used = frame["importance"].iloc[0] > 0
-        lead = (
-            _leaders(frame[frame["importance"] > 0], result, score)
-            if is_used
-            else "No feature helps the score."
-        )
-        rest = "There are no intervals, so these drops may be noise."
+        finding = _on_leaders(result, drops[drops > 0])
+        evidence = "There are no intervals, so these drops may be noise."
+    rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
+    baseline = f"The model's {_score_name(result)} is {result.baseline_score:z.3g}{rows}."
     doubts = [note.finding for note in of_kind(Kind.SKILL, result.notes)]
-    return [lead, " ".join([baseline, *panel_summary(result), rest]), *doubts]
+    return [finding, " ".join([baseline, *result._across_periods(), evidence]), *doubts]
 
 
-def _signal_leaders(frame: pd.DataFrame, result: Importance, score: str) -> str:
+def _on_signals(result: Importance, drops: pd.Series, is_signal: pd.Series) -> str:
     """Rank the signals only down to the first feature that is not one."""
-    is_signal = (frame["verdict"] == "signal").to_numpy()
-    if is_signal[0]:
-        return _leaders(frame[np.logical_and.accumulate(is_signal)], result, score)
-    first = frame[is_signal].iloc[:1]
+    if is_signal.iloc[0]:
+        return _on_leaders(result, drops[is_signal.cummin()])
     return (
-        f"The largest drop that stands out from noise is {first['importance'].iloc[0]:.3g}, for "
-        f"{_name(first.index[0])}. That of {_name(frame.index[0])} is larger, but less certain."
+        f"The largest drop that stands out from noise is {drops[is_signal].iloc[0]:.3g}, for "
+        f"{_first_name(drops[is_signal])}. That of {_first_name(drops)} is larger, but less "
+        "certain."
     )
 
 
-def _leaders(frame: pd.DataFrame, result: Importance, score: str) -> str:
-    first, *others = map(_name, frame.index[:3])
+def _on_leaders(result: Importance, drops: pd.Series) -> str:
+    if drops.empty:
+        return "No feature helps the score."
+    first, *others = (f"“{shortened(name)}”" for name in drops.index[:MOST_LEADERS])
     then = f", then on {' and '.join(others)}" if others else ""
     action = "Fitting without" if result.setup.get("method") == "refit" else "Shuffling"
-    return (
-        f"The model relies most on {first}{then}. {action} {first} lowers its {score} by "
-        f"{frame['importance'].iloc[0]:.3g}."
-    )
+    effect = f"lowers its {_score_name(result)} by {drops.iloc[0]:.3g}"
+    return f"The model relies most on {first}{then}. {action} {first} {effect}."
 
 
-def _name(feature: object) -> str:
-    return f"“{shortened(printable(feature))}”"
+def _first_name(drops: pd.Series) -> str:
+    return f"“{shortened(drops.index[0])}”"
+
+
+def _score_name(result: Importance) -> str:
+    return SCORE_NAMES.get(result.scoring, result.scoring)
