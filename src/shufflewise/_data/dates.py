@@ -1,7 +1,7 @@
 """Dates as people write them."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -9,12 +9,14 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
 
 _TIME = r"[ T]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$"
+"""The time at the end of a text: its hours, minutes, seconds and half of the day."""
 _YEARS = ("%Y", "%y")
 ORDERS = {
     "dmy": [f"%d{mark}%m{mark}{year}" for mark in "/-." for year in _YEARS],
     "mdy": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS],
     "ymd": [f"%y{mark}%m{mark}%d" for mark in "/-."],
 }
+"""Formats in which the same digits can be read in more than one order."""
 UNAMBIGUOUS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y.%m", "%YM%m"),
     *("%m/%Y", "%m-%Y", "%m.%Y", "%d.%m.%Y", "%Y %b", "%Y-%b", "%Y %B", "%G-W%V-%u"),
@@ -28,16 +30,23 @@ UNAMBIGUOUS = [
         for year in _YEARS
     ),
 ]
+"""Formats that show which part is which. Of those that fit equally well, the first is used."""
 TRIED_ON = 200
+"""Texts on which every format is tried. Only the best is then applied to them all."""
 
 
 class AmbiguousDate(BadInput):
-    pass
+    """The texts can be read as dates in more than one way, or have no known order in time."""
 
 
-def parse_dates(texts: Any, order: str | None = None) -> pd.Series:
-    """Read distinct texts in the one format that fits most of them. The others become NaT."""
-    texts = pd.Series(texts, dtype=object).str.strip()
+def parse_dates(distinct: Iterable[str], order: str | None = None) -> pd.Series:
+    """Read distinct texts in the one format that fits most of them. The others become NaT.
+
+    `order` is a key of `ORDERS`. Without it, texts that fit two orders raise `AmbiguousDate`. But
+    nearly any 31.01.23 could be in 2031, so the year is suspected of coming first only if more
+    texts fit that way, or the dates are then twice as regular.
+    """
+    texts = pd.Series(distinct, dtype=object).str.strip()
     some = texts.iloc[:: 1 + len(texts) // TRIED_ON]
     if some.str.contains(r"\d\d").mean() <= 0.5:
         return pd.Series(pd.NaT, texts.index, "datetime64[us]")
@@ -45,11 +54,10 @@ def parse_dates(texts: Any, order: str | None = None) -> pd.Series:
         stamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
         return stamps.dt.tz_localize(None)
     days = _as_days(texts)
-    some = days[some.index]
+    some_days = days[some.index]
 
     def best(formats: list[str]) -> pd.Series:
-        fitting = max(formats, key=lambda each: _parse(some, each).count())
-        return _parse(days, fitting)
+        return _parse(days, max(formats, key=lambda each: _parse(some_days, each).count()))
 
     orders = [order] if order else ["dmy", "mdy"]
     readings = [best(UNAMBIGUOUS), *(best(ORDERS[each]) for each in orders)]
@@ -57,19 +65,16 @@ def parse_dates(texts: Any, order: str | None = None) -> pd.Series:
     if dates.count() == rival.count() > len(texts) / 2 and not dates.equals(rival):
         doubtful = texts[dates.notna() & (dates != rival)].iloc[0]
         raise AmbiguousDate(f"{quoted(doubtful)} could have the day or the month first")
-    # Nearly any 31.01.23 could also be in 2031, so doubt it only if that is much more regular.
     rival = best(ORDERS["ymd"])
-    if (
-        not order
-        and rival.count() >= max(dates.count(), len(texts) / 2)
-        and (rival.count() > dates.count() or 2 * unevenness(rival) < unevenness(dates))
-    ):
+    is_in_doubt = not order and rival.count() >= max(dates.count(), len(texts) / 2)
+    if is_in_doubt and (rival.count() > dates.count() or 2 * unevenness(rival) < unevenness(dates)):
         raise AmbiguousDate(f"{quoted(texts[rival.notna()].iloc[0])} could have the year first")
     return dates + _time_of_day(texts)
 
 
-def unevenness(dates: pd.Series) -> float:
-    steps = dates.dropna().drop_duplicates().sort_values().diff()
+def unevenness(times: pd.Series | pd.Index) -> float:
+    """Return the longest step between the distinct times over the median step: 1 if regular."""
+    steps = pd.Series(times).dropna().drop_duplicates().sort_values().diff()
     return float(steps.max() / steps.median()) if steps.count() else 1.0
 
 
@@ -94,7 +99,10 @@ def _parse(days: pd.Series, layout: str) -> pd.Series:
 
 
 def _time_of_day(texts: pd.Series) -> pd.Series:
-    parts = texts.str.extract(_TIME)
-    hours, minutes, seconds = (parts[i].astype(float).fillna(0) for i in range(3))
-    hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["PM", "pm", "Pm"]))
-    return pd.to_timedelta(3600 * hours + 60 * minutes + seconds, unit="s")
+    """Return how long after midnight each text is, which is 0 if it gives no time."""
+    parts = texts.str.extract(_TIME).set_axis(["hours", "minutes", "seconds", "half"], axis=1)
+    half = parts.pop("half")
+    time = parts.astype(float).fillna(0)
+    hours = time.hours.mask(half.notna(), time.hours % 12)
+    hours = hours.mask(half.isin(["PM", "pm", "Pm"]), hours + 12)
+    return pd.to_timedelta(3600 * hours + 60 * time.minutes + time.seconds, unit="s")

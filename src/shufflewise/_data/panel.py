@@ -1,68 +1,69 @@
 """Panels: periods by assets, in any row order, with a target that may overlap."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.overlap import Overlap, find_overlap
+from shufflewise._data.horizon import target_ends, usual_span
+from shufflewise._data.overlap import Overlap, overlap_within_periods
 from shufflewise._data.periods import read_periods
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import counted, quoted, untargeted
 
-FEWEST_ASSETS, ENOUGH_ASSETS = 3, 5
-OVERLAPPING = 0.25  # An autocorrelation that one-period returns never come near.
-BY_CHANCE = 2.5  # Standard errors. In a small panel, chance gives large autocorrelations.
-MARGIN = 2  # An autocorrelation can fade by chance well before the horizon.
-MOST_ROWS = 0.9  # The intervals allow for the reach of so many, lest one sparse asset decide.
+FEWEST_ASSETS = 3
+"""In a period. Two assets always correlate perfectly, one way or the other."""
+ENOUGH_ASSETS = 5
+"""Where most periods have twice as many, those with fewer would only add noise."""
+MARGIN = 2
+"""An unclear horizon may be so many times the lag at which the autocorrelation fades by chance."""
 
 
 @dataclass(frozen=True)
 class Panel:
+    """What is known of a panel as a whole: its calendar, and how far ahead its target reaches."""
+
     calendar: pd.Index
     """Every period's label, in time order."""
     stated_horizon: int | None
-    overlap: Overlap = Overlap()  # noqa: RUF009 (it is frozen)
-    span: int = 1
+    overlap: Overlap
+    span: int
     """How many of the calendar's periods the horizon covers, since assets may skip some."""
-    doubt: str = ""
+    doubt: str
     """Why some periods may be one, if the data cannot tell."""
 
     @property
     def horizon(self) -> int:
-        """In an asset's own steps."""
+        """The stated horizon, or else the one that was found, in an asset's own steps."""
         return self.stated_horizon or self.overlap.steps
 
-    @property
-    def notes(self) -> list[str]:
-        notes: list[str] = []
+    def notes(self) -> Iterator[str]:
+        """Yield what a reader should know of the calendar and the horizon."""
         if self.doubt:
             found = f"{self.doubt} They count as two."
-            notes.append(Note(found, "Pass asset to settle it.", "Pass --asset to settle it."))
+            yield Note(found, "Pass asset to settle it.", "Pass --asset to settle it.")
         steps = self.overlap.steps
         if (self.stated_horizon or 1) >= (steps if self.overlap.is_clear else MARGIN * steps):
-            return notes
-        found, used = f"The target seems to reach {steps} periods ahead", "the intervals assume so"
-        if not self.overlap.is_clear:
-            found = (
-                "The data cannot tell how far ahead the target reaches, but it resembles its past "
-                f"for {steps} periods or so"
-            )
-            used = "the intervals allow for that many"
+            return
+        found = (
+            f"The target seems to reach {steps} periods ahead"
+            if self.overlap.is_clear
+            else "The data cannot tell how far ahead the target reaches, but it resembles its "
+            f"past for {steps} periods or so"
+        )
         if self.stated_horizon:
-            used = f"a horizon of {self.stated_horizon} was used as given, and may leak"
-        if self.stated_horizon or self.overlap.is_clear:
-            return [*notes, f"{found}; {used}."]
-        return [
-            *notes,
-            Note(f"{found}; {used}.", "If you know, pass horizon.", "If you know, pass --horizon."),
-        ]
+            yield f"{found}; a horizon of {self.stated_horizon} was used as given, and may leak."
+        elif self.overlap.is_clear:
+            yield f"{found}; the intervals assume so."
+        else:
+            found += "; the intervals allow for that many."
+            yield Note(found, "If you know, pass horizon.", "If you know, pass --horizon.")
 
     def require_known_horizon(self) -> None:
-        """A horizon that is too short lets training rows see the test periods' outcomes."""
+        """Refuse to fit with a guessed horizon. One too short shows training the test outcomes."""
         if self.doubt:
             raise BadInput(
                 f"{self.doubt} Pass asset, give each period one date, or number the periods. "
@@ -90,12 +91,14 @@ class Panel:
 class Entries:
     """A table's rows. Where they are too many to hold, one entry may stand for several."""
 
-    labels: Any
+    labels: Array | pd.Categorical
+    """Each entry's period, as the caller wrote it."""
     assets: Array
     """A code for each entry's asset, or -1 if it is unknown."""
     target: Array | None
     n_rows: Array
     n_targeted: Array
+    """How many of an entry's rows have a target."""
 
 
 @dataclass(frozen=True)
@@ -107,40 +110,44 @@ class Layout:
     ends: Array
     """The first period that shares no time with the entry's target."""
     is_usable: Array
+    """Whether the entry has a target, and its period has enough assets to rank."""
     notes: list[str]
 
 
 def read_panel(
-    labels: Any, assets: Array | None, target: Array | None, horizon: int | None
+    labels: Array | pd.Categorical, assets: Array | None, target: Array | None, horizon: int | None
 ) -> tuple[Layout, Array]:
     """Return the layout of a table in memory, and its usable rows in time order."""
     ones = np.ones(len(labels), int)
-    codes = -ones if assets is None else asset_codes(assets)
-    n_targeted = ones if target is None else ones - pd.isna(target)
+    codes = np.full(len(labels), -1) if assets is None else asset_codes(assets)
+    n_targeted = ones if target is None else pd.notna(target).astype(int)
     layout = lay_out(Entries(labels, codes, target, ones, n_targeted), horizon)
     rows = in_time_order(layout.periods, assets, layout.panel.calendar)
     return layout, rows[layout.is_usable[rows]]
 
 
 def lay_out(entries: Entries, horizon: int | None) -> Layout:
+    """Put the periods in order, leave out those too thin to rank, and look for overlap."""
     found = read_periods(entries.labels, "period", entries.assets, entries.n_rows)
     periods, assets = found.places, entries.assets
     is_thin, thin_notes = _thin_periods(np.bincount(periods, entries.n_targeted))
     is_usable = (entries.n_targeted > 0) & ~is_thin[periods]
 
-    overlap, known = Overlap(), assets >= 0
-    if entries.target is not None and (is_usable & known).any():
-        target = pd.Series(entries.target[known]).where(is_usable[known])
-        overlap = overlap_within_periods(periods[known], assets[known], target)
+    has_asset = assets >= 0
+    is_followed = is_usable & has_asset
+    overlap = Overlap()
+    if entries.target is not None and is_followed.any():
+        target = pd.Series(entries.target[has_asset]).where(is_usable[has_asset])
+        overlap = overlap_within_periods(periods[has_asset], assets[has_asset], target)
     span = steps = horizon or overlap.steps
     ends = periods + steps
-    if (is_usable & known).any():
-        ends[known] = _ends(periods[known], assets[known], steps)
-        span = _usual_reach((ends - periods)[is_usable & known], assets[is_usable & known])
+    if is_followed.any():
+        ends[has_asset] = target_ends(periods[has_asset], assets[has_asset], steps)
+        span = usual_span((ends - periods)[is_followed], assets[is_followed])
 
     panel = Panel(found.calendar, horizon, overlap, span, found.doubt)
     notes = untargeted(int(entries.n_rows.sum() - entries.n_targeted.sum()))
-    return Layout(panel, periods, ends, is_usable, notes + thin_notes + panel.notes)
+    return Layout(panel, periods, ends, is_usable, [*notes, *thin_notes, *panel.notes()])
 
 
 def asset_codes(assets: Array) -> Array:
@@ -154,40 +161,16 @@ def in_time_order(periods: Array, assets: Array | None, calendar: pd.Index) -> A
     if assets is None:
         return np.argsort(periods, kind="stable")
     codes = asset_codes(assets)
-    rows = np.argsort(periods * (codes.max() + 1) + codes, kind="stable")
-    if (repeats := (np.diff(periods[rows]) == 0) & (np.diff(codes[rows]) == 0)).any():
-        row = rows[repeats.argmax()]
+    cells = periods * (codes.max() + 1) + codes
+    rows = np.argsort(cells, kind="stable")
+    is_repeated = np.diff(cells[rows]) == 0
+    if is_repeated.any():
+        row = rows[is_repeated.argmax()]
         raise BadInput(
             f"asset {quoted(assets[row])} appears more than once in period "
             f"{quoted(calendar[periods[row]])}. A panel has one row for each pair."
         )
     return rows
-
-
-def span_of(periods: Array, assets: Array, horizon: int) -> int:
-    """Return how many periods `horizon` of an asset's own steps cover, for most rows."""
-    periods, assets = np.unique([periods, assets], axis=1)
-    return _usual_reach(_ends(periods, assets, horizon) - periods, assets)
-
-
-def _usual_reach(reaches: Array, assets: Array) -> int:
-    by_asset = pd.Series(reaches).groupby(assets).transform("median")
-    return int(by_asset.quantile(MOST_ROWS, interpolation="lower"))
-
-
-def _ends(periods: Array, assets: Array, horizon: int) -> Array:
-    """Return the period of each row's asset `horizon` rows later.
-
-    Past its last row, an asset is taken to go on at its average pace.
-    """
-    order = np.argsort(assets * (periods.max() + 1) + periods, kind="stable")
-    times, sizes = periods[order], np.bincount(assets)
-    size, last = sizes[assets[order]], np.cumsum(sizes)[assets[order]] - 1
-    pace = np.maximum(1, (times[last] - times[last - size + 1]) / np.maximum(1, size - 1))
-    later = np.arange(len(order)) + horizon
-    ends = np.empty_like(periods)
-    ends[order] = times[np.minimum(later, last)] + np.ceil(np.maximum(0, later - last) * pace)
-    return ends
 
 
 def _thin_periods(sizes: Array) -> tuple[Array, list[str]]:
@@ -202,20 +185,11 @@ def _thin_periods(sizes: Array) -> tuple[Array, list[str]]:
         )
     is_wide = (sizes >= 2 * ENOUGH_ASSETS).sum() > np.count_nonzero(sizes) / 2
     least = ENOUGH_ASSETS if is_wide else FEWEST_ASSETS
-    if (is_thin := sizes < least).all():
+    is_thin = sizes < least
+    if is_thin.all():
         raise BadInput(
             f"No period has {least} assets with a target, the fewest that can be ranked."
         )
     count = int(np.count_nonzero(sizes[is_thin]))
     note = f"Left out for having fewer than {least} assets: {counted(count, 'period')}."
     return is_thin, [note] if count else []
-
-
-def overlap_within_periods(periods: Array, assets: Array, target: pd.Series) -> Overlap:
-    """Judge by the target's rank within each period, since that is what a panel scores."""
-    codes, values = pd.factorize(target, sort=True)
-    by_period = pd.Series(np.where(codes < 0, np.nan, codes)).groupby(periods)
-    ranks = (by_period.rank() / (by_period.transform("count") + 1)).to_numpy()
-    # A coarse target, such as up or down, shows less of its overlap.
-    slight = OVERLAPPING / 2 if len(values) <= 3 else OVERLAPPING
-    return find_overlap(periods, assets, ranks, slight=slight, n_errors=BY_CHANCE)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._data.overlap import Overlap, find_overlap
-from shufflewise._data.panel import FEWEST_ASSETS, overlap_within_periods, span_of
+from shufflewise._data.horizon import span_of
+from shufflewise._data.overlap import Overlap, find_overlap, overlap_within_periods
+from shufflewise._data.panel import FEWEST_ASSETS
 from shufflewise._files.columns import kind_of
 from shufflewise._files.digit_dates import joined_dates
 from shufflewise._files.identifiers import IDENTIFIER, why_not_a_feature
