@@ -15,6 +15,7 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted
 
 REFITS = 10
+"""By default. So many keep each model recent, at a cost like that of ten-fold validation."""
 
 
 class WalkForward(BaseCrossValidator):  # type: ignore[misc]
@@ -57,16 +58,18 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         periods = _periods(groups)
         if X is not None and len(periods) != np.shape(X)[0]:
             raise BadInput(f"groups has {len(periods)} rows, but X has {np.shape(X)[0]}.")
-        for first, end in pairwise(self._bounds(int(periods.max()) + 1)):
-            age = first - self.gap - periods
-            is_train = (age > 0) & (age <= (self.max_train or first))
-            yield np.flatnonzero(is_train), np.flatnonzero((first <= periods) & (periods < end))
+        for first_test, end in pairwise(self._bounds(int(periods.max()) + 1)):
+            end_of_train = first_test - self.gap
+            first_train = end_of_train - self.max_train if self.max_train else 0
+            train = np.flatnonzero((first_train <= periods) & (periods < end_of_train))
+            yield train, np.flatnonzero((first_test <= periods) & (periods < end))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds for these periods."""
         return len(self._bounds(int(_periods(groups).max()) + 1)) - 1
 
     def _first_test(self, n_periods: int, n_tests: int = 1) -> int:
+        """Return the first period to test, which must leave room for `n_tests` folds."""
         first = (self.min_train or max(1, n_periods // 3)) + self.gap
         if first + n_tests > n_periods:
             raise BadInput(
@@ -76,13 +79,14 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         return first
 
     def _bounds(self, n_periods: int) -> list[int]:
+        """Return the first test period of each fold, and then the end of the last."""
         first = self._first_test(n_periods)
         step = self.refit_every or max(1, round((n_periods - first) / REFITS))
         return [*range(first, n_periods, step), n_periods]
 
 
 class EvenWalkForward(WalkForward):
-    """So many folds of nearly equal length, after the first third."""
+    """`n_splits` folds of nearly equal length, after the first third."""
 
     def __init__(self, n_splits: int, gap: int = 0) -> None:
         super().__init__(gap=gap)
@@ -95,6 +99,7 @@ class EvenWalkForward(WalkForward):
 
 
 def _periods(groups: Any) -> Array:
+    """Return each row's position in the calendar."""
     if groups is None:
         raise BadInput("WalkForward needs each row's period: pass period, or groups to split.")
     labels = groups if np.ndim(groups) == 1 else np.ravel(groups)

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from inspect import Parameter, signature
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn import get_config
@@ -24,10 +26,18 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted
 
+Estimator: TypeAlias = Any
+"""A model of any library that has `fit`."""
+WEIGHTS = "sample_weight"
+MULTI_OUTPUT = ("MultiOutputRegressor", "MultiOutputClassifier")
+"""Like RANSAC, these hand weights on only to a model whose `fit` names them."""
+
 
 @dataclass(frozen=True)
 class Fitter:
-    estimator: Any
+    """The caller's model, which is never fitted itself, and the arguments for its `fit`."""
+
+    estimator: Estimator
     params: Mapping[str, Any]
 
     def __post_init__(self) -> None:
@@ -45,11 +55,13 @@ class Fitter:
 
     @property
     def takes_weights(self) -> bool:
+        """Whether sample weights can reach the model."""
         return bool(_weight_keyword(self.estimator))
 
     def without_unread_labels(self, sample: Sample) -> Sample:
         """Drop the label columns, but for those in which a selector or a ranker finds its own."""
-        table, read = sample.table, set(query_columns(self.estimator, sample.table))
+        table = sample.table
+        read = set(query_columns(self.estimator, table))
         for part in _parts(self.estimator):
             if is_exactly(part, "shufflewise", "SelectByShuffling"):
                 named = (part.period, part.asset, part.within)
@@ -60,13 +72,15 @@ class Fitter:
         return replace(sample, table=kept, label_columns=positions)
 
     def offsets(self, n_rows: int) -> Array | None:
-        """Return where the model starts from, by row and output, if `params` gives it that."""
-        prefix = _prefix(self.estimator)
+        """Return where the model starts from, by row and output, if `params` gives it that.
+
+        A name that stops short of a pipeline's last step is for another, such as a selector.
+        """
         for name, value in self.params.items():
-            # A name that stops short of the last step is for another, such as a selector.
-            is_for_model = name.startswith(prefix)
+            is_for_model = name.startswith(_prefix(self.estimator))
             if is_for_model and name.split("__")[-1] in OFFSETS and _is_per_row(value, n_rows):
-                if not habits_of(model := final_model(self.estimator)).predict_from:
+                model = final_model(self.estimator)
+                if not habits_of(model).predict_from:
                     raise BadInput(
                         f"params[{quoted(name)}] is an offset, which {type(model).__name__} would "
                         "leave out of its predictions. Use the booster itself, alone or at the end "
@@ -75,47 +89,41 @@ class Fitter:
                 return np.asarray(value, np.float64).reshape(n_rows, -1)
         return None
 
-    def fit(self, train: Sample) -> Any:
-        params = {
-            name: take_rows(value, train.origin)
-            if _is_per_row(value, train.n_given) and not is_for_evaluation(name)
-            else _own_copy(value)
-            for name, value in self.params.items()
-        }
-        if train.weights is not None and (keyword := _weight_keyword(self.estimator)):
+    def fit(self, train: Sample) -> Estimator:
+        """Return a fitted copy. Arguments that have a value for each row are cut to `train`."""
+        params = {}
+        for name, value in self.params.items():
+            is_cut = _is_per_row(value, train.n_given) and not is_for_evaluation(name)
+            params[name] = take_rows(value, train.origin) if is_cut else _own_copy(value)
+        keyword = None if train.weights is None else _weight_keyword(self.estimator)
+        if keyword:
             params.setdefault(keyword, train.weights)
         model = _unfitted_copy(self.estimator)
         model.fit(train.table.native, train.y, **params)
         return model
 
 
-def _parts(estimator: Any) -> list[Any]:
+def _parts(estimator: Estimator) -> list[Any]:
     """Return the estimator and all its settings, among which are the models inside it."""
     return [estimator, *getattr(estimator, "get_params", dict)().values()]
 
 
-class _ClonesTo:
-    """Stands in for a model that `clone` cannot copy, and hands it a copy made in another way."""
+def _unfitted_copy(estimator: Estimator) -> Estimator:
+    """Clone an estimator, even if `clone` cannot copy some model in it.
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
-
-    def __sklearn_clone__(self) -> Any:
-        return self._model
-
-
-def _unfitted_copy(estimator: Any) -> Any:
-    stand_ins = {
-        id(part): _ClonesTo(copy(part))
-        for part in _parts(estimator)
-        if (copy := habits_of(part).unfitted_copy)
-    }
-    # `deepcopy` takes the stand-ins for copies that it has already made.
+    Such a model is first swapped for a stand-in whose clone is a copy made in its library's own
+    way. `deepcopy` does the swapping, as it takes the stand-ins for copies that it has made.
+    """
+    stand_ins = {}
+    for part in _parts(estimator):
+        copy = habits_of(part).unfitted_copy
+        if copy:
+            stand_ins[id(part)] = SimpleNamespace(__sklearn_clone__=partial(copy, part))
     return clone(deepcopy(estimator, stand_ins) if stand_ins else estimator, safe=False)
 
 
-def _own_copy(value: Any) -> Any:
-    """A fit may write to its arguments, as an early-stopping callback does to itself."""
+def _own_copy(value: Any) -> object:
+    """Copy an argument, since a fit may write to it, as an early-stopping callback does."""
     if type(value) in (list, tuple):
         return type(value)(map(_own_copy, value))
     try:
@@ -124,12 +132,12 @@ def _own_copy(value: Any) -> Any:
         return value
 
 
-def _is_per_row(value: Any, n_rows: int) -> bool:
+def _is_per_row(value: object, n_rows: int) -> bool:
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
     return bool(shape[:1] == (n_rows,))
 
 
-def _prefix(estimator: Any) -> str:
+def _prefix(estimator: Estimator) -> str:
     """Return what an argument's name must start with to reach the end of a pipeline."""
     if is_search(estimator):
         return _prefix(estimator.estimator)
@@ -139,34 +147,33 @@ def _prefix(estimator: Any) -> str:
     return ""
 
 
-def _weight_keyword(estimator: Any) -> str | None:
-    """Return the argument of `fit` that carries sample weights to the model, if there is one."""
+def _weight_keyword(estimator: Estimator) -> str | None:
+    """Return the argument of `fit` that carries sample weights to the model, if there is one.
+
+    A wrapper's `fit` is open to any argument, so the models inside it decide. Without metadata
+    routing, scikit-learn's wrappers that are not named here refuse what they are given to hand on.
+    """
+    is_routed = get_config()["enable_metadata_routing"]
     if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
         keyword = _weight_keyword(last)
-        is_routed = get_config()["enable_metadata_routing"]
         return keyword if is_routed or not keyword else f"{step}__{keyword}"
     parameters = signature(estimator.fit).parameters
     is_open = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
-    if is_open and get_config()["enable_metadata_routing"]:
-        return "sample_weight"
-    if is_search(estimator) or is_exactly(
-        estimator, "sklearn.compose", "TransformedTargetRegressor"
-    ):
-        inner = estimator.estimator if is_search(estimator) else estimator.regressor
-        return "sample_weight" if inner is None else _weight_keyword(inner)
-    if is_exactly(
-        estimator, "sklearn.multioutput", "MultiOutputRegressor", "MultiOutputClassifier"
-    ) or is_exactly(estimator, "sklearn.linear_model", "RANSACRegressor"):
+    if is_open and is_routed:
+        return WEIGHTS
+    if is_search(estimator):
+        return _weight_keyword(estimator.estimator)
+    if is_exactly(estimator, "sklearn.compose", "TransformedTargetRegressor"):
+        return WEIGHTS if estimator.regressor is None else _weight_keyword(estimator.regressor)
+    is_multi_output = is_exactly(estimator, "sklearn.multioutput", *MULTI_OUTPUT)
+    if is_multi_output or is_exactly(estimator, "sklearn.linear_model", "RANSACRegressor"):
         inner = estimator.estimator
-        is_taken = inner is None or has_fit_parameter(inner, "sample_weight")
-        return "sample_weight" if is_taken else None
-    if members := [
-        member for _, member in getattr(estimator, "estimators", []) if member != "drop"
-    ]:
-        if (final := getattr(estimator, "final_estimator", None)) is not None:
-            members.append(final)
-        return "sample_weight" if {*map(_weight_keyword, members)} == {"sample_weight"} else None
-    # Without routing, scikit-learn's other wrappers refuse what they are given to hand on.
+        return WEIGHTS if inner is None or has_fit_parameter(inner, WEIGHTS) else None
+    members = [member for _, member in getattr(estimator, "estimators", []) if member != "drop"]
+    if members:  # A vote, or a stack with its final estimator.
+        members.append(getattr(estimator, "final_estimator", None))
+        keywords = {_weight_keyword(member) for member in members if member is not None}
+        return WEIGHTS if keywords == {WEIGHTS} else None
     is_passed_on = is_open and not type(estimator).__module__.startswith("sklearn")
-    return "sample_weight" if "sample_weight" in parameters or is_passed_on else None
+    return WEIGHTS if WEIGHTS in parameters or is_passed_on else None

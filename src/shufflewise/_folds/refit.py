@@ -1,9 +1,8 @@
-"""An engine for `method="refit"`: where the others shuffle a group, it fits again without it."""
+"""An engine for `method="refit"`: where the others shuffle a feature, it fits again without it."""
 
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,17 +11,21 @@ from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table
 from shufflewise._engines.base import Predictions, Traits
 from shufflewise._engines.plain import PlainEngine
-from shufflewise._folds.fitting import Fitter
+from shufflewise._folds.fitting import Estimator, Fitter
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
 
 BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables|col")
+"""Parts of the names of settings that may list columns, or have a value for each."""
 
 
 class RefitEngine:
-    name, reason = "plain", "each refit is a new model"
+    """Predicts one fold's test rows with models that each lack a feature. Donors play no part."""
+
+    name = "plain"
+    reason = "each refit is a new model"
     traits = Traits(seconds_per_value=np.inf, calls_model=True, is_row_wise=False)
 
     def __init__(
@@ -34,38 +37,38 @@ class RefitEngine:
         test: Sample,
         responses: Collection[str],
     ) -> None:
-        self._fitter, self._sample, self._train = fitter, sample, train
+        self._fitter = fitter
+        self._sample = sample
+        self._train = train
         self._test = pd.Index(sample.origin).get_indexer(test.origin)
         self._full = PlainEngine(predictor, test.table, responses)
         self.baseline = self._full.baseline
         self._offsets = predictor.offsets.values if predictor.offsets else None
 
-    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        refits = [self._without(group) for group in groups]
-        return {
-            response: np.array(
-                [self._full.settled(response, [each[response]], rows) for each in refits]
-            )
-            for response in self.baseline
-        }
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
+        refits = [self._without(columns) for columns in features]
+        predictions = {}
+        for response in self.baseline:
+            settled = [self._full.settled(response, [each[response]], rows) for each in refits]
+            predictions[response] = np.array(settled)
+        return predictions
 
-    def _without(self, group: Columns) -> Predictions:
-        table, fitter = self._sample.table, self._fitter
-        is_all = len(group) + len(self._sample.label_columns) == len(table.names)
-        if is_all or fitter.params or _may_name_columns(fitter.estimator):
-            table = _blanked(table, group, self._train)
-        else:
-            table = table.without(group)
-        model = fitter.fit(replace(self._sample, table=table).take(self._train))
+    def _without(self, columns: Columns) -> Predictions:
+        """Fit without these columns. Where removing them could break the fit, blank them."""
+        table = self._sample.table
+        are_all = len(columns) + len(self._sample.label_columns) == len(table.names)
+        must_stay = are_all or self._fitter.params or _may_name_columns(self._fitter.estimator)
+        table = _blanked(table, columns, self._train) if must_stay else table.without(columns)
+        model = self._fitter.fit(replace(self._sample, table=table).take(self._train))
         predictor = Predictor(model, self._offsets)
         return PlainEngine(predictor, table.take(self._test), self.baseline).baseline
 
-    def donor_kinds(self, group: Columns) -> Array:
+    def donor_kinds(self, columns: Columns) -> Array:
         raise Unsupported("a refit has no donors")
 
 
-def _may_name_columns(estimator: Any) -> bool:
-    """A pipeline, a user's code or a setting may refer to columns by name or by position."""
+def _may_name_columns(estimator: Estimator) -> bool:
+    """Return whether a pipeline, a user's code or a setting may count on the columns there are."""
     return not is_library_made(estimator) or any(
         hasattr(value, "fit")
         or name in ("steps", "n_components")
@@ -74,12 +77,12 @@ def _may_name_columns(estimator: Any) -> bool:
     )
 
 
-def _is_several(value: Any) -> bool:
+def _is_several(value: object) -> bool:
     return bool(pd.api.types.is_list_like(value) or (isinstance(value, str) and "," in value))
 
 
-def _blanked(table: Table, group: Columns, train: Array) -> Table:
-    """Keep the columns in place, but give every row the values of one training row."""
-    n_filled = np.sum([~pd.isna(table.column(j)[train]) for j in group], axis=0)
+def _blanked(table: Table, columns: Columns, train: Array) -> Table:
+    """Keep the columns in place, but give every row the values of the fullest training row."""
+    n_filled = np.sum([~pd.isna(table.column(j)[train]) for j in columns], axis=0)
     donors = np.full(table.n_rows, train[n_filled.argmax()])
-    return type(table)(table.shuffled(group, donors, np.arange(table.n_rows)), table.names)
+    return type(table)(table.shuffled(columns, donors, np.arange(table.n_rows)), table.names)

@@ -5,14 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn import model_selection
 from sklearn.base import is_classifier
-from sklearn.model_selection import (
-    GroupKFold,
-    PredefinedSplit,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
 
 from shufflewise._data.sample import Sample
 from shufflewise._utils.arguments import is_whole
@@ -23,54 +17,63 @@ from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
 Fold: TypeAlias = tuple[Array, Array]
 """Training rows and test rows."""
+LONGEST_DESCRIPTION = 200
+"""Characters. A splitter that takes more to print, as one that holds an array does, is named."""
 
 
-def draw_folds(cv: Any, estimator: Any, sample: Sample) -> tuple[list[Fold], str]:
+def draw_folds(cv: Any, estimator: object, sample: Sample) -> tuple[list[Fold], str]:
     """Return the folds, and how they were drawn in words."""
     if sample.panel:
         sample.panel.require_known_horizon()
-    y = None if sample.y is None else sample.target if np.ndim(sample.target) else sample.y
-    is_given = not (cv is None or is_whole(cv) or hasattr(cv, "split"))
+    y = sample.target if np.ndim(sample.target) else sample.y  # None or sparse stays as it is.
+    is_listed = not (cv is None or is_whole(cv) or hasattr(cv, "split"))
     try:
         splitter = _splitter(cv, estimator, sample, y)
-        folds = _split(splitter, sample, y, is_given)
+        folds = _split(splitter, sample, y, is_listed)
     except (ValueError, IndexError) as error:
         raise BadInput(f"cv cannot split these rows: {error}") from error
     if not folds:
         raise BadInput("cv gave no folds. If it is a generator, it may have been used up.")
-    how = "as given" if is_given else " ".join(repr(splitter).split())
-    how = f"{len(folds)}, {how if len(how) < 200 else type(splitter).__name__}"
+    how = "as given" if is_listed else " ".join(repr(splitter).split())
+    how = f"{len(folds)}, {how if len(how) < LONGEST_DESCRIPTION else type(splitter).__name__}"
     if sample.panel:
-        folds = [_purged(number, fold, sample) for number, fold in enumerate(folds)]
+        folds = [_purged(number, *fold, sample) for number, fold in enumerate(folds)]
         how += f", purged at horizon {sample.panel.horizon}"
     for number, fold in enumerate(folds):
         _check_fold(number, *fold, sample)
     return folds, how
 
 
-def classifies(estimator: Any) -> bool:
+def classifies(estimator: object) -> bool:
+    """Return whether scikit-learn takes this for a classifier. A model without tags is none."""
     return hasattr(estimator, "__sklearn_tags__") and bool(is_classifier(estimator))
 
 
-def _splitter(cv: Any, estimator: Any, sample: Sample, y: Any) -> Any:
-    is_ours = cv is None or is_whole(cv)
-    if is_ours and sample.panel:
+def _splitter(cv: Any, estimator: object, sample: Sample, y: object) -> Any:
+    """Return the caller's splitter or, for None or a number, the one that suits the rows."""
+    is_our_choice = cv is None or is_whole(cv)
+    if is_our_choice and sample.panel:
         return WalkForward() if cv is None else EvenWalkForward(cv)
-    splitter = check_cv(cv, y, classifier=classifies(estimator))
-    if is_ours and sample.groups is not None:
-        grouped = StratifiedGroupKFold if isinstance(splitter, StratifiedKFold) else GroupKFold
-        return grouped(splitter.n_splits)
-    return splitter
+    splitter = model_selection.check_cv(cv, y, classifier=classifies(estimator))
+    if not is_our_choice or sample.groups is None:
+        return splitter
+    if isinstance(splitter, model_selection.StratifiedKFold):
+        return model_selection.StratifiedGroupKFold(splitter.n_splits)
+    return model_selection.GroupKFold(splitter.n_splits)
 
 
-def _split(splitter: Any, sample: Sample, y: Any, is_given: bool) -> list[Fold]:
+def _split(splitter: Any, sample: Sample, y: object, is_listed: bool) -> list[Fold]:
+    """Return a splitter's folds as rows of the sample.
+
+    Listed and predefined folds speak of the caller's rows, which a panel has sorted and thinned.
+    A row that it has left out is -1 here.
+    """
     by_period = sample.groups is None or (sample.panel and isinstance(splitter, WalkForward))
     labels = sample.periods if by_period else sample.groups
-    rows = np.arange(sample.table.n_rows)
-    if sample.panel and (is_given or isinstance(splitter, PredefinedSplit)):
-        # These speak of the caller's rows, which we have sorted and thinned.
+    rows = sample.rows
+    if sample.panel and (is_listed or isinstance(splitter, model_selection.PredefinedSplit)):
         rows = np.full(sample.n_given, -1)
-        rows[sample.origin] = np.arange(sample.table.n_rows)
+        rows[sample.origin] = sample.rows
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         drawn = splitter.split(sample.table.native, y, *(() if labels is None else (labels,)))
@@ -78,29 +81,30 @@ def _split(splitter: Any, sample: Sample, y: Any, is_given: bool) -> list[Fold]:
     return [(train[train >= 0], test[test >= 0]) for train, test in folds]
 
 
-def _purged(number: int, fold: Fold, sample: Sample) -> Fold:
-    """Leave out training rows whose targets share time with a test row's, on either side."""
+def _purged(number: int, train: Array, test: Array, sample: Sample) -> Fold:
+    """Leave out training rows whose targets share time with a test row's, on either side.
+
+    A target lasts from its row's period up to its end. So a training row is clear if all the test
+    targets that start before its end have ended by its period.
+    """
     assert sample.panel
     assert sample.periods is not None
     assert sample.ends is not None
-    train, test = fold
-    horizon, periods, ends = sample.panel.horizon, sample.periods, sample.ends
-    # For each period, how far the targets of the test rows before it reach.
-    reached = np.zeros(periods.max() + 2, int)
-    np.maximum.at(reached, periods[test] + 1, ends[test])
-    reached = np.maximum.accumulate(reached)
-    kept = train[reached.take(ends[train], mode="clip") <= periods[train]]
-    if len(train) and not len(kept):
+    latest_end_before = np.zeros(sample.periods.max() + 2, int)  # By period, and one past the last.
+    np.maximum.at(latest_end_before, sample.periods[test] + 1, sample.ends[test])
+    latest_end_before = np.maximum.accumulate(latest_end_before)
+    is_clear = latest_end_before.take(sample.ends[train], mode="clip") <= sample.periods[train]
+    if len(train) and not is_clear.any():
         raise BadInput(
             f"Fold {number} has nothing left to train on once rows within "
-            f"{counted(horizon, 'period')} "
-            "of its test periods are purged. Use WalkForward with a larger min_train, or more "
-            "periods."
+            f"{counted(sample.panel.horizon, 'period')} of its test periods are purged. Use "
+            "WalkForward with a larger min_train, or more periods."
         )
-    return kept, test
+    return train[is_clear], test
 
 
 def _check_fold(number: int, train: Array, test: Array, sample: Sample) -> None:
+    """Refuse a fold that is too small, or that has a row or a group on both sides."""
     if not len(train) or len(test) < 2:
         raise BadInput(
             f"cv gives fold {number} {len(train)} training and {len(test)} test rows. A shuffle "
@@ -108,13 +112,12 @@ def _check_fold(number: int, train: Array, test: Array, sample: Sample) -> None:
         )
     if np.isin(test, train).any():
         raise BadInput(f"cv gives fold {number} test rows that are also training rows.")
-    groups = sample.groups
-    if groups is not None and (shared := pd.Index(groups[test]).isin(groups[train])).any():
-        raise BadInput(
-            f"cv puts group {quoted(groups[test][shared][0])} on both sides of fold {number}. "
-            + (
-                "Leave groups out: a panel's folds go by period."
-                if sample.panel
-                else "Use a splitter that keeps groups whole, such as GroupKFold."
-            )
-        )
+    if sample.groups is None:
+        return
+    tested = sample.groups[test]
+    shared = tested[pd.Index(tested).isin(sample.groups[train])]
+    if len(shared):
+        found = f"cv puts group {quoted(shared[0])} on both sides of fold {number}."
+        if sample.panel:
+            raise BadInput(f"{found} Leave groups out: a panel's folds go by period.")
+        raise BadInput(f"{found} Use a splitter that keeps groups whole, such as GroupKFold.")

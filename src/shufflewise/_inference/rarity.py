@@ -3,8 +3,6 @@
 Shuffles show what such rows would have done. A refit has none.
 """
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 
@@ -12,23 +10,31 @@ from shufflewise._data.features import Features, positions
 from shufflewise._data.sample import Sample
 from shufflewise._utils.arrays import Array
 
-# The usual bounds for treating a count as normal. A lack of rows shows only where more are due.
-FEWEST_SEEN, FEWEST_EXPECTED = 5, 10
+FEWEST_SEEN = 5
+"""Rows: the usual bound for treating a count as normal."""
+FEWEST_EXPECTED = 10
+"""Where so many rows are due, even a lack of them is evidence."""
 
 
 def too_rare(sample: Sample, features: Features, scored: Array) -> Array:
-    """Return which features seldom leave their usual value in rows outside the largest class."""
-    is_rare = _is_unusual(sample.target[scored])
+    """Return which features seldom leave their usual value in rows outside the largest class.
+
+    The number of such rows that is expected is (share of rows set) × (rows outside that class).
+    """
+    is_rare = is_unusual(sample.target[scored])
     lacking = []
-    for group in positions(sample.table, features):
-        is_set = np.any([_is_unusual(sample.table.column(j)[scored]) for j in group], axis=0)
-        seen, expected = (is_set & is_rare).sum(), is_set.mean() * is_rare.sum()
+    for columns in positions(sample.table, features):
+        is_set = np.any([is_unusual(sample.table.column(j)[scored]) for j in columns], axis=0)
+        seen = (is_set & is_rare).sum()
+        expected = is_set.mean() * is_rare.sum()
         lacking.append(is_set.any() and seen < FEWEST_SEEN and expected < FEWEST_EXPECTED)
     return np.array(lacking, bool)
 
 
-def _is_unusual(values: Array) -> Array:
-    with suppress(TypeError):  # Lists and the like have no usual value.
-        codes = pd.factorize(values, use_na_sentinel=False)[0]
-        return np.asarray(codes != np.bincount(codes).argmax())
-    return np.ones(len(values), bool)
+def is_unusual(values: Array) -> Array:
+    """Return which rows differ from the commonest value. Lists and the like have none."""
+    try:
+        codes, _ = pd.factorize(values, use_na_sentinel=False)
+    except TypeError:
+        return np.ones(len(values), bool)
+    return np.asarray(codes != np.bincount(codes).argmax())
