@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
-from itertools import chain
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from shufflewise._data.features import as_names, read_features
+from shufflewise._data.features import Features, as_names, read_features
 from shufflewise._data.sample import Labels, Sample, read_sample
 from shufflewise._data.table import as_table
 from shufflewise._folds.fitting import Fitter
@@ -19,7 +19,7 @@ from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies
 from shufflewise._measure.options import Options
 from shufflewise._measure.scorers import usual_score
-from shufflewise._selection.thresholds import check_threshold, select
+from shufflewise._selection.thresholds import Choice, check_threshold, features_by_column, select
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed, suggestion
 
@@ -37,6 +37,7 @@ class Names(list[Hashable]):
         return list, (list(self),)
 
 
+@dataclass(eq=False, repr=False)
 class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Keep the features whose cross-validated drop is bigger than a threshold.
 
@@ -71,40 +72,22 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
     __module__ = "shufflewise"  # Pickles name this path, which will not move.
 
-    def __init__(
-        self,
-        estimator: Any,
-        scoring: Any = None,
-        cv: Any = 3,
-        threshold: float | str | None = None,
-        variables: Any = None,
-        random_state: Any = None,
-        confirm_variables: bool = False,
-        *,
-        n_repeats: int | str = 10,
-        feature_groups: Any = None,
-        method: str = "shuffle",
-        within: Any = None,
-        period: Any = None,
-        asset: Any = None,
-        horizon: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.scoring = scoring
-        self.cv = cv
-        self.threshold = threshold
-        self.variables = variables
-        self.random_state = random_state
-        self.confirm_variables = confirm_variables
-        self.n_repeats = n_repeats
-        self.feature_groups = feature_groups
-        self.method = method
-        self.within = within
-        self.period = period
-        self.asset = asset
-        self.horizon = horizon
-        self.n_jobs = n_jobs
+    estimator: Any
+    scoring: Any = None
+    cv: Any = 3
+    threshold: float | str | None = None
+    variables: Any = None
+    random_state: Any = None
+    confirm_variables: bool = False
+    _: KW_ONLY
+    n_repeats: int | str = 10
+    feature_groups: Any = None
+    method: str = "shuffle"
+    within: Any = None
+    period: Any = None
+    asset: Any = None
+    horizon: int | None = None
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Measure each variable and decide which to drop."""
@@ -114,56 +97,65 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         labels = Labels(self.within, groups, self.period, self.asset, self.horizon)
         given = read_sample(X, y, sample_weight, labels)
         sample = given.with_columns(self._variables(given))
-        if isinstance(self.feature_groups, Mapping) and self.feature_groups:
-            named = chain(*read_features(given, [], self.feature_groups).values())
-            if outside := [name for name in named if name not in sample.table]:
-                raise BadInput(
-                    f"feature_groups names {listed(outside)}, which is not among the variables."
-                )
+        self._require_groups_among_variables(given, sample)
         features = read_features(sample, None, self.feature_groups)
-        n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
-        scoring = (
-            usual_score(n_classes, bool(sample.panel)) if self.scoring is None else self.scoring
-        )
-        intervals = self.threshold == "significant" or "auto"
-        options = Options(scoring, self.n_repeats, self.n_jobs, intervals=intervals)
-        plan = Plan(
-            Fitter(self.estimator, {}), self.cv, self.method, options, labels, self.random_state
-        )
-        result, kept, threshold = select(plan, sample, features, self.threshold)
-
-        frame, names = result.to_frame(), given.table.names
-        owner = {column: name for name, columns in features.items() for column in columns}
-        self.importance_, self.threshold_ = result, threshold
-        self.initial_model_performance_ = result.baseline_score
+        choice = select(self._plan(sample, labels), sample, features, self.threshold)
         self.variables_ = sample.table.names
-        drifts, spreads = frame["importance"].to_dict(), frame["spread"].to_dict()
-        self.performance_drifts_ = {name: drifts[owner[name]] for name in self.variables_}
-        self.performance_drifts_std_ = {name: spreads[owner[name]] for name in self.variables_}
-        self.features_to_drop_ = [name for name in self.variables_ if owner[name] not in kept]
-        self.feature_names_in_, self.n_features_in_ = Names(names), len(names)
-        self.feature_importances_ = np.array(
-            [max(0.0, self.performance_drifts_.get(name, 0)) for name in names]
-        )
-        self._labels = [names[j] for j in given.label_columns]
-        self._has_names = given.table.has_names
-        if not kept:
+        self._record(choice, features, given)
+        if not choice.kept:
             warnings.warn(
                 "No features were selected: none has a drop above the threshold.", stacklevel=2
             )
         return self
 
+    def _require_groups_among_variables(self, given: Sample, sample: Sample) -> None:
+        if isinstance(self.feature_groups, Mapping) and self.feature_groups:
+            named = features_by_column(read_features(given, [], self.feature_groups))
+            if outside := listed(name for name in named if name not in sample.table):
+                raise BadInput(f"feature_groups names {outside}, which is not among the variables.")
+
+    def _plan(self, sample: Sample, labels: Labels) -> Plan:
+        scoring = self.scoring
+        if scoring is None:
+            n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
+            scoring = usual_score(n_classes, bool(sample.panel))
+        intervals = True if self.threshold == "significant" else "auto"
+        options = Options(scoring, self.n_repeats, self.n_jobs, intervals=intervals)
+        fitter = Fitter(self.estimator, {})
+        return Plan(fitter, self.cv, self.method, options, labels, self.random_state)
+
+    def _record(self, choice: Choice, features: Features, given: Sample) -> None:
+        """Set the fitted attributes. Each column of a feature gets that feature's figures."""
+        self.importance_ = choice.result
+        self.threshold_ = choice.level
+        self.initial_model_performance_ = choice.result.baseline_score
+        owner = features_by_column(features)
+        frame = choice.result.to_frame()
+        drops, spreads = frame["importance"].to_dict(), frame["spread"].to_dict()
+        self.performance_drifts_ = {name: drops[owner[name]] for name in self.variables_}
+        self.performance_drifts_std_ = {name: spreads[owner[name]] for name in self.variables_}
+        self.features_to_drop_ = [
+            name for name in self.variables_ if owner[name] not in choice.kept
+        ]
+        names = given.table.names
+        self.feature_names_in_ = Names(names)
+        self.n_features_in_ = len(names)
+        self.feature_importances_ = np.array(
+            [max(0.0, self.performance_drifts_.get(name, 0)) for name in names]
+        )
+        self._labels = [names[j] for j in given.label_columns]
+        self._has_names = given.table.has_names
+
     def _variables(self, sample: Sample) -> list[int]:
+        """Return the positions of the columns to select among."""
         table = sample.table
         if self.variables is None:
             columns = [j for j, is_numeric in enumerate(table.numeric()) if is_numeric]
             columns = [j for j in columns if j not in sample.label_columns]
         else:
-            names = [
-                name
-                for name in as_names(self.variables)
-                if name in table or not self.confirm_variables
-            ]
+            names = as_names(self.variables)
+            if self.confirm_variables:
+                names = [name for name in names if name in table]
             columns = sorted({table.position(name, "variables") for name in names})
             if labels := [table.names[j] for j in columns if j in sample.label_columns]:
                 raise BadInput(f"variables names {listed(labels)}, which labels the rows.")
@@ -177,14 +169,13 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
     def transform(self, X: Any) -> Any:
         """Return X without the dropped columns and the labels, in the fitted column order."""
         check_is_fitted(self)
-        table, names = as_table(X, fewest_rows=0), self.get_feature_names_out()
+        table = as_table(X, fewest_rows=0)
+        names = self.get_feature_names_out()
         if self._has_names and table.has_names:
             needed = [name for name in self.feature_names_in_ if name not in self._labels]
             if lacking := [name for name in needed if name not in table]:
-                raise BadInput(
-                    f"X lacks {listed(lacking)}, which it had in fit. "
-                    f"{suggestion(lacking[0], table.names)}"
-                )
+                hint = suggestion(lacking[0], table.names)
+                raise BadInput(f"X lacks {listed(lacking)}, which it had in fit. {hint}")
             return table.select([table.position(name, "X") for name in names]).copy()
         if len(table.names) != self.n_features_in_:
             raise BadInput(
@@ -203,25 +194,25 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
     def get_feature_names_out(self, input_features: Any = None) -> list[Hashable]:
         """Return the names of the columns that `transform` keeps."""
-        kept, names = self.get_support(indices=True), list(self.feature_names_in_)
-        if input_features is not None:
-            if len(input_features) != len(names) or (
-                self._has_names and list(input_features) != names
-            ):
-                raise BadInput("input_features is not equal to feature_names_in_.")
-            names = list(input_features)
+        kept = self.get_support(indices=True)
+        fitted = list(self.feature_names_in_)
+        names = fitted if input_features is None else list(input_features)
+        if len(names) != len(fitted) or (self._has_names and names != fitted):
+            raise BadInput("input_features is not equal to feature_names_in_.")
         return [names[j] for j in kept]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore `Names`, which a pickle holds as a plain list."""
         super().__setstate__(state)
         if "feature_names_in_" in state:
             self.feature_names_in_ = Names(self.feature_names_in_)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = []  # An array comes back as a DataFrame.
         if hasattr(self.estimator, "__sklearn_tags__"):
             inner = get_tags(self.estimator).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+            tags.input_tags.sparse = inner.sparse
+            tags.input_tags.allow_nan = inner.allow_nan
         return tags
