@@ -2,22 +2,25 @@
 
 from importlib import import_module
 from numbers import Integral
-from typing import Any
+from types import ModuleType
+from typing import TypeGuard
 
 from shufflewise._utils.errors import BadInput, MissingExtra
 from shufflewise._utils.wording import quoted
 
 
-def require_whole(argument: str, value: Any, least: int) -> None:
-    if not is_whole(value) or value < least:
+def require_whole(argument: str, value: object, least: int) -> None:
+    if not (is_whole(value) and value >= least):
         raise BadInput(f"{argument} must be a whole number from {least}, not {quoted(value)}.")
 
 
-def is_whole(value: Any) -> bool:
+def is_whole(value: object) -> TypeGuard[int]:
+    """Return whether this is an integer, Python's or NumPy's, and not a boolean."""
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional package, or say which extra of ours brings it."""
     try:
         return import_module(module)
     except ImportError as error:

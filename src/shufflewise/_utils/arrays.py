@@ -10,4 +10,5 @@ Columns: TypeAlias = tuple[int, ...]
 
 
 def cut(total: int, size: int) -> list[slice]:
+    """Return slices of `size` that cover `range(total)`. The last may be shorter."""
     return [slice(first, min(first + size, total)) for first in range(0, total, size)]

@@ -44,11 +44,16 @@ class Note(str):
         return note
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        """Pickle as plain text, so that no user's pickle depends on this module."""
+        """Pickle as plain text, so that no user's pickle depends on this module.
+
+        A result pickles its notes' parts itself. Any other note loses them on the way from a
+        worker process, so make those that have advice or a kind in the caller's.
+        """
         return str, (str(self),)
 
 
 def as_note(text: str) -> Note:
+    """Return the text as a note. A plain string becomes a finding without advice."""
     return text if isinstance(text, Note) else Note(text)
 
 

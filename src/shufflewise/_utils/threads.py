@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 import joblib
 
-AHEAD = 8  # Jobs in hand for each thread: enough to keep it busy, and few results to hold.
+JOBS_AHEAD = 8
+"""Jobs in hand for each thread: enough to keep it busy, and few results to hold."""
 
 T = TypeVar("T")
 
@@ -23,12 +24,16 @@ allowed = ContextVar("threads", default=1)
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[None]:
-    """Allow the work inside every core, within `n_jobs` and OMP_NUM_THREADS."""
+    """Allow the work inside every core, within `n_jobs` and OMP_NUM_THREADS.
+
+    As in joblib, an `n_jobs` of -1 means every core, -2 all but one, and so on.
+    """
     cores = int(joblib.cpu_count())
-    if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]).isdigit():
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    if limit.isdigit():
         cores = min(cores, int(limit))
-    wanted = cores + 1 + n_jobs if n_jobs and n_jobs < 0 else n_jobs or cores
-    before = allowed.set(max(1, min(cores, wanted)))
+    n_jobs = n_jobs or -1
+    before = allowed.set(max(1, cores + 1 + n_jobs if n_jobs < 0 else min(cores, n_jobs)))
     try:
         yield
     finally:
@@ -66,6 +71,7 @@ def stoppable(work: Callable[..., T]) -> Iterator[Callable[..., T]]:
 
 
 def _work_for(caller: _Caller, work: Callable[..., T], *arguments: Any) -> T:
+    """Run `work` so that `stop_if_abandoned`, within it, looks to this caller."""
     before = _caller.set(caller)
     try:
         stop_if_abandoned()
@@ -82,18 +88,21 @@ def in_turn(work: Callable[..., T], jobs: Iterable[Any]) -> Generator[T, None, N
 
 
 def on_threads(work: Callable[..., T], jobs: Iterable[Any]) -> Generator[T, None, None]:
-    """Yield `work(*job)` for each job, in order. Closing the generator stops the work."""
-    jobs, n_threads = iter(jobs), allowed.get()
+    """Yield `work(*job)` for each job, in order. Closing the generator stops the work.
+
+    This does without joblib, which polls for results every 10 ms: long beside a whole job here.
+    """
+    n_threads = allowed.get()
+    jobs = iter(jobs)
     firsts = list(islice(jobs, min(2, n_threads)))
-    if len(firsts) < 2:
+    if len(firsts) < 2:  # One job, or one thread, needs no pool.
         yield from in_turn(work, chain(firsts, jobs))
         return
-    # Not joblib: it polls for results every 10 ms, which is long beside a whole job here.
     with ThreadPoolExecutor(n_threads) as pool, stoppable(work) as task:
         waiting: deque[Future[T]] = deque()
         for job in chain(firsts, jobs):
             waiting.append(pool.submit(task, *job))
-            if len(waiting) > AHEAD * n_threads:
+            if len(waiting) > JOBS_AHEAD * n_threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
@@ -102,7 +111,10 @@ def on_threads(work: Callable[..., T], jobs: Iterable[Any]) -> Generator[T, None
 def on_workers(
     work: Callable[..., T], jobs: Iterable[Any], n_jobs: int | None, prefer: str | None
 ) -> Generator[T, None, None]:
-    """The same on joblib's workers, for work that calls a model. It does not wait for that call."""
+    """Yield `work(*job)` for each job, in order, from joblib's workers.
+
+    This is for work that calls a model. Closing the generator does not wait for that call.
+    """
     from sklearn.utils.parallel import Parallel, delayed  # The command starts without it.
 
     with stoppable(work) as task:
@@ -111,5 +123,6 @@ def on_workers(
 
 
 def for_each(work: Callable[[slice], object], pieces: Iterable[slice]) -> None:
+    """Call `work` on each piece, on threads, for what it writes."""
     for _ in on_threads(work, zip(pieces)):
         pass

@@ -10,6 +10,7 @@ from shufflewise._utils.errors import BadInput
 
 
 def require_writable(path: Path) -> None:
+    """Refuse a path now, where `replacing` would fail on it after the work."""
     try:
         _draft_folder(path).cleanup()
     except OSError as error:
@@ -29,7 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _draft_folder(path: Path) -> TemporaryDirectory[str]:
-    """It lies beside the file, since only a move within one file system is all or nothing."""
+    """Make a folder beside the file: only a move within one file system is all or nothing."""
     if path.exists() and not path.is_file():
         raise BadInput(f"{path} cannot be written: it is not an ordinary file.")
     try:
