@@ -56,6 +56,26 @@ def test_many_features_show_the_largest():
         many.plot("over_time")
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"kind": "cluster"}, 'Did you mean "clusters"'), ({"top": 0}, "top must be")],
+)
+def test_bad_plot_options(result, options, message):
+    with pytest.raises(ValueError, match=message):
+        result.plot(**options)
+
+
+@pytest.mark.parametrize(("width", "n_figures", "n_axes"), [(7, 4, 1), (2, 0, 2)])
+def test_twins_get_figures_where_they_fit_and_else_a_colour_bar(result, width, n_figures, n_axes):
+    figure = Figure((width, 4))
+    assert len(result.plot("clusters", ax=figure.subplots()).texts) == n_figures
+    assert len(figure.axes) == n_axes
+
+
+def test_a_plot_draws_in_a_subfigure(result):
+    assert result.plot(ax=Figure().subfigures(1, 2)[0].subplots()).has_data()
+
+
 def test_names_stay_text_in_the_page_and_the_notebook(result):
     for html in (result.to_html(), result._repr_html_()):
         assert "<script>alert" not in html

@@ -28,6 +28,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import CONTAINERS
 
 import shufflewise as sw
+from shufflewise._selection import thresholds
 
 
 def selector(model=None, **options):
@@ -203,12 +204,25 @@ def test_a_pipeline_with_it_keeps_the_fast_engine(data):
         ({"threshold": "high"}, "threshold must be"),
         ({"threshold": np.nan}, "threshold must be"),
         ({"scoring": ["r2", "ic"]}, "one score"),
+        ({"scoring": lambda model, X, y: {"a": 0.0, "b": 1.0}}, "one score"),
+        ({"variables": ["a"], "feature_groups": {"ab": ["a", "b"]}}, '"b", which is not among'),
+        (
+            {"variables": ["a", "shop"], "asset": "shop", "period": np.arange(240) // 10},
+            "labels the rows",
+        ),
         ({"method": "drop"}, "method must be"),
     ],
 )
 def test_bad_options(data, options, message):
     with pytest.raises(ValueError, match=message):
-        selector(**options).fit(*data)
+        selector(**options).fit(data[0].assign(shop=np.arange(240) % 10), data[1])
+
+
+def test_a_note_says_when_not_all_columns_were_searched_for_twins(data, monkeypatch):
+    monkeypatch.setattr(thresholds, "MOST_COLUMNS", 3)
+    result = selector().fit(data[0].assign(twin=data[0].a), data[1]).importance_
+    assert "among the first 3 columns" in result.notes[0]
+    assert result.twins.empty
 
 
 def test_bad_data(data):
@@ -217,6 +231,8 @@ def test_bad_data(data):
         selector().transform(X)
     with pytest.raises(ValueError, match='X lacks "b"'):
         selector().fit(X, y).transform(X.drop(columns="b"))
+    with pytest.raises(ValueError, match="input_features is not equal"):
+        selector().fit(X, y).get_feature_names_out(list("dcba"))
     with pytest.raises(ValueError, match=r"needs intervals.*at least 30 rows"):
         selector(threshold="significant").fit(X[:20], y[:20])
     with pytest.raises(ValueError, match=r'In fold 2: scoring="roc_auc" is undefined'):
