@@ -67,6 +67,11 @@ def test_the_library_names_options_and_its_page_does_not(measure, advice, findin
     assert not PYTHON_OPTION.search(page)
 
 
+def test_a_bad_threshold_is_offered_the_commands_choices(file):
+    options = "--target", "y", "--out", file.with_name("kept.csv"), "--threshold", "high"
+    assert '--threshold must be a number, "mean" or' in error_of("select", file, *options)
+
+
 def test_a_copy_keeps_its_wording_for_the_page():
     result = uneven_classes()
     for other in (pickle.loads(pickle.dumps(result)), copy.deepcopy(result)):
@@ -99,6 +104,10 @@ def test_the_command_names_flags_and_its_page_does_not(tmp_path):
         ("--scoring r3", '--scoring "r3" is not'),
         ("--period month", "Pass --horizon"),
         ("--period month --asset ticker", "suggest --horizon 3"),
+        ("--method refit --engine linear", "so --engine must be"),
+        ("--within value", "(--within, --period)"),
+        ("--period month --asset ticker --horizon 30", "Use a larger --min-train"),
+        ("--period month --horizon 3 --min-train 99", "Error: Too few periods"),
         ("--period row", "Pass --order-by in place of --period"),
     ],
 )

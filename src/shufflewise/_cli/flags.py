@@ -9,6 +9,11 @@ AS_FLAGS = {
     r'(?<![\w"])n_repeats(?![\w"])': "--repeats",
     r"\bPass (asset|horizon)\b": r"Pass --\1",
     r"\bwith period or within\b": "with --period or --within",
+    r"\(within, period\)": "(--within, --period)",
+    r"\b(engine|threshold) must be\b": r"--\1 must be",
+    r"None \(the mean\)": '"mean"',
+    r"\bWalkForward with a larger min_train\b": "a larger --min-train",
+    r"^cv cannot split these rows: ": "",
 }
 """A name in quotes is the user's own, such as a column's, and is left alone."""
 
