@@ -1,6 +1,7 @@
 """The commands and their help. Slow imports wait until a command runs."""
 
 from collections.abc import Callable
+from dataclasses import Field, fields
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 import shufflewise
-from shufflewise._cli.request import Request
+from shufflewise._cli.request import Request, flag_of
 
 app = Typer(
     no_args_is_help=True,
@@ -18,11 +19,20 @@ app = Typer(
 )
 
 
+def _for_typer(field: Field[Any]) -> object:
+    """Return a field's type with its help. Naming a flag keeps Typer from adding a --no- twin."""
+    if field.name == "file":
+        kinds = "A CSV, TSV, Excel or Parquet file, or a folder of Parquet files."
+        return Annotated[Path, Argument(help=kinds, metavar="FILE")]
+    return Annotated[field.type, Option(flag_of(field.name), show_default=False, **field.metadata)]
+
+
 def _with_request(command: Callable[..., None]) -> None:
     """Register a command with the options of `Request`, followed by its own."""
     _, *own = signature(command).parameters.values()
     shared = signature(Request).parameters
-    every = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+    described = [shared[each.name].replace(annotation=_for_typer(each)) for each in fields(Request)]
+    every = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*described, *own)]
 
     def receive(**options: Any) -> None:
         request = Request(**{name: options.pop(name) for name in shared})

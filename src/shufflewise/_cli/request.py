@@ -1,10 +1,10 @@
 """The options that `run` and `select` share. This file must import nothing slow."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any, Literal
+# ruff: noqa: RUF009 - `_option` only makes a dataclass field.
 
-from typer import Argument, Option
+from dataclasses import MISSING, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
 
 from shufflewise._utils.errors import BadInput
 
@@ -17,118 +17,81 @@ def flag_of(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
-def _option(help: str, metavar: str | None = None, **limits: Any) -> Any:
-    return Option(help=help, metavar=metavar, show_default=False, **limits)
-
-
-def _switch(flag: str, help: str) -> Any:
-    """Return an option without a value. Naming its flag keeps Typer from adding a --no- twin."""
-    return Option(flag, help=help, show_default=False)
+def _option(help: str, metavar: str | None = None, default: Any = None, **limits: int) -> Any:
+    """Return a field that holds the arguments of its `typer.Option`."""
+    return field(default=default, metadata={"help": help, "metavar": metavar, **limits})
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for. Typer makes an option, with its help, of each field."""
+    """What the user asked for. Each field but the first is an option of the command."""
 
-    file: Annotated[
-        Path,
-        Argument(
-            help="A CSV, TSV, Excel or Parquet file, or a folder of Parquet files.", metavar="FILE"
-        ),
-    ]
-    target: Annotated[str, _option("The column to predict.", "COL")]
-    features: Annotated[
-        str | None, _option("The columns to use. Default: all but identifiers.", "A,B")
-    ] = None
-    drop: Annotated[str | None, _option("Columns to leave out.", "A,B")] = None
-    model: Annotated[
-        str,
-        _option(
-            "boosting (default), forest, linear, or a fitted LightGBM, XGBoost, CatBoost or "
-            "skops model.",
-            "NAME|FILE",
-        ),
-    ] = "boosting"
-    task: Annotated[
-        Literal["regression", "classification"] | None, _option("Default: judged from the target.")
-    ] = None
-    scoring: Annotated[
-        str | None,
-        _option("A scikit-learn score, or ic. Default: r2, ROC AUC, or ic for a panel.", "NAME"),
-    ] = None
-    repeats: Annotated[str, _option("Shuffles of each feature, or exact. Default: 10.", "N")] = "10"
-    method: Annotated[
-        Literal["shuffle", "refit"], _option("refit drops each feature and fits again.")
-    ] = "shuffle"
-    seed: Annotated[
-        int,
-        _option("For the folds, the model and the shuffles. Default: 0.", "N", min=0, max=MAX_SEED),
-    ] = 0
-    cv: Annotated[int | None, _option("The number of folds. Default: 5.", "N", min=2)] = None
-    order_by: Annotated[
-        str | None, _option("A time series: train on earlier rows by this column.", "COL")
-    ] = None
-    groups: Annotated[str | None, _option("Keep rows with the same label in one fold.", "COL")] = (
-        None
+    file: Path
+    target: str = _option("The column to predict.", "COL", default=MISSING)
+    features: str | None = _option("The columns to use. Default: all but identifiers.", "A,B")
+    drop: str | None = _option("Columns to leave out.", "A,B")
+    model: str = _option(
+        "boosting (default), forest, linear, or a fitted LightGBM, XGBoost, CatBoost or "
+        "skops model.",
+        "NAME|FILE",
+        default="boosting",
     )
-    together: Annotated[
-        list[str] | None,
-        _option("Shuffle columns as one. Repeat it, or say auto to group twins.", "NAME=A,B"),
-    ] = None
-    within: Annotated[
-        str | None, _option("Shuffle only among rows with the same label.", "COL")
-    ] = None
-    period: Annotated[
-        str | None, _option("A panel's date: walk forward, and shuffle and score by period.", "COL")
-    ] = None
-    asset: Annotated[str | None, _option("A panel's entity, such as the ticker.", "COL")] = None
-    horizon: Annotated[
-        int | None, _option("How many periods ahead the target reaches.", "N", min=1)
-    ] = None
-    rank: Annotated[
-        bool, _switch("--rank", "Turn a panel's numbers into ranks within each period.")
-    ] = False
-    min_train: Annotated[
-        int | None, _option("Periods before the first test. Default: a third.", "N", min=1)
-    ] = None
-    refit_every: Annotated[
-        int | None, _option("Periods between refits. Default: about ten refits.", "N", min=1)
-    ] = None
-    decimal: Annotated[
-        Literal[".", ","] | None, _option("The file's decimal mark, if it is unclear.")
-    ] = None
-    dates: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None,
-        _option("The order of day, month and year, if it is unclear."),
-    ] = None
-    encoding: Annotated[
-        str | None, _option("That of a text file, if it is not UTF-8, UTF-16 or cp1252.", "NAME")
-    ] = None
-    no_header: Annotated[
-        bool, _switch("--no-header", "The first row is data: name columns 1, 2 and so on.")
-    ] = False
-    missing: Annotated[
-        list[str] | None,
-        _option("A code for missing, or COL=VALUE for one column. Repeatable.", "VALUE"),
-    ] = None
-    categorical: Annotated[
-        str | None, _option("Columns to read as categories, whatever they hold.", "A,B")
-    ] = None
-    sheet: Annotated[
-        str | None, _option("The sheet of a workbook, if several have the target.", "NAME")
-    ] = None
-    engine: Annotated[
-        Literal["auto", "trees", "linear", "plain"], _option("Insist on an engine.")
-    ] = "auto"
-    allow_pickle: Annotated[
-        bool,
-        _switch(
-            "--allow-pickle", "Load a pickled --model. A pickle runs code, so only use your own."
-        ),
-    ] = False
-    scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None
-    json: Annotated[bool, _switch("--json", "Print JSON in place of the table.")] = False
-    report: Annotated[Path | None, _option("Also write a page with plots.", "PAGE.html")] = None
+    task: Literal["regression", "classification"] | None = _option(
+        "Default: judged from the target."
+    )
+    scoring: str | None = _option(
+        "A scikit-learn score, or ic. Default: r2, ROC AUC, or ic for a panel.", "NAME"
+    )
+    repeats: str = _option("Shuffles of each feature, or exact. Default: 10.", "N", default="10")
+    method: Literal["shuffle", "refit"] = _option(
+        "refit drops each feature and fits again.", default="shuffle"
+    )
+    seed: int = _option(
+        "For the folds, the model and the shuffles. Default: 0.",
+        "N",
+        default=0,
+        min=0,
+        max=MAX_SEED,
+    )
+    cv: int | None = _option("The number of folds. Default: 5.", "N", min=2)
+    order_by: str | None = _option("A time series: train on earlier rows by this column.", "COL")
+    groups: str | None = _option("Keep rows with the same label in one fold.", "COL")
+    together: list[str] | None = _option(
+        "Shuffle columns as one. Repeat it, or say auto to group twins.", "NAME=A,B"
+    )
+    within: str | None = _option("Shuffle only among rows with the same label.", "COL")
+    period: str | None = _option(
+        "A panel's date: walk forward, and shuffle and score by period.", "COL"
+    )
+    asset: str | None = _option("A panel's entity, such as the ticker.", "COL")
+    horizon: int | None = _option("How many periods ahead the target reaches.", "N", min=1)
+    rank: bool = _option("Turn a panel's numbers into ranks within each period.", default=False)
+    min_train: int | None = _option("Periods before the first test. Default: a third.", "N", min=1)
+    refit_every: int | None = _option(
+        "Periods between refits. Default: about ten refits.", "N", min=1
+    )
+    decimal: Literal[".", ","] | None = _option("The file's decimal mark, if it is unclear.")
+    dates: Literal["dmy", "mdy", "ymd"] | None = _option(
+        "The order of day, month and year, if it is unclear."
+    )
+    encoding: str | None = _option(
+        "That of a text file, if it is not UTF-8, UTF-16 or cp1252.", "NAME"
+    )
+    no_header: bool = _option("The first row is data: name columns 1, 2 and so on.", default=False)
+    missing: list[str] | None = _option(
+        "A code for missing, or COL=VALUE for one column. Repeatable.", "VALUE"
+    )
+    categorical: str | None = _option("Columns to read as categories, whatever they hold.", "A,B")
+    sheet: str | None = _option("The sheet of a workbook, if several have the target.", "NAME")
+    engine: Literal["auto", "trees", "linear", "plain"] = _option(
+        "Insist on an engine.", default="auto"
+    )
+    allow_pickle: bool = _option(
+        "Load a pickled --model. A pickle runs code, so only use your own.", default=False
+    )
+    scheduler: str | None = _option("Run on this Dask cluster.", "ADDRESS")
+    json: bool = _option("Print JSON in place of the table.", default=False)
+    report: Path | None = _option("Also write a page with plots.", "PAGE.html")
 
     def __post_init__(self) -> None:
         if not self.period and (flag := self._first_given("asset", "rank")):
