@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, StratifiedKFold
 
-from shufflewise._data.periods import order_periods, read_periods
+from shufflewise._data.periods import order_periods
 from shufflewise._folds.splits import Fold
+from shufflewise._folds.ties.timelines import times_of
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted, quoted
@@ -38,8 +39,7 @@ class FoldOptions:
 
 def periods_of(labels: dict[str, pd.Series]) -> Array:
     """Return each row's period, as the library will read it."""
-    assets = pd.factorize(labels["asset"])[0] if "asset" in labels else None
-    return read_periods(labels["period"], "--period", assets).places
+    return times_of(labels["period"], labels.get("asset"), "--period")
 
 
 @dataclass(frozen=True)

@@ -29,15 +29,24 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import counted, listed, quoted
 
-SERIAL = 0.25  # An autocorrelation of the target from which shuffled folds flatter a model.
-SLIGHT, BY_CHANCE = 0.1, 4  # An autocorrelation that needs no gap, and its standard errors.
-USUAL_HORIZONS = 24  # Two years of months.
-FEWEST_GROUPS = 20  # A column with fewer values is a category, whatever its name.
-LARGEST_GROUP = 1 / 3  # Of the rows. Ties that chain more together leave no fair folds.
+SERIAL = 0.25
+"""An autocorrelation of the target from which shuffled folds flatter a model."""
+SLIGHT = 0.1
+"""An autocorrelation too small to need a gap between training and test."""
+BY_CHANCE = 4
+"""Standard errors that an autocorrelation may reach by chance, at one of many lags."""
+USUAL_HORIZONS = 24
+"""Two years of months."""
+FEWEST_GROUPS = 20
+"""A column with fewer values is a category, whatever its name."""
+LARGEST_GROUP = 1 / 3
+"""Ties that chain a greater share of the rows together leave no fair folds."""
 
 
 @dataclass
 class Ties:
+    """What the folds must respect. The steps of `find_ties` add to it."""
+
     labels: dict[str, pd.Series]
     """Those of the options, and those found. Beside "order_by", "linked" stands for "groups"."""
     horizon: int = 1
@@ -45,6 +54,9 @@ class Ties:
     columns: list[Hashable] = field(default_factory=list)
     """The columns that became labels."""
     notes: list[str] = field(default_factory=list)
+
+    def note(self, finding: str, advice: str = "") -> None:
+        self.notes.append(Note(finding, advice))
 
 
 def find_ties(
@@ -61,39 +73,42 @@ def find_ties(
     ties = Ties(dict(labels), horizon or 1)
     features = [X[name] for name in inputs if not why_not_a_feature(X[name])]
     # From here on the rows are in an order that only their values decide.
-    in_file, order = y, np.argsort(row_hashes([*features, y]), kind="stable")
-    X, y, features = X.iloc[order], y.iloc[order], [each.iloc[order] for each in features]
-    copies = _copies(features, y)
+    order = np.argsort(row_hashes([*features, y]), kind="stable")
+    y_in_file = y
+    X = X.iloc[order]
+    y = y.iloc[order]
+    copies = _copies([each.iloc[order] for each in features], y)
     is_open = not labels.keys() & {"order_by", "groups"}
     repeating = [values for _, values in X.items() if is_open and _is_repeating_identifier(values)]
 
-    entity = None
-    if is_open:
-        entity = _look_for_time(ties, X, y, copies, repeating)
-    elif "order_by" in labels:
-        dates = labels["order_by"][y.index].dropna()
-        recurring = find_entity(dates, X.loc[dates.index])
-        times = _set_times(ties, dates, recurring)
-        if not horizon:
-            _set_horizon(ties, times, recurring, y[dates.index], "--horizon sets the gap.")
-        elif recurring is not None:
-            ties.horizon = span_of(times, positions_of(recurring) + 1, horizon)
-    repeating = [each for each in repeating if entity is None or each.name != entity.name]
+    if is_open and (entity := _look_for_time(ties, X, y, copies, repeating)) is not None:
+        repeating = [each for each in repeating if each.name != entity.name]
+    if "order_by" in labels:
+        _follow_given_time(ties, X, y, horizon)
     _keep_together(ties, y, copies, repeating)
 
-    if is_open and "order_by" not in ties.labels and _has_similar_neighbours(in_file, ties):
-        ties.notes.append(
-            Note(
-                "Neighbouring rows have similar targets. If their order is that of time, or they "
-                "belong together, shuffled folds flatter the model.",
-                "If so, pass --order-by or --groups.",
-            )
+    if is_open and "order_by" not in ties.labels and _has_similar_neighbours(y_in_file, ties):
+        ties.note(
+            "Neighbouring rows have similar targets. If their order is that of time, or they "
+            "belong together, shuffled folds flatter the model.",
+            "If so, pass --order-by or --groups.",
         )
     return ties
 
 
+def _follow_given_time(ties: Ties, X: pd.DataFrame, y: pd.Series, horizon: int | None) -> None:
+    """Settle the times and the gap for the user's --order-by."""
+    dates = ties.labels["order_by"][y.index].dropna()
+    entity = find_entity(dates, X.loc[dates.index])
+    times = _set_times(ties, dates, entity)
+    if not horizon:
+        _set_horizon(ties, times, entity, y[dates.index], "--horizon sets the gap.")
+    elif entity is not None:
+        ties.horizon = span_of(times, positions_of(entity) + 1, horizon)
+
+
 def _copies(features: list[pd.Series], y: pd.Series) -> pd.Series | None:
-    """A record that was entered twice may have two dates, so look without the dates first."""
+    """Return a label that copies share. A record entered twice may have two dates, or one."""
     undated = [values for values in features if kind_of(values) != "date"]
     labels = find_copies(undated, y)
     if labels is None and len(undated) < len(features):
@@ -108,6 +123,7 @@ def _is_repeating_identifier(values: pd.Series) -> bool:
 
 
 def _decides(identifier: pd.Series, y: pd.Series) -> bool:
+    """Whether all the rows with one identifier have the same target."""
     return bool(y.groupby(identifier, observed=True).nunique().max() == 1)
 
 
@@ -130,65 +146,65 @@ def _look_for_time(
 
     times = {name: each for name, each in timelines.items() if each.is_time}
     if not times:
-        if curves := [each for each in timelines.values() if each.evidence == Evidence.CURVE]:
-            ties.notes.append(
-                Note(
-                    f"The target moves with {listed(each.dates.name for each in curves)}, as it "
-                    "might with any feature.",
-                    "To ask about later dates than the model has seen, pass --order-by.",
-                )
+        curves = [each.dates.name for each in timelines.values() if each.evidence == Evidence.CURVE]
+        if curves:
+            ties.note(
+                f"The target moves with {listed(curves)}, as it might with any feature.",
+                "To ask about later dates than the model has seen, pass --order-by.",
             )
         return None
     name = max(times, key=lambda name: (times[name].evidence, times[name].shared))
     _follow(ties, times[name], X, y)
     ties.columns.append(name)
     if others := [each.dates.name for other, each in times.items() if other != name]:
-        ties.notes.append(f"The rows are also tied by {listed(others)}, but less clearly.")
+        ties.note(f"The rows are also tied by {listed(others)}, but less clearly.")
     return times[name].entity
 
 
 def _follow(ties: Ties, timeline: Timeline, X: pd.DataFrame, y: pd.Series) -> None:
+    """Make the folds follow a date that was found, and say how the user can take over."""
     dates = timeline.dates.dropna()
-    name, y = dates.name, y[dates.index]
+    name = dates.name
+    y = y[dates.index]
     entity = None if timeline.entity is None else X.loc[dates.index, timeline.entity.name]
     ties.labels["order_by"] = timeline.dates
     times = _set_times(ties, dates, entity)
     column = shlex.quote(str(name)) if name in X else "DATE"
     joining = "" if name in X else "join those columns into one, DATE, and "
-    position = len(ties.notes)
     advice = f"To set the gap yourself, {joining}pass --order-by {column} with --horizon."
     overlap = _set_horizon(ties, times, entity, y, advice)
-    if entity is None:
-        what = "The file is a time series"
-        if timeline.evidence == Evidence.SHARED:
-            what = "Rows of the same or nearby dates share their outcomes"
-        note = f"{what}, so the folds follow {quoted(name)}."
+    if entity is not None:
+        what = f"The file is a panel of {quoted(entity.name)}"
+    elif timeline.evidence == Evidence.SHARED:
+        what = "Rows of the same or nearby dates share their outcomes"
     else:
-        note = f"The file is a panel of {quoted(entity.name)}, so the folds follow {quoted(name)}."
-        if np.median(np.bincount(times)) >= FEWEST_ASSETS:
-            options = f"--period {column} {_panel_options(times, entity, y, overlap)}"
-            advice = f"To measure it as a panel, within each date, {joining}pass {options}"
-            note = Note(note, advice)
-    ties.notes.insert(position, note)
+        what = "The file is a time series"
+    as_panel = ""
+    if entity is not None and np.median(np.bincount(times)) >= FEWEST_ASSETS:
+        options = f"--period {column} {_panel_options(times, entity, y, overlap)}"
+        as_panel = f"To measure it as a panel, within each date, {joining}pass {options}"
+    ties.notes.insert(0, Note(f"{what}, so the folds follow {quoted(name)}.", as_panel))
     if n_undated := len(X) - len(dates):
-        ties.notes.append(f"Left out for having no {quoted(name)}: {counted(n_undated, 'row')}.")
+        ties.note(f"Left out for having no {quoted(name)}: {counted(n_undated, 'row')}.")
 
 
 def _set_times(ties: Ties, dates: pd.Series, entity: pd.Series | None) -> Array:
     """Return each row's position in time. Dates that are one period are replaced by it."""
     times = times_of(dates, entity)
     if times.max() + 1 < dates.nunique():
-        labels = ties.labels["order_by"]
-        ties.labels["order_by"] = pd.Series(times, dates.index, name=dates.name).reindex(
-            labels.index
-        )
+        rows = ties.labels["order_by"].index
+        ties.labels["order_by"] = pd.Series(times, dates.index, name=dates.name).reindex(rows)
     return times
 
 
 def _set_horizon(
     ties: Ties, times: Array, entity: pd.Series | None, y: pd.Series, advice: str
 ) -> Overlap:
-    """Leave a gap for as long as the targets seem to overlap, and say so."""
+    """Leave a gap for as long as the targets seem to overlap, and say so.
+
+    An unclear overlap counts up to a tenth of the times, or a third if that is a usual horizon.
+    A trend or a level resembles its past for longer, and no gap would help.
+    """
     entities = np.zeros_like(times) if entity is None else positions_of(entity) + 1
     overlaps = (
         find_overlap(times, entities, outcome, slight=SLIGHT, n_errors=BY_CHANCE)
@@ -196,7 +212,6 @@ def _set_horizon(
     )
     overlap = max(overlaps, key=lambda each: (each.is_clear and each.steps > 1, each.steps))
     n_times = int(times.max()) + 1
-    # A trend or a level resembles its past for very long, and no gap would help.
     if overlap.is_clear or overlap.steps <= max(n_times // 10, min(n_times // 3, USUAL_HORIZONS)):
         ties.horizon = overlap.steps
     if ties.horizon > 1:
@@ -208,14 +223,12 @@ def _set_horizon(
             )
         ties.horizon = span_of(times, entities, ties.horizon)
         gap = counted(ties.horizon - 1, "time")
-        ties.notes.append(Note(f"{found}, so training stops {gap} short of each test.", advice))
+        ties.note(f"{found}, so training stops {gap} short of each test.", advice)
     elif not overlap.is_clear:
-        ties.notes.append(
-            Note(
-                "The target resembles its past for long, and the data cannot tell whether that is "
-                "overlap, so training runs up to each test.",
-                advice,
-            )
+        ties.note(
+            "The target resembles its past for long, and the data cannot tell whether that is "
+            "overlap, so training runs up to each test.",
+            advice,
         )
     return overlap
 
@@ -225,7 +238,7 @@ def _panel_options(times: Array, entity: pd.Series, y: pd.Series, pooled: Overla
     assets = positions_of(entity)
     has_assets = not (entity.hasnans or pd.MultiIndex.from_arrays([times, assets]).has_duplicates)
     overlaps = [pooled, overlap_within_periods(times, assets, y)] if has_assets else [pooled]
-    options = [f"--asset {shlex.quote(str(entity.name))}"] * has_assets
+    options = [f"--asset {shlex.quote(str(entity.name))}"] if has_assets else []
     if (steps := max(each.steps if each.is_clear else 1 for each in overlaps)) > 1:
         options.append(f"--horizon {steps}")
     elif not overlaps[-1].is_clear:
@@ -239,35 +252,36 @@ def _keep_together(
     """Join the groups of the options, of identifiers and of copies, as far as folds remain."""
     is_in_time = "order_by" in ties.labels
     given = ties.labels.get("groups")
-    start = groups = np.arange(len(y)) if given is None else positions_of(given[y.index])
+    start = np.arange(len(y)) if given is None else positions_of(given[y.index])
+    groups = start
     largest = max(LARGEST_GROUP * len(y), np.bincount(groups).max())
     how = "kept on one side of each fold" if is_in_time else "kept in one fold"
     shared = []
     for identifier in repeating:
         is_tie = why_not_a_feature(identifier) or _decides(identifier, y)
-        if is_tie and np.bincount(joined := _joined(groups, identifier)).max() <= largest:
+        joined = _joined(groups, identifier) if is_tie else groups
+        if is_tie and np.bincount(joined).max() <= largest:
             groups = joined
             ties.columns.append(identifier.name)
-            ties.notes.append(f"Rows with the same {quoted(identifier.name)} were {how}.")
+            ties.note(f"Rows with the same {quoted(identifier.name)} were {how}.")
         else:
             shared.append(identifier.name)
     if copies is not None:
         count = counted(copies.duplicated().sum(), "row")
-        if np.bincount(joined := _joined(groups, copies)).max() <= largest:
+        joined = _joined(groups, copies)
+        if np.bincount(joined).max() <= largest:
             groups = joined
-            ties.notes.append(f"Copies of other rows, {how} with them: {count}.")
+            ties.note(f"Copies of other rows, {how} with them: {count}.")
         else:
-            ties.notes.append(
+            ties.note(
                 f"Copies tie too many rows together to be kept in one fold, so they may flatter "
                 f"the model: {count}."
             )
     if shared:
-        ties.notes.append(
-            Note(
-                f"The folds share values of {listed(shared)}, so the score is for ones that the "
-                "model has seen.",
-                "To ask about new ones, pass --groups.",
-            )
+        ties.note(
+            f"The folds share values of {listed(shared)}, so the score is for ones that the "
+            "model has seen.",
+            "To ask about new ones, pass --groups.",
         )
     if groups.max() < start.max():
         ties.labels["linked" if is_in_time else "groups"] = pd.Series(groups, y.index)
@@ -275,15 +289,16 @@ def _keep_together(
 
 def _joined(groups: Array, labels: pd.Series) -> Array:
     """Return groups in which rows that share a group or a label, even at a remove, are one."""
-    codes, n_groups = positions_of(labels), groups.max() + 1
-    ends = groups[codes >= 0], n_groups + codes[codes >= 0]
-    size = n_groups + codes.max() + 1
-    links = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
-    return np.asarray(sparse.csgraph.connected_components(links, directed=False)[1][groups])
+    codes = positions_of(labels)
+    nodes = groups.max() + 1 + codes  # In one graph, the labels are numbered after the groups.
+    edges = (groups[codes >= 0], nodes[codes >= 0])
+    graph = sparse.coo_array((np.ones(labels.count()), edges), shape=(nodes.max() + 1,) * 2)
+    _, component = sparse.csgraph.connected_components(graph, directed=False)
+    return np.asarray(component[groups])
 
 
 def _has_similar_neighbours(y: pd.Series, ties: Ties) -> bool:
-    """Only a note rests on this, since it goes by the file's order."""
+    """Whether the target follows the file's order. Only a note may rest on that order."""
     if "groups" in ties.labels:
         y = y[~ties.labels["groups"][y.index].duplicated()]
     return follows_its_neighbours(y.to_numpy(), SERIAL)

@@ -17,12 +17,23 @@ from shufflewise._files.columns import kind_of
 from shufflewise._utils.arrays import Array
 
 CLASSES_CHECKED = 5
-# Shares of the variance that a curve leaves, and of all of it. Less cannot flatter a score much.
-SLIGHT, NEGLIGIBLE = 0.02, 0.001
-ROUNDING = 1e-12  # Of the variance.
+"""The commonest classes decide most of a score, and each costs a test."""
+SLIGHT = 0.02
+"""A smaller share of the variance that a curve leaves cannot flatter a score much."""
+NEGLIGIBLE = 0.001
+"""Nor can a smaller share of all the variance."""
+ROUNDING = 1e-12
+"""The share of the variance below which a difference is only rounding."""
 NORMAL_KURTOSIS = 3
-RARE = 0.2  # With fewer rows than this off the commonest value, the F test is too bold.
-MOST_TURNS, TIMES_PER_TURN, TURNING_PLACES = 2, 12, 48
+"""With it, n normal misses count as about n degrees of freedom."""
+RARE = 0.2
+"""With a smaller share of the rows off the commonest value, the F test is too bold."""
+MOST_TURNS = 2
+"""An age seldom turns more often, while seasons and random walks do."""
+TIMES_PER_TURN = 12
+"""With fewer times for each turn, a curve would fit anything."""
+TURNING_PLACES = 48
+"""Every pair of places is tried, so they must be few."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +62,17 @@ def shared_part(times: Array, outcome: Array, false_alarms: float, beyond_curve:
     This is an analysis of variance over cells of neighbouring times, at several sizes of cell.
     With `beyond_curve`, what a curve with at most two turns explains does not count. Such a curve
     is how an age acts, even in steps, while shocks, seasons and random walks turn again and again.
+
+    For each size, with mean squares between and within the cells, the share is
+
+        (between - within) * degrees of freedom between / (n_rows * variance)
+
+    The result is the largest share whose F test, of `between / within`, is below `false_alarms`.
     """
-    n_rows, outcome = len(outcome), outcome - outcome.mean()
-    if not (variance := outcome.var()):
+    n_rows = len(outcome)
+    outcome = outcome - outcome.mean()
+    variance = outcome.var()
+    if not variance:
         return 0.0
     n_unusual = n_rows - np.unique(outcome, return_counts=True)[1].max()
     turns = _turns(times, outcome) if beyond_curve else None
@@ -75,9 +94,8 @@ def shared_part(times: Array, outcome: Array, false_alarms: float, beyond_curve:
             continue
         if turns:
             # Where the curve all but decides the outcome, few cells are free to miss it.
-            free_between = min(
-                free_between, NORMAL_KURTOSIS * misses.sum() ** 2 / (misses @ misses)
-            )
+            n_effective = NORMAL_KURTOSIS * misses.sum() ** 2 / (misses @ misses)
+            free_between = min(free_between, n_effective)
         chance = stats.f.sf(between / within, free_between, free_within)
         if n_unusual < RARE * n_rows:
             chance = max(chance, _chance_of_pairs(sizes, n_unusual, shared / variance))
@@ -87,17 +105,22 @@ def shared_part(times: Array, outcome: Array, false_alarms: float, beyond_curve:
 
 
 def _cells(times: Array) -> Iterator[Array]:
-    """Yield each time's cell, for cells of about 2, 4, 8 and more rows. No time is cut."""
+    """Yield each time's cell, for cells of about 2, 4, 8 and more rows. No time is cut.
+
+    The largest cells hold up to a third of the rows.
+    """
     sizes = np.bincount(times)
-    n_before, n_cells = np.cumsum(sizes) - sizes, 0
+    n_before = np.cumsum(sizes) - sizes
+    n_cells = 0
     for power in range(1, (len(times) // 3).bit_length()):
-        cells = np.unique(n_before >> power, return_inverse=True)[1]
+        _, cells = np.unique(n_before // 2**power, return_inverse=True)
         if cells[-1] + 1 != n_cells:
             n_cells = cells[-1] + 1
             yield cells
 
 
 def _cell_means(cells: Array, outcome: Array) -> tuple[Array, Array]:
+    """Return each cell's number of rows and its mean outcome."""
     sizes = np.bincount(cells)
     return sizes, np.bincount(cells, outcome) / sizes
 
@@ -108,9 +131,11 @@ def _curve(turns: Turns, cell_of_time: Array, means: Array, sizes: Array) -> Arr
     is_free = np.zeros(len(means), bool)
     is_free[cell_of_time[turns.is_near]] = True
     is_free[cuts[cuts == cell_of_time[turns.times - 1]]] = True
-    curve, rises = means.copy(), turns.rises_first
+    curve = means.copy()
+    rises = turns.rises_first
     for start, end in pairwise([0, *cuts, len(means)]):
-        if len(cells := start + np.flatnonzero(~is_free[start:end])):
+        cells = start + np.flatnonzero(~is_free[start:end])
+        if len(cells):
             curve[cells] = _monotone(means[cells], sizes[cells], rises)
         rises = not rises
     return curve
@@ -148,7 +173,12 @@ def _turns(times: Array, outcome: Array) -> Turns:
 
 
 def _chance_of_pairs(sizes: Array, n_unusual: int, share: float) -> float:
-    """Return how often so many pairs of rare rows would fall into one cell by chance."""
-    n_pairs, rate = sizes @ (sizes - 1) / 2, n_unusual / sizes.sum()
+    """Return how often so many pairs of rare rows would fall into one cell by chance.
+
+    Their number is Poisson with mean `pairs in a cell * rate**2`. A shared part of the variance
+    stands for `share * pairs in a cell * rate * (1 - rate)` more.
+    """
+    n_pairs = sizes @ (sizes - 1) / 2
+    rate = n_unusual / sizes.sum()
     expected = n_pairs * rate**2
     return float(stats.poisson.sf(expected + share * n_pairs * rate * (1 - rate) - 1, expected))

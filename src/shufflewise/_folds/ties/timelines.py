@@ -16,16 +16,26 @@ from shufflewise._folds.ties.sharing import outcomes_of, shared_part
 from shufflewise._inference.neighbours import follows_its_neighbours
 from shufflewise._utils.arrays import Array
 
-FALSE_ALARMS = 1e-6  # For each size of cell, that the target depends on a date at all.
-FALSE_ALARMS_BEYOND_CURVE = 1e-4  # Asked only after that, and the curve takes up chance as well.
-FALSE_ALARMS_IN_CALENDAR = 1e-3  # Folds in time do a calendar no harm, so it needs less proof.
-SERIAL = 0.1  # A smaller autocorrelation cannot flatter a score much.
-FEW_ODD = 0.02  # Of a calendar's steps, or of a panel's rows.
-SAME_SIZE = 0.9  # Of a calendar's dates have as many rows as the one before.
+FALSE_ALARMS = 1e-6
+"""For each size of cell, the chance of finding that the target depends on an idle date."""
+FALSE_ALARMS_BEYOND_CURVE = 1e-4
+"""This is asked only of a date that the target depends on, and the curve takes up chance too."""
+FALSE_ALARMS_IN_CALENDAR = 1e-3
+"""Folds in time do a calendar no harm, so it needs less proof."""
+SERIAL = 0.1
+"""A smaller autocorrelation cannot flatter a score much."""
+FEW_ODD = 0.02
+"""The share of a calendar's steps, or of a panel's rows, that may be slips."""
+SAME_SIZE = 0.9
+"""In a calendar, this share of the dates have as many rows as the one before."""
 FEWEST_STEPS = 20
-ROWS_PER_PANEL_DATE = 1.5  # With one row a date, any weekday would recur like an entity.
-RECURRING = 0.25  # Of a panel's rows are followed by the same entity's on the next date.
-MOSTLY_FILLED = 0.8  # Rows without a date must be left out of folds in time, so they must be few.
+"""Fewer values could recur from one date to the next by chance."""
+ROWS_PER_PANEL_DATE = 1.5
+"""With one row a date, any weekday would recur like an entity."""
+RECURRING = 0.25
+"""In a panel, this share of the rows are followed by the same entity's on the next date."""
+MOSTLY_FILLED = 0.8
+"""Rows without a date must be left out of folds in time, so they must be few."""
 OWN_YEAR = re.compile(r"(?i)\W*(year|yr|date|period|season)\W*")
 
 
@@ -40,10 +50,13 @@ class Evidence(IntEnum):
     CALENDAR = 3
     """It lays the rows out evenly, and neighbours have similar targets."""
     PANEL = 4
+    """The same entities recur from date to date."""
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """A date column, and the verdict on it."""
+
     dates: pd.Series
     evidence: Evidence
     shared: float = 0.0
@@ -64,11 +77,11 @@ def judge_dates(
     dates: pd.Series, X: pd.DataFrame, y: pd.Series, owners: Sequence[pd.Series]
 ) -> Timeline:
     """Judge by the rows of X. `owners` are identifiers, whose own date this one may be."""
-    rows = X.index[dates[X.index].notna()]
-    known, is_filled = dates[rows], len(rows) >= MOSTLY_FILLED * len(X)
+    known = dates[X.index].dropna()
+    is_filled = len(known) >= MOSTLY_FILLED * len(X)
     if known.nunique() < 2:
         return Timeline(dates, Evidence.NONE)
-    if is_filled and (entity := find_entity(known, X.loc[rows])) is not None:
+    if is_filled and (entity := find_entity(known, X.loc[known.index])) is not None:
         return Timeline(dates, Evidence.PANEL, entity=entity)
     if is_filled and _is_calendar(known):
         shared = _shared(known, y, FALSE_ALARMS_IN_CALENDAR, beyond_curve=False)
@@ -81,7 +94,8 @@ def judge_dates(
         by_owner = known.groupby(owner[known.index], observed=True)
         if by_owner.nunique().max() == 1:
             known = known[by_owner.cumcount() == 0]
-    if not (along := _shared(known, y, FALSE_ALARMS, beyond_curve=False)):
+    along = _shared(known, y, FALSE_ALARMS, beyond_curve=False)
+    if not along:
         return Timeline(dates, Evidence.NONE)
     can_be_time = is_filled and not _is_vintage(known)
     if can_be_time and (shared := _shared(known, y, FALSE_ALARMS_BEYOND_CURVE, beyond_curve=True)):
@@ -91,14 +105,12 @@ def judge_dates(
 
 def _shared(dates: pd.Series, y: pd.Series, false_alarms: float, beyond_curve: bool) -> float:
     times = positions_of(dates)
-    return max(
-        shared_part(times, outcome, false_alarms, beyond_curve)
-        for outcome in outcomes_of(y[dates.index])
-    )
+    outcomes = outcomes_of(y[dates.index])
+    return max(shared_part(times, outcome, false_alarms, beyond_curve) for outcome in outcomes)
 
 
 def _is_calendar(dates: pd.Series) -> bool:
-    """Dates drawn at random crowd together and leave holes. A calendar's only leave holes."""
+    """Whether dates are evenly laid out. A calendar may leave holes, but random dates crowd."""
     days, sizes = np.unique(as_days(dates), return_counts=True)
     steps = np.diff(days)
     is_even = np.mean(steps < np.median(steps) / 2) <= FEW_ODD
@@ -111,10 +123,10 @@ def _is_vintage(dates: pd.Series) -> bool:
     return is_yearly and not OWN_YEAR.fullmatch(str(dates.name))
 
 
-def times_of(labels: pd.Series, entity: pd.Series | None) -> Array:
+def times_of(labels: pd.Series, entity: pd.Series | None, flag: str = "--order-by") -> Array:
     """Return each row's position in time. A panel's labels may spell one period in several ways."""
     entities = None if entity is None else positions_of(entity)
-    return read_periods(labels, "--order-by", entities).places
+    return read_periods(labels, flag, entities).places
 
 
 def find_entity(labels: pd.Series, X: pd.DataFrame) -> pd.Series | None:
@@ -140,8 +152,10 @@ def find_entity(labels: pd.Series, X: pd.DataFrame) -> pd.Series | None:
 
 
 def _recurs(times: Array, entities: Array) -> bool:
+    """Whether entities come again at the next time often enough, and hardly ever at one time."""
     order = np.lexsort((times, entities))
     is_same = (np.diff(entities[order]) == 0) & (entities[order][1:] >= 0)
     steps = np.diff(times[order])[is_same]
-    n_next, n_twice = np.sum(steps == 1), np.sum(steps == 0)
-    return bool(n_next >= max(FEWEST_STEPS, RECURRING * len(times)) and n_twice <= FEW_ODD * n_next)
+    n_next = np.sum(steps == 1)
+    is_often = n_next >= max(FEWEST_STEPS, RECURRING * len(times))
+    return bool(is_often and np.sum(steps == 0) <= FEW_ODD * n_next)
