@@ -379,7 +379,7 @@ def test_the_models_go_by_the_order_of_levels_not_by_their_spelling(rng, model):
     y, predictions = rng.normal(size=9)[codes] + rng.normal(size=120), []
     for levels in ("abcdefgh", "aBcDeFgH"):
         X = pd.DataFrame({"level": pd.Categorical.from_codes(codes, list(levels))})
-        fitted = Recipe.for_table(model, X, False, 0).build(list(X)).fit(X, y)
+        fitted = Recipe(model, X, False, 0).build(list(X)).fit(X, y)
         predictions.append(np.column_stack([fitted[0].transform(X), fitted.predict(X)]))
     np.testing.assert_allclose(*predictions)
 

@@ -13,7 +13,6 @@ from shufflewise._cli.roles import Roles, assign_roles, codes_by_column
 from shufflewise._cli.saved_models import values as matching
 from shufflewise._cli.saved_models.forgotten_missing import require_settled_missing
 from shufflewise._cli.saved_models.model import SavedModel
-from shufflewise._cli.saved_models.trials import with_known_spelling
 from shufflewise._cli.saved_models.values import Translation, translation
 from shufflewise._cli.study import Study
 from shufflewise._cli.targets import MOST_CLASSES
@@ -97,7 +96,7 @@ def _with_target(
     if classes is None:
         return frame, len(labels)
     known = pd.Series(matching.class_of_each(labels, classes))
-    spelling = Translation.of(labels, known, _has_gaps(frame, name))  # A panel's latest rows may.
+    spelling = Translation(labels, known, _has_gaps(frame, name))  # A panel's latest rows may.
     return _translated(frame, name, spelling), known.nunique()
 
 
@@ -107,7 +106,7 @@ def _with_dates(frame: DaskFrame, name: str, order: str) -> DaskFrame:
         texts = _distinct(frame, name)
         dates = parse_dates(texts, order)
         if dates.notna().all():
-            return _translated(frame, name, Translation.of(texts, dates, adds_gap=True))
+            return _translated(frame, name, Translation(texts, dates, adds_gap=True))
     return frame
 
 
@@ -140,7 +139,7 @@ def _with_inputs(
     for name, wanted in inputs.items():
         if wanted.kind is Kind.HASHED:
             texts = _distinct(frame, name)
-            spelled = with_known_spelling(model, sample, called[name], texts, wanted)
+            spelled = model.with_known_spelling(sample, called[name], texts, wanted)
             frame = _translated(frame, name, translation(name, texts, spelled, has_gaps=False))
     if asks_missing:
         require_settled_missing(model, sample)
@@ -172,7 +171,7 @@ def _typed(texts: list[str], has_gaps: bool) -> Translation:
         values = values.str.lower() == "true"
     elif values.str.fullmatch(r"-?(?!0\d)\d+(\.\d+)?").all():
         values = pd.to_numeric(values)
-    return Translation.of(texts, values, has_gaps)
+    return Translation(texts, values, has_gaps)
 
 
 def _holds_text(frame: DaskFrame, name: str) -> bool:

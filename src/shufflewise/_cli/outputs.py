@@ -75,8 +75,5 @@ def described(result: Importance, study: Study) -> Importance:
         for word in sys.argv[1:]
     ]
     setup["command"] = shlex.join(["shufflewise", *words])
-    return replace(
-        result,
-        notes=[for_command(note) for note in (*study.notes, *result.notes)],
-        setup={name: printable(text) for name, text in setup.items()},
-    )
+    notes: list[str] = [for_command(note) for note in (*study.notes, *result.notes)]
+    return replace(result, notes=notes, setup={name: printable(setup[name]) for name in setup})

@@ -48,7 +48,7 @@ class Study:
 
     def recipe(self) -> Recipe:
         """Return the settings of the built-in model for this table."""
-        return Recipe.for_table(self.request.model, self.X, self.n_classes > 0, self.request.seed)
+        return Recipe(self.request.model, self.X, self.n_classes > 0, self.request.seed)
 
     def fold_chooser(self) -> FoldChooser:
         asked = self.request

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._files.columns import kind_of
-from shufflewise._files.numbers import EXACT_WHOLE
+from shufflewise._files.columns import EXACT_WHOLE, kind_of
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted, quoted
 

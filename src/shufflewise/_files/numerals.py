@@ -166,11 +166,13 @@ class Numerals:
     def first_stray(self, mark: str) -> int | None:
         return self._first_row(~self._is_number[mark] & ~self._is_gap)
 
-    def first_word(self) -> int | None:
-        return self._first_row(self._is_word)
-
-    def first_number(self) -> int | None:
-        return self._first_row(~self._is_word & ~self._is_gap)
+    def first_interruption(self) -> int | None:
+        """Return the first word, if the column holds numbers or at least starts with them."""
+        word = self._first_row(self._is_word)
+        number = self._first_row(~self._is_word & ~self._is_gap)
+        if word is None or number is None:
+            return None
+        return word if number < word or self.are_numbers else None
 
     def is_word(self, row: int) -> bool:
         return bool(self._is_word[self._shape_of_row[row]])

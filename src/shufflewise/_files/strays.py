@@ -44,7 +44,7 @@ def refuse_second_header(cells: Cells) -> None:
 
 def refuse_second_table(cells: Cells, columns: Mapping[str, Numerals]) -> None:
     """Look for a row without a number, whose words are out of place in two or more columns."""
-    interruptions = {name: _interruption(column) for name, column in columns.items()}
+    interruptions = {name: column.first_interruption() for name, column in columns.items()}
     for row in sorted({row for row in interruptions.values() if row is not None}):
         if not all(column.is_word(row) or column.is_gap(row) for column in columns.values()):
             continue
@@ -62,14 +62,6 @@ def refuse_second_table(cells: Cells, columns: Mapping[str, Numerals]) -> None:
         if not cells.sheet.has_header:
             what = "a header. Leave --no-header out"
         raise BadInput(f"{place.capitalize()} looks like {what}.")
-
-
-def _interruption(column: Numerals) -> int | None:
-    """Return the first word in a column that holds numbers, or at least starts with them."""
-    word, number = column.first_word(), column.first_number()
-    if word is None or number is None:
-        return None
-    return word if number < word or column.are_numbers else None
 
 
 def _is_out_of_place(written: LargeStringArray, row: int, is_among_numbers: bool) -> bool:

@@ -1,8 +1,6 @@
 """The command's own models. Each copes with categories and gaps, and has a fast engine."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -32,25 +30,17 @@ GLANCE = 100
 """A value that fills nearly all the rows is also the commonest of so many first ones."""
 
 
-@dataclass(frozen=True)
 class Recipe:
     """A model's settings. They are worked out once, and then serve any of the table's columns."""
 
-    name: str
-    is_classifier: bool
-    seed: int
-    levels: dict[Hashable, list[object]]
-    """By category column, in the column's own order, which no spelling changes."""
-    as_sets: set[Hashable]
-    """The categories that boosting splits into sets of levels. Others go by their codes."""
-    leaf_size: int
-
-    @classmethod
-    def for_table(cls, name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> Self:
-        categories = dict(X.select_dtypes("category").items())
-        levels = {column: _levels(values) for column, values in categories.items()}
-        as_sets = {column for column, values in categories.items() if _suits_sets(values)}
-        return cls(name, is_classifier, seed, levels, as_sets, _leaf_size(X))
+    def __init__(self, name: str, X: pd.DataFrame, is_classifier: bool, seed: int) -> None:
+        self.name = name
+        self.is_classifier = is_classifier
+        self.seed = seed
+        categories = X.select_dtypes("category")
+        self.levels = {column: _levels(values) for column, values in categories.items()}
+        self.as_sets = {column for column, values in categories.items() if _suits_sets(values)}
+        self.leaf_size = _leaf_size(X)
 
     def build(self, columns: Sequence[Hashable]) -> Pipeline:
         categories = [column for column in columns if column in self.levels]
@@ -93,12 +83,13 @@ class Recipe:
 
 
 def _levels(values: pd.Series) -> list[object]:
+    """Return a category's levels in the column's own order, which no spelling changes."""
     levels = list(values.cat.remove_unused_categories().cat.categories)
     return [*levels, np.nan] if values.hasnans else levels
 
 
 def _suits_sets(values: pd.Series) -> bool:
-    """Whether a category has several levels, and large enough ones to be split into sets."""
+    """Whether boosting should split a category into sets of levels, rather than by its codes."""
     return bool(values.nunique() > 2 and _level_size(values) >= SMALL_LEVEL)
 
 

@@ -25,7 +25,7 @@ def require_settled_missing(model: SavedModel, X: pd.DataFrame) -> None:
     }
     codes = {_possible_code(values, splits, j) for j, values in numbers.items()}
     for code in sorted(filter(None, codes)):
-        columns = {j: values for j, values in numbers.items() if (values == code).any()}
+        columns = {j: values for j, values in numbers.items() if code in values}
         if not _was_a_value(code, splits, columns) and _matters(model, X, code, columns):
             names = listed(X.columns[list(columns)], 3)
             raise BadInput(
@@ -33,7 +33,7 @@ def require_settled_missing(model: SavedModel, X: pd.DataFrame) -> None:
                 f"the model's file does not say. Pass --missing={code:.15g} if the model was "
                 "trained with that code, or --missing=nan if it had none."
             )
-    with_zeros = {j: values for j, values in numbers.items() if (values == 0).any()}
+    with_zeros = {j: values for j, values in numbers.items() if 0 in values}
     if _may_be_sparse(splits, with_zeros) and _matters(model, X, 0, with_zeros):
         raise BadInput(
             "The model may have been trained on a sparse matrix, whose zeros count as missing, and "

@@ -9,7 +9,6 @@ import pandas as pd
 from shufflewise._cli.saved_models import values as matching
 from shufflewise._cli.saved_models.forgotten_missing import require_settled_missing
 from shufflewise._cli.saved_models.model import SavedModel
-from shufflewise._cli.saved_models.trials import first_accepted, with_known_spelling
 from shufflewise._cli.study import Study
 from shufflewise._cli.targets import read_target
 from shufflewise._files.cells import Cells
@@ -37,7 +36,7 @@ def _as_target(study: Study, cells: Cells, classes: Array | None) -> tuple[pd.Se
     if kind_of(y) == "category":  # The reader joins spellings that the model may tell apart.
         y = cells.spellings(y.name)[y.index]
     labels = y.unique().tolist()
-    y = matching.Translation.of(labels, pd.Series(matching.class_of_each(labels, classes)))(y)
+    y = matching.Translation(labels, pd.Series(matching.class_of_each(labels, classes)))(y)
     _, n_classes = read_target(y.astype(str).astype("category"), task, is_panel)
     return y, n_classes
 
@@ -85,9 +84,9 @@ def _as_inputs(study: Study, cells: Cells, model: SavedModel) -> pd.DataFrame:
     X = pd.DataFrame(columns, copy=False)
     for name, wanted in inputs.items():
         if wanted.kind is Kind.HASHED:
-            spelled = with_known_spelling(model, X, called[name], distinct(name, wanted), wanted)
+            spelled = model.with_known_spelling(X, called[name], distinct(name, wanted), wanted)
             X[called[name]] = translated(name, spelled)
-    return first_accepted(model, X, other_forms)
+    return model.first_accepted(X, other_forms)
 
 
 def _forms(

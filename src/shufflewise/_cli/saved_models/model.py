@@ -1,19 +1,30 @@
-"""A model that the user fitted, and what it expects of a table's columns."""
+"""A saved model: what it says it expects, and what only its predictions can tell."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._cli.saved_models.values import takes_text
+from shufflewise._cli.saved_models.values import FLAGS, takes_text
 from shufflewise._models import expected_by
-from shufflewise._models.expected import name_key
+from shufflewise._models.expected import Input, name_key
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed
+
+ROWS_TRIED = 200
+"""Enough rows for a level that the model knows to change some prediction."""
+FLAG_SPELLINGS = (("0", "1"), ("False", "True"), ("false", "true"), ("FALSE", "TRUE"))
+STRANGER = "\0"
+"""A level that no model has seen."""
+
+Forms: TypeAlias = Mapping[str, Mapping[str, pd.Series]]
+"""Other forms that columns could take, by the name of the form and then of the column."""
 
 
 class SavedModel:
@@ -67,3 +78,49 @@ class SavedModel:
             raise BadInput(
                 f"The model cannot predict these rows. {type(error).__name__}: {reason}{hint}"
             ) from error
+
+    def with_known_spelling(
+        self, X: pd.DataFrame, name: str, written: list[str], wanted: Input
+    ) -> Input:
+        """For a model that kept only hashes, find how it spelled the flags or numbers in a column.
+
+        It answers alike for all levels that it never saw, so a spelling that it knows stands out.
+        """
+        spellings: list[Sequence[str]] = [written]
+        numbers = pd.to_numeric(pd.Series(written), errors="coerce")
+        if {text.strip().lower() for text in written} <= {*FLAGS, "0", "1"}:
+            spellings += FLAG_SPELLINGS
+        elif (numbers % 1 == 0).all():
+            spellings.append([str(int(number)) for number in numbers.unique()])
+        if all({*each} == {*written} for each in spellings):
+            return wanted
+        rows = X.sample(min(len(X), ROWS_TRIED), random_state=0)
+        unknown = self.outputs(rows.assign(**{name: STRANGER}))
+        for levels in spellings:
+            tried = rows.assign(**{name: np.resize(np.array(levels, object), len(rows))})
+            if not np.array_equal(self.outputs(tried), unknown):
+                return (
+                    wanted
+                    if levels is written
+                    else replace(wanted, levels=pd.Index(levels, object))
+                )
+        return wanted
+
+    def first_accepted(self, X: pd.DataFrame, forms: Forms) -> pd.DataFrame:
+        """Return X in the first form that the model can predict, or raise its objection to X.
+
+        The smallest changes come first: none, then one column, then all that can take one form.
+        """
+        singly = [{name: columns[name]} for columns in forms.values() for name in columns]
+        jointly = [columns for columns in forms.values() if len(columns) > 1]
+        objections = []
+        for changes in ({}, *singly, *jointly):
+            tried = X.copy(deep=False)
+            for name, values in changes.items():
+                tried[name] = values
+            try:
+                self.outputs(tried)
+                return tried
+            except BadInput as objection:
+                objections.append(str(objection))
+        raise BadInput(objections[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from itertools import compress
 from numbers import Real
@@ -13,9 +13,9 @@ import pandas as pd
 
 from shufflewise._cli import say
 from shufflewise._files.cells import NO_NUMBER
+from shufflewise._files.columns import EXACT_WHOLE
 from shufflewise._files.levels import level_key
 from shufflewise._files.missing_codes import as_number
-from shufflewise._files.numbers import EXACT_WHOLE
 from shufflewise._models.expected import Expected, Input, Kind
 from shufflewise._models.levels import UNSEEN, Key, as_levels, level_positions
 from shufflewise._utils.arrays import Array
@@ -100,23 +100,20 @@ def _has_words(values: Sequence[Any]) -> bool:
     return any(isinstance(_meaning(value), str) and not _is_gap(value) for value in values)
 
 
-@dataclass(frozen=True)
 class Translation:
-    """What each different value of a column becomes. Gaps become the last of `new`."""
+    """What each different value of a column becomes. Gaps become the last of `new`.
 
-    old: pd.Index
-    new: pd.Series
+    `adds_gap` appends a gap to `new`. Where none is needed, it would cost whole numbers their type.
+    """
+
+    def __init__(self, old: Sequence[Any], new: pd.Series, adds_gap: bool = False) -> None:
+        self.old = pd.Index(old, dtype=object)
+        self.new = new.reindex(range(len(new) + 1)) if adds_gap else new
 
     def __call__(self, column: pd.Series) -> pd.Series:
         codes, found = pd.factorize(column)
         places = np.append(self.old.get_indexer(pd.Index(found.tolist(), dtype=object)), -1)
         return self.new.take(places[codes]).set_axis(column.index).rename(column.name)
-
-    @classmethod
-    def of(cls, old: Sequence[Any], new: pd.Series, adds_gap: bool = False) -> "Translation":
-        """`adds_gap` lets gaps stay gaps. If not needed, it costs whole numbers their type."""
-        new = new.reindex(range(len(new) + 1)) if adds_gap else new
-        return cls(pd.Index(old, dtype=object), new)
 
 
 def translation(name: str, values: list[Any], wanted: Input, has_gaps: bool) -> Translation:
@@ -131,7 +128,7 @@ def translation(name: str, values: list[Any], wanted: Input, has_gaps: bool) -> 
     else:
         texts = [str(_whole_as_int(each)) for each in values]
         new = pd.Series([*texts, wanted.missing], dtype=object)
-    return Translation.of(values, new)
+    return Translation(values, new)
 
 
 def with_missing(numbers: pd.Series, wanted: Input) -> pd.Series:

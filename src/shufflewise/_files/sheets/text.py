@@ -55,15 +55,10 @@ def open_text(text: Text, target: str | None) -> Sheet:
             columns = _split(utf8, delimiter, max(width, stored_width), has_quotes)
     if columns is None or _needs_a_closer_look(columns, width, has_quotes):
         columns = _split(memoryview(squared(body(), width, delimiter)), delimiter, width, True)
-    return Sheet(
-        header,
-        _without_blank_rows(columns[:width]),
-        f"{text.encoding}, {DELIMITERS[delimiter]}",
-        place,
-        has_header=target is not None,
-        delimiter=delimiter,
-        encoding=text.encoding,
-    )
+    columns = _without_blank_rows(columns[:width])
+    form = f"{text.encoding}, {DELIMITERS[delimiter]}"
+    has_header = target is not None
+    return Sheet(header, columns, form, place, has_header, delimiter, text.encoding)
 
 
 def _header_place(rows: dict[str, list[list[str]]], target: str, text: Text) -> tuple[str, int]:

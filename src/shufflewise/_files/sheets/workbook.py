@@ -1,7 +1,6 @@
 """Excel workbooks, old and new."""
 
 import zipfile
-from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -23,7 +22,7 @@ def open_workbook(path: Path, target: str | None, page: str | None) -> Sheet:
     pages = _pages(path, page)
     page, first_row = _table_place(pages, target)
     values = pd.DataFrame(pages[page].to_python(False), dtype=object)[first_row:]
-    texts = pd.DataFrame([_as_texts(row) for row in values.to_numpy()], values.index, dtype=object)
+    texts = values.map(_as_text).astype(object)
     is_filled = texts.map(str.strip) != ""
     is_column = is_filled.any()
     if target is None:  # An empty column keeps its number, as in a text file.
@@ -68,7 +67,7 @@ def _pages(path: Path, page: str | None) -> dict[str, CalamineSheet]:
 def _table_place(pages: dict[str, CalamineSheet], target: str | None) -> tuple[str, int]:
     """Return the sheet that has the table, and the row that it starts in."""
     heads = {
-        name: [_as_texts(row) for row in each.to_python(False, HEAD_ROWS)]
+        name: [[*map(_as_text, row)] for row in each.to_python(False, HEAD_ROWS)]
         for name, each in pages.items()
     }
     if target is None:
@@ -80,10 +79,6 @@ def _table_place(pages: dict[str, CalamineSheet], target: str | None) -> tuple[s
     if len(found) > 1:
         raise BadInput(f"The sheets {listed(found)} all have the target. Choose one with --sheet.")
     return found.popitem()
-
-
-def _as_texts(cells: Iterable[object]) -> list[str]:
-    return [_as_text(cell) for cell in cells]
 
 
 def _as_text(cell: object) -> str:

@@ -144,7 +144,7 @@ def _look_for_time(
             is_new &= ~is_later.reindex(X.index, fill_value=False).to_numpy()
         timelines[name] = judge_dates(dates, X[is_new], y, repeating)
 
-    times = {name: each for name, each in timelines.items() if each.is_time}
+    times = {name: each for name, each in timelines.items() if each.evidence >= Evidence.SHARED}
     if not times:
         curves = [each.dates.name for each in timelines.values() if each.evidence == Evidence.CURVE]
         if curves:

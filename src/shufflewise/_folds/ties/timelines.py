@@ -63,10 +63,6 @@ class Timeline:
     """The share of the target's variance that nearby rows have in common."""
     entity: pd.Series | None = None
 
-    @property
-    def is_time(self) -> bool:
-        return self.evidence >= Evidence.SHARED
-
 
 def positions_of(values: pd.Series) -> Array:
     """Return each value's place among the distinct ones, or -1 if it is missing."""
