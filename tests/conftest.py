@@ -70,3 +70,20 @@ def saved(tmp_path_factory, monkeypatch):
         return "--target", "y", "--model", path, "--repeats", 1, "--allow-pickle"
 
     return save
+
+
+@pytest.fixture
+def sales():
+    """A small table with accents, quotes, delimiters and gaps in its cells."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "Städte": pd.Categorical(
+                rng.choice(["Zürich", "NA", "São Paulo; Sé", 'Le "Mans", FR'], 40)
+            ),
+            "price": (rng.random(40) * 9000 - 900).round(2),
+            "stock": rng.integers(1, 900_000, 40).astype(float),
+            "rate": np.where(np.arange(40) % 9, rng.integers(0, 1000, 40) / 1000, np.nan),
+            "Sales": rng.normal(size=40).round(2),
+        }
+    )

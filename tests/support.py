@@ -15,11 +15,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import xlsxwriter
 from scipy import signal, sparse
 from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
 
 from shufflewise._cli import main
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Habits, read_columns
+from shufflewise._files.sheets import open_sheet
 
 CONTAINERS = {
     "numpy": lambda X: X.to_numpy(copy=True),
@@ -235,3 +239,43 @@ SHUFFLED = {
     "few cohorts": event_log_maker(lambda rng, n: np.arange(n) ** 0.5, 6),
     "idle calendar": time_series_maker(lambda rng, n: np.zeros(n)),
 }
+
+
+def read_table(path, target="Sales", encoding=None, **habits):
+    sheet = open_sheet(path, target, encoding=encoding)
+    return read_columns(Cells(sheet), sheet.names, Habits(**habits))
+
+
+def assert_reads_as(path, expected, **options):
+    pd.testing.assert_frame_equal(
+        read_table(path, **options),
+        expected,
+        check_categorical=False,
+        check_exact=True,
+        check_like=True,
+    )
+
+
+def as_csv(frame, sep=",", **options):
+    return frame.to_csv(index=False, sep=sep, lineterminator="\n", **options)
+
+
+def with_formats(frame, **formats):
+    return frame.assign(
+        **{name: frame[name].map(each, na_action="ignore") for name, each in formats.items()}
+    )
+
+
+def in_german(number):
+    return f"{number:,}".removesuffix(".0").translate(str.maketrans(",.", ".,"))
+
+
+def write_workbook(path, pages):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, frame in pages.items():
+            page = book.add_worksheet(name)
+            page.write(0, 0, "A title")
+            for i, row in enumerate(
+                [list(frame), *frame.astype(object).where(frame.notna(), None).to_numpy()]
+            ):
+                page.write_row(i + 2, 1, row)
