@@ -96,8 +96,6 @@ def with_input(form, change):
         change(matrix)
         return matrix
 
-    if isinstance(form, Linear):
-        return type("Misread", (Linear,), {"encode": staticmethod(encode)})(**vars(form))
     return replace(form, encode=encode)
 
 
@@ -232,6 +230,6 @@ def test_nearly_every_misreading_that_matters_is_caught():
 
 def test_random_rows_alone_would_not_catch_them(monkeypatch):
     for chooser in ("unusual_rows", "surprising_rows"):
-        monkeypatch.setattr(checking, chooser, lambda *_: np.arange(1))
+        monkeypatch.setattr(checking, chooser, lambda *_, **__: np.arange(1))
     monkeypatch.setattr(checking, "FEWEST_RANDOM", 64)
     assert share_caught([0], n_each=6, names=["LightGBM"])[0] < 0.9

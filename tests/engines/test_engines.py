@@ -1,6 +1,7 @@
 """Each fast engine against the plain one, prediction by prediction."""
 
 import gc
+import sys
 import weakref
 from dataclasses import replace
 
@@ -24,12 +25,16 @@ from support import run_python
 
 import shufflewise as sw
 from shufflewise._data.table import as_table
-from shufflewise._engines.base import FastEngine
+from shufflewise._engines import builder_for, choose_engine
+from shufflewise._engines.fast import FastEngine
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.plain import PlainEngine
-from shufflewise._engines.trees import PathSums, tree_sums
+from shufflewise._engines.trees.blocks import BlockSums
+from shufflewise._engines.trees.paths import PathSums
 from shufflewise._models import linear, read_model
-from shufflewise._models.forms import LEAF, Linear
+from shufflewise._models.columns import Route
+from shufflewise._models.forms import LEAF
+from shufflewise._models.pipelines import unwrap
 from shufflewise._models.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings(
@@ -70,18 +75,18 @@ def gradient(kind=ensemble.GradientBoostingRegressor, **options):
 
 def assert_engines_agree(model, X, seed=0):
     """Every kernel that suits the model gives its predictions, and keeps its ties."""
-    table, predictor, form = as_table(X), Predictor(model), read_model(model)
+    table, predictor = as_table(X), Predictor(model)
+    builder = builder_for(Route(model, table, unwrap(model)))
+    form = builder.form
     responses = predictor.responses & set(form.head)
     rng, rows = np.random.default_rng(seed), np.arange(table.n_rows)
     donors = np.array([rng.permutation(rows) for _ in range(2)])
-    groups = ((0,), (1, len(table.names) - 1), *((j,) for j in range(2, len(table.names) - 1)))
+    features = ((0,), (1, len(table.names) - 1), *((j,) for j in range(2, len(table.names) - 1)))
     plain = PlainEngine(predictor, table, responses)
-    expected = plain.shuffled(groups, donors, rows)
-    matrix = form.encode(table)
-    kernels = [LinearSums(form, matrix)] if isinstance(form, Linear) else tree_sums(form, matrix)
-    for sums in kernels:
-        engine = FastEngine("fast", sums, form.head, responses, np.arange(matrix.shape[1]))
-        shuffled = engine.shuffled(groups, donors, rows)
+    expected = plain.shuffled(features, donors, rows)
+    for sums in builder.candidates():
+        engine = FastEngine(builder, sums, responses)
+        shuffled = engine.shuffled(features, donors, rows)
         for response in responses:
             pairs = [(engine.baseline, plain.baseline), (shuffled, expected)]
             for ours, theirs in ((a[response], b[response]) for a, b in pairs):
@@ -94,12 +99,12 @@ def assert_engines_agree(model, X, seed=0):
                     assert_array_equal(ours, theirs)
         # A row with the same values as another has the same sums, however it came by them.
         cells = pd.concat(
-            pd.DataFrame(dense(form.encode(as_table(table.shuffled(group, drawn, rows)))))
-            for group in groups
+            pd.DataFrame(dense(form.encode(as_table(table.shuffled(feature, drawn, rows)))))
+            for feature in features
             for drawn in donors
         )
         twins = cells.groupby(list(cells), dropna=False).ngroup().to_numpy()
-        found = pd.DataFrame(sums.shuffled(groups, donors, rows).reshape(len(cells), -1))
+        found = pd.DataFrame(sums.shuffled(features, donors, rows).reshape(len(cells), -1))
         assert (found.groupby(twins).nunique() == 1).all(axis=None)
 
 
@@ -378,6 +383,94 @@ def test_scores_that_turn_on_ties_are_those_of_the_plain_engine(model, engine):
     fast = sw.permutation_importance(model.fit(X, y), X, y, engine=engine, **options)
     for name, plain in sw.permutation_importance(model, X, y, engine="plain", **options).items():
         assert_allclose(fast[name].importances, plain.importances, atol=1e-14)
+
+
+def with_donors_only(model, wanted, offsets=None):
+    """Return an engine that scores 600 of 900 rows, and its table."""
+    rng = np.random.default_rng(1)
+    X, y = make_rows(rng, 900, gaps=False)
+    predictor = Predictor(model, offsets)
+    engine = choose_engine(wanted, predictor, as_table(X), {"predict"}, None, y[:600])
+    assert engine.name == wanted
+    return engine, X
+
+
+def assert_takes_donors_beyond(engine, X, predict):
+    """`predict` takes a table, and the positions of the scored rows that it stands for."""
+    rng, scored = np.random.default_rng(2), np.arange(600)
+    assert_allclose(engine.baseline["predict"], predict(X[:600], scored), atol=1e-5)
+    # All the rows, a tile of them, one repeat only, and one donor for all the rows.
+    shapes = [(scored, (3, 600)), (scored[70:600], (3, 530)), (scored, (1, 600)), (scored, (4, 1))]
+    features = ((0,), (1, 3))
+    for rows, shape in shapes:
+        donors = rng.integers(600, 900, shape)
+        found = engine.shuffled(features, donors, rows)["predict"]
+        for feature, by_repeat in zip(features, found, strict=True):
+            for drawn, ours in zip(donors, by_repeat, strict=True):
+                shuffled = X[rows]
+                shuffled[:, feature] = X[drawn][:, feature]
+                assert_allclose(ours, predict(shuffled, rows), atol=1e-5)
+    assert len(engine.donor_kinds((0,))) == 900
+
+
+@pytest.mark.parametrize(
+    ("model", "wanted", "kernel"),
+    [
+        (lm.Ridge(), "linear", LinearSums),
+        (make_pipeline(StandardScaler(), lm.Ridge()), "linear", LinearSums),
+        (light(), "trees", BlockSums),
+        (ensemble.RandomForestRegressor(3), "trees", PathSums),
+        (lm.Ridge(), "plain", None),
+    ],
+)
+def test_rows_beyond_the_target_are_only_donors(model, wanted, kernel):
+    model.fit(*make_rows(np.random.default_rng(0), 300, gaps=False))
+    engine, X = with_donors_only(model, wanted)
+    assert kernel is None or isinstance(engine._sums, kernel)
+    assert_takes_donors_beyond(engine, X, lambda X, rows: model.predict(X))
+    if wanted == "linear":
+        values, factors = engine.addends(((0,), (1, 2, 3)))
+        assert_allclose(np.diff(values @ factors), np.diff(model.predict(X)), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_offsets", [600, 900])
+@pytest.mark.parametrize("way", ["blocks", "paths", "plain"])
+@pytest.mark.parametrize("model", [light(), extreme()], ids=name_of)
+def test_a_row_keeps_its_offset_whoever_its_donor_is(model, way, n_offsets, monkeypatch):
+    monkeypatch.setattr("shufflewise._engines.trees.FEW_TREES", 99 if way == "paths" else 0)
+    model.fit(*make_rows(np.random.default_rng(0), 300, gaps=False))
+    offsets = np.random.default_rng(3).normal(size=(n_offsets, 1))
+    engine, X = with_donors_only(model, "plain" if way == "plain" else "trees", offsets)
+
+    def predict(X, rows):
+        if isinstance(model, xgb.XGBRegressor):
+            return model.predict(X, base_margin=offsets[rows])
+        return model.predict(X) + offsets[rows, 0]
+
+    assert_takes_donors_beyond(engine, X, predict)
+
+
+def test_all_the_rows_in_another_order(data):
+    X, y = data[0].to_numpy(), data[1].to_numpy()
+    model, rows = lm.Ridge().fit(X, y), np.arange(len(X))[::-1]
+    engine = choose_engine("linear", Predictor(model), as_table(X), {"predict"}, None, y)
+    found = engine.shuffled(((0,),), np.arange(len(X))[None], rows)["predict"]
+    assert_allclose(found[0, 0], model.predict(np.c_[X[:, 0], X[rows, 1:]]))
+
+
+def test_only_a_job_that_is_known_to_be_small_stays_off_the_kernels(data, monkeypatch):
+    monkeypatch.delitem(sys.modules, PathSums.__module__)
+    predictor, table = Predictor(light().fit(*data)), as_table(data[0])
+
+    def chosen(wanted, n_calls):
+        return choose_engine(wanted, predictor, table, {"predict"}, n_calls, data[1].to_numpy())
+
+    assert "too small" in chosen("auto", 20).reason
+    builder = builder_for(Route(predictor.estimator, table, unwrap(predictor.estimator)))
+    assert builder.is_repaid_by(10**6)
+    monkeypatch.undo()
+    monkeypatch.setattr(type(builder), "is_repaid_by", lambda *_: False)
+    assert [chosen("auto", None).name, chosen("trees", 20).name] == ["trees", "trees"]
 
 
 def test_a_subclass_is_not_taken_for_its_parent(data):

@@ -18,7 +18,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import Ridge
 
 import shufflewise as sw
-from shufflewise._engines.base import FastEngine
+from shufflewise._engines.fast import FastEngine
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._utils import threads as _threads
 
@@ -87,7 +87,6 @@ def test_exact_mode_in_batches_changes_nothing(data, monkeypatch):
 
 
 def test_a_forest_in_several_kernel_calls_keeps_its_sums(data, monkeypatch):
-    monkeypatch.setattr("shufflewise._engines.trees.MOST_LEAVES", 0)
     monkeypatch.setattr("shufflewise._engines.trees.paths.WALKS_PER_CALL", 1)
     model = RandomForestRegressor(5, random_state=0).fit(*data)
     assert_allclose(

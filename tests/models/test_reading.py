@@ -95,10 +95,10 @@ def test_xgboost_answers_for_a_level_that_it_never_saw(data):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(lightgbm, "_fields"), (lightgbm, "_encode"), (lightgbm, "expects"), (pipelines, "sources")],
+    [(lightgbm, "_fields"), (lightgbm, "_encode"), (lightgbm, "Expected"), (pipelines, "sources")],
 )
 def test_any_failure_to_read_leads_to_the_plain_engine(data, monkeypatch, module, name):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise RuntimeError("a new layout")
 
     model = make_pipeline(StandardScaler(), lgb.LGBMRegressor(n_estimators=5, verbose=-1))

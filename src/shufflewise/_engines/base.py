@@ -1,18 +1,20 @@
-"""The protocol that every engine keeps, and what the fast ones share."""
+"""What every engine offers to those who measure with it."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._models import heads
-from shufflewise._models.forms import Head
 from shufflewise._utils.arrays import Array, Columns
 
-Predictions: TypeAlias = dict[str, Any]
+Predictions: TypeAlias = dict[str, Array]
+"""For each response that was asked for, an array by row, or by row and output.
+
+The response "table" is for scorers that call the model themselves. In place of each vector of
+predictions, it has one `ShuffledTable`.
+"""
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,13 @@ class Traits:
     """What an engine costs, and how its work may be cut up and spread."""
 
     seconds_per_value: float
+    """Roughly what one row's prediction under one shuffle takes."""
     calls_model: bool = False
-    """Then it runs on joblib's workers, and takes one feature and all the rows at a time."""
+    """If so, it runs on joblib's workers, and takes one feature and all the rows at a time."""
     is_row_wise: bool = True
     """Whether it is known to predict each row by itself, with no code of the user's."""
     is_additive: bool = False
-    """Whether a prediction is a sum of one term for each column."""
+    """Whether a prediction is a sum of one term for each column. If so, it is `Additive`."""
     most_terms: int | None = None
     """A limit on rows times outputs times features, if it holds a term for each."""
     most_donated: int | None = None
@@ -33,6 +36,8 @@ class Traits:
 
 
 class Engine(Protocol):
+    """One model's predictions for one table, as it is and under any shuffle."""
+
     name: str
     reason: str
     """Why it is not a fast one, if it is not."""
@@ -40,86 +45,30 @@ class Engine(Protocol):
     """For the scored rows as they are. Any further rows of the table are only donors."""
     traits: Traits
 
-    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        """Predict by group, repeat and row.
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array, /) -> Predictions:
+        """Predict by feature, repeat and row.
 
-        In repeat r, row `rows[i]` takes the group's columns from row `donors[r, i]`. If
+        In repeat r, row `rows[i]` takes the feature's columns from row `donors[r, i]`. If
         `donors` has one column, all the rows take them from that donor.
         """
 
-    def donor_kinds(self, group: Columns) -> Array:
+    def donor_kinds(self, feature: Columns, /) -> Array:
         """Return a code for each row, shared by rows that the model cannot tell apart as donors."""
 
 
-class Sums(Protocol):
-    """The same as an engine, for the sums that a model's head turns into predictions."""
+class Addends(NamedTuple):
+    """Feature f adds `values[row, f] * factors[f]` to a row's prediction."""
 
-    baseline: Array
-    traits: Traits
-
-    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array: ...
-
-    def donor_kinds(self, group: Columns) -> Array: ...
+    values: Array
+    factors: Array
 
 
-class FastEngine:
-    """`owners` gives the table's column behind each column of the sums, as a pipeline maps them.
+@runtime_checkable
+class Additive(Protocol):
+    """What an engine also offers if its traits say that it is additive."""
 
-    `offsets`, by row and output, are added to the sums. They stay with their rows in a shuffle.
-    """
-
-    reason = ""
-
-    def __init__(
-        self,
-        name: str,
-        sums: Sums,
-        head: Head,
-        responses: Collection[str],
-        owners: Array,
-        offsets: Array | None = None,
-        n_scored: int | None = None,
-    ) -> None:
-        self.name, self._sums = name, sums
-        is_additive = sums.traits.is_additive and head.get("predict") is heads.flattened
-        self.traits = replace(sums.traits, is_additive=is_additive)
-        self._head = {response: head[response] for response in responses}
-        self._inner = cache(partial(_inner_groups, owners))
-        self._offsets = offsets
-        self.baseline = self._respond(sums.baseline[:n_scored], slice(None))
-
-    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        return self._respond(self._sums.shuffled(self._inner(groups), donors, rows), rows)
-
-    def donor_kinds(self, group: Columns) -> Array:
-        return self._sums.donor_kinds(self._inner((group,))[0])
-
-    def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
-        """If additive, return values by row and group, and factors that make them its terms."""
-        return self._sums.addends(self._inner(groups))  # type: ignore[attr-defined, no-any-return]
-
-    def _respond(self, sums: Array, rows: Array | slice) -> Predictions:
-        if self._offsets is not None:
-            sums = (sums + self._offsets[rows]).astype(sums.dtype, copy=False)
-        with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
-            return {response: respond(sums) for response, respond in self._head.items()}
-
-
-def _inner_groups(owners: Array, groups: tuple[Columns, ...]) -> tuple[Columns, ...]:
-    group_of = {column: number for number, group in enumerate(groups) for column in group}
-    inner: list[list[int]] = [[] for _ in groups]
-    for column in np.flatnonzero(np.isin(owners, list(group_of))).tolist():
-        inner[group_of[owners[column]]].append(column)
-    return tuple(map(tuple, inner))
-
-
-def grid_offset(bound: Any) -> Array:
-    """Return a number that, added and taken away again, rounds a term onto a common grid.
-
-    Terms on the grid whose sizes total at most `bound` add exactly, in any order. So two rows
-    that the model ties stay tied, however their sums were reached.
-    """
-    return np.asarray(np.ldexp(3.0, np.frexp(bound)[1]))
+    def addends(self, features: tuple[Columns, ...], /) -> Addends:
+        """Return the features' terms for every row of the table, donors included."""
 
 
 def joint_codes(columns: Iterable[Array], n_rows: int) -> Array:
@@ -129,9 +78,3 @@ def joint_codes(columns: Iterable[Array], n_rows: int) -> Array:
         own, distinct = pd.factorize(values, sort=values.dtype.kind != "O", use_na_sentinel=False)
         codes = pd.factorize(codes * len(distinct) + own)[0] if codes.any() else own
     return codes
-
-
-def flatten(groups: tuple[Columns, ...]) -> tuple[Array, Array]:
-    """Return the columns of all the groups in turn, and the group of each."""
-    columns = np.array([j for group in groups for j in group], np.intp)
-    return columns, np.repeat(np.arange(len(groups)), [len(group) for group in groups])

@@ -1,7 +1,7 @@
 """Trust, then verify: a fast engine must first give the model's own predictions on some rows."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,27 @@ from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import BadInput
 
-# A check asks the model about this many random rows, or about one for each so many cells of the
-# table if that is more. The plain engine would ask about five thousand times as many.
-FEWEST_RANDOM, CELLS_PER_RANDOM, MOST_RANDOM = 384, 2**12, 2**12
-MOST_SETS = 32  # Of columns in one partition, so that the sets of both fit into 64 bits.
-ROWS_COMPARED = 256  # For a model of the user's own, among which it may rank or centre.
+FEWEST_RANDOM = 384
+CELLS_PER_RANDOM = 2**12
+MOST_RANDOM = 2**12
+"""A check asks the model about one random row for each so many cells of the table, within these
+limits. The plain engine would ask about five thousand times as many."""
+MOST_SETS = 32
+"""The sets of columns in one grouping, so that those of both fit into 64 bits."""
+ROWS_COMPARED = 256
+"""A model of the user's own that ranks or centres its input shows it among so many rows."""
+ROWS_FOR_SPREAD = 1000
+"""So many predictions give their typical spread closely enough."""
+
+
+class _Questions(NamedTuple):
+    """Rows to ask the model about, and the engine's answers."""
+
+    rows: Array
+    donors: Array
+    bits: Array
+    """The set of columns that each row takes from its donor."""
+    answers: Predictions
 
 
 class Check:
@@ -28,32 +44,39 @@ class Check:
     """
 
     def __init__(
-        self, predictor: Predictor, table: Table, target: Array | None, responses: Collection[str]
+        self, predictor: Predictor, table: Table, target: Array, responses: Collection[str]
     ) -> None:
-        self._predictor, self._table, self._target = predictor, table, target
-        self._responses, self._stream = sorted(responses), np.random.default_rng(0)
+        self._predictor = predictor
+        self._table = table
+        self._target = target
+        self.responses = sorted(responses)
+        """Labels can agree where the numbers behind them do not, so those are checked too."""
+        if predictor.classes is not None and set(responses) <= {"class", "predict"}:
+            numbers = sorted({"decision_function", "predict_proba"} & predictor.responses)
+            self.responses += numbers[:1]
+        self._stream = np.random.default_rng(0)
         size = np.clip(table.n_rows * table.width // CELLS_PER_RANDOM, FEWEST_RANDOM, MOST_RANDOM)
         self._random = self._stream.choice(table.n_rows, min(size, table.n_rows), replace=False)
-        self._unusual = unusual_rows(table, self._random, size // 4)
+        self._unusual = unusual_rows(table, self._random, most=size // 4)
         self._n_surprising = size // 6
-        self._partitions = _crossed_partitions(len(table.names), self._stream)
+        self._groupings = _crossed_sets(len(table.names), self._stream)
 
     def is_passed_by(self, engine: Engine, non_finite: Array) -> bool:
-        """`non_finite` are rows in which the engine meets NaN or infinity."""
-        finest = max(self._responses, key=lambda each: engine.baseline[each].dtype.kind == "f")
-        surprising = surprising_rows(
-            engine.baseline[finest], self._target, self._predictor.classes, self._n_surprising
-        )
+        """Ask the model once for each response. `non_finite` are further rows to ask about."""
+        baseline = engine.baseline
+        finest = max(self.responses, key=lambda response: baseline[response].dtype.kind == "f")
+        classes = self._predictor.classes
+        surprising = surprising_rows(baseline[finest], self._target, classes, self._n_surprising)
         suspects = np.unique(np.concatenate([self._unusual, surprising, non_finite]))
         others = np.setdiff1d(self._random, suspects)
-        unmoved = {response: engine.baseline[response][suspects] for response in self._responses}
+        unmoved = {response: baseline[response][suspects] for response in self.responses}
         questions = [_Questions(suspects, suspects, np.zeros(len(suspects), np.uint64), unmoved)]
         column_bits = np.zeros(len(self._table.names), np.uint64)
-        for number, sets in enumerate(self._partitions):
-            bits = np.uint64(1) << np.arange(len(sets), dtype=np.uint64) + number * MOST_SETS
+        for number, sets in enumerate(self._groupings):
+            bits = np.uint64(1) << (np.arange(len(sets), dtype=np.uint64) + number * MOST_SETS)
             for columns, bit in zip(sets, bits, strict=True):
                 column_bits[list(columns)] |= bit
-            rows = np.append(suspects, others[number :: len(self._partitions)])
+            rows = np.append(suspects, others[number :: len(self._groupings)])
             questions.append(self._with_a_set_moved(engine, finest, rows, sets, bits))
         blend = Blend(
             np.concatenate([each.rows for each in questions]),
@@ -61,41 +84,29 @@ class Check:
             np.concatenate([each.bits for each in questions]),
             column_bits,
         )
-        return all(
-            _close(
-                np.concatenate([each.answers[response] for each in questions]),
-                self._predictor.respond(response, self._table.blended(blend)),
-            )
-            for response in self._responses
-        )
+        for response in self.responses:
+            ours = np.concatenate([each.answers[response] for each in questions])
+            if not _close(ours, self._predictor.respond(response, self._table.blended(blend))):
+                return False
+        return True
 
     def _with_a_set_moved(
         self, engine: Engine, finest: str, rows: Array, sets: tuple[Columns, ...], bits: Array
-    ) -> "_Questions":
+    ) -> _Questions:
         """Move in each row the set that changes it most, or in every fourth row any set."""
-        donors, places = self._stream.permutation(rows), np.arange(len(rows))
+        donors = self._stream.permutation(rows)
         shuffled = engine.shuffled(sets, donors[None], rows)
-        before, after = engine.baseline[finest][rows], shuffled[finest][:, 0]
+        before = engine.baseline[finest][rows]
+        after = shuffled[finest][:, 0]
         change = abs(after - before) if before.dtype.kind == "f" else after != before
         chosen = change.reshape(len(sets), len(rows), -1).max(axis=2).argmax(axis=0)
         chosen[::4] = self._stream.integers(len(sets), size=len(chosen[::4]))
-        answers = {response: shuffled[response][chosen, 0, places] for response in self._responses}
+        answers = {name: each[chosen, 0, np.arange(len(rows))] for name, each in shuffled.items()}
         return _Questions(rows, donors, bits[chosen], answers)
 
 
-@dataclass(frozen=True)
-class _Questions:
-    """Rows to ask the model about, and the engine's answers."""
-
-    rows: Array
-    donors: Array
-    bits: Array
-    """The set of columns that each row takes from its donor."""
-    answers: Predictions
-
-
-def _crossed_partitions(n_columns: int, stream: np.random.Generator) -> list[tuple[Columns, ...]]:
-    """Lay the columns out in a square, and return its rows and its columns as sets.
+def _crossed_sets(n_columns: int, stream: np.random.Generator) -> list[tuple[Columns, ...]]:
+    """Lay the columns out in a square, and group them once by its rows and once by its columns.
 
     Any two columns then move apart in one of the two, up to a thousand columns, so a reading that
     confuses them is caught.
@@ -109,7 +120,13 @@ def _crossed_partitions(n_columns: int, stream: np.random.Generator) -> list[tup
 
 
 def require_row_wise(predictor: Predictor, table: Table, responses: Collection[str]) -> None:
-    """Refuse a model that ranks or centres within its input, for work that cuts the table up."""
+    """Refuse a model that ranks or centres within its input, for work that cuts the table up.
+
+    An eighth of some rows are predicted `among` the rest, then so `again`, and then `alone`. A
+    model may be random, and a network rounds differently in batches of another size. So it allows
+
+        mean|alone - among| <= 10 mean|again - among| + std(among) / 100 + mean|among| / 1e6
+    """
     if is_library_made(predictor.estimator):
         return
     rows = np.arange(min(table.n_rows, ROWS_COMPARED))
@@ -119,7 +136,6 @@ def require_row_wise(predictor: Predictor, table: Table, responses: Collection[s
             predictor.respond(response, table.shuffled((), some, some))[few].astype(np.float64)
             for some in (rows, rows, few)
         )
-        # A model may be random, and a network rounds differently in batches of another size.
         noise = 10 * abs(again - among).mean() + 1e-2 * among.std() + 1e-6 * abs(among).mean()
         if abs(alone - among).mean() > noise:
             raise BadInput(
@@ -130,20 +146,27 @@ def require_row_wise(predictor: Predictor, table: Table, responses: Collection[s
 
 
 def spread_of(predictions: Array) -> Array:
-    """Return how far each prediction is from the others, on a scale that outliers do not set."""
-    distinct = np.unique(predictions[:: 1 + len(predictions) // 1000]).astype(np.float64)
+    """Return how far each prediction is from the others, on a scale that outliers do not set.
+
+    spread = max(|prediction - median|, median absolute deviation), over the distinct predictions.
+    """
+    distinct = np.unique(predictions[:: 1 + len(predictions) // ROWS_FOR_SPREAD]).astype(np.float64)
     middle = np.median(distinct)
     return np.asarray(np.maximum(abs(predictions - middle), np.median(abs(distinct - middle))))
 
 
 def _close(ours: Array, theirs: Array) -> bool:
-    """Allow rounding that is small beside the differences between rows, which scores rest on."""
+    """Allow rounding that is small beside the differences between rows, which scores rest on.
+
+    A sum over thousands of trees may be off by 2000 eps of the spread, and doubles are allowed at
+    least 1e-9 of it. On top come a prediction's own last bits, which are all that a probability
+    near 1 has to differ by.
+    """
     if ours.shape != theirs.shape or theirs.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     if not np.isfinite(theirs).all():
         return False
     precision = np.finfo(theirs.dtype).eps
-    # A probability near 1 has only its last bits to differ by.
     last_bits = 4 * precision * np.minimum(abs(theirs), 1) + 4e-15 * abs(theirs)
     allowed = max(2000 * precision, 1e-9) * spread_of(theirs) + last_bits
     return bool((abs(ours - theirs) <= allowed).all())

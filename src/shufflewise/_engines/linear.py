@@ -1,122 +1,134 @@
 """Linear sums under a shuffle: take out the row's own term, and put in its donor's."""
 
 from threading import Lock
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from shufflewise._engines.base import Traits, flatten, grid_offset, joint_codes
-from shufflewise._engines.matrices import Piecemeal, gather, pieces
-from shufflewise._models.forms import Linear
+from shufflewise._engines.base import Addends, Traits, joint_codes
+from shufflewise._engines.fast import Builder, Sums, flatten, on_grid
+from shufflewise._engines.matrices import gather, narrowed, numeric_input, pieces
+from shufflewise._models.forms import Linear, Matrix
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
 from shufflewise._utils.threads import allowed, for_each, threads
 
-FEW_GROUPS = 64  # Up to here a dense product is the faster, and takes little room.
+FEW_FEATURES = 64
+"""For up to so many features, a dense product adds up their columns faster than a sparse one."""
+ARRAYS_AT_ONCE = 4
+"""Making a piece's terms keeps about so many arrays of its size in the processor's cache."""
+
+
+class LinearBuilder(Builder[Linear]):
+    name = "linear"
+
+    def candidates(self) -> list[Sums]:
+        table = self.route.table
+        is_view = table.is_one_array and not self.route.inner.steps
+        matrix = self.encode(table) if is_view else numeric_input(table, self.encode)
+        return [LinearSums(self.form, matrix)]
 
 
 class LinearSums:
-    traits = Traits(seconds_per_value=5e-9, is_additive=True, most_terms=2**24)
+    """shuffled sum = sum - the feature's term in the row + its term in the donor"""
 
-    def __init__(self, model: Linear, matrix: Any) -> None:
+    traits = Traits(seconds_per_value=5e-9, is_additive=True, most_terms=2**24)
+    non_finite_rows: Array = np.empty(0, np.intp)
+
+    def __init__(self, model: Linear, matrix: Matrix) -> None:
         n_columns = matrix.shape[1]
         if n_columns != len(model.coef):
             raise Unsupported(f"it was trained on {len(model.coef)} columns, but X has {n_columns}")
-        self._matrix, self._coef = matrix, model.coef.astype(np.float64)
-        self._dtype = np.result_type(matrix.dtype, model.coef.dtype)
-        self._n_threads = allowed.get()
+        self._matrix = matrix
+        self._coef = model.coef.astype(np.float64)
         parts = [slice(None)] if sparse.issparse(matrix) else pieces(matrix)
+        largest = np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in parts])
         # A shuffle puts together parts of two rows.
-        bound = 2 * np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in parts])
-        if not np.isfinite(bound):
+        self._bound = 2 * largest + abs(model.intercept).max()
+        if not np.isfinite(self._bound):
             raise Unsupported("X has missing or infinite values")
-        self._offset = grid_offset(bound + abs(model.intercept).max())
         self._sums = self._terms((tuple(range(n_columns)),))[..., 0]
-        self._sums += self._on_grid(model.intercept.copy())[:, None]
-        self.baseline = self._sums.T.astype(self._dtype)
+        self._sums += on_grid(model.intercept.astype(np.float64), self._bound)[:, None]
+        self.baseline = self._sums.T.astype(np.result_type(matrix.dtype, model.coef.dtype))
+        self._n_threads = allowed.get()
         self._latest: dict[tuple[Columns, ...], Array] = {}
         self._lock = Lock()
 
-    def _on_grid(self, terms: Array) -> Array:
-        terms += self._offset
-        terms -= self._offset
-        return terms
-
-    def _terms(self, groups: tuple[Columns, ...], some: Array | None = None) -> Array:
-        """Return what each group adds to the sums, by output, row and group."""
-        matrix = self._matrix if some is None else self._matrix[some]
-        columns, owners = flatten(groups)
-        n_rows, is_single = matrix.shape[0], np.array_equal(owners, range(len(groups)))
-        terms = np.empty((self._coef.shape[1], n_rows, len(groups)))
+    def _terms(self, features: tuple[Columns, ...], only_rows: Array | None = None) -> Array:
+        """Return what each feature adds to the sums, by output, row and feature."""
+        matrix = self._matrix if only_rows is None else self._matrix[only_rows]
+        columns, feature_of = flatten(features)
+        coefs = self._coef[columns].T
+        terms = np.empty((len(coefs), matrix.shape[0], len(features)))
         if sparse.issparse(matrix):
             entries = matrix[:, columns].tocoo()
-            cells = entries.row.astype(np.intp) * len(groups) + owners[entries.col]
-            for out, coef in zip(terms, self._coef[columns].T, strict=True):
-                each = self._on_grid(entries.data * coef[entries.col])
-                out[:] = np.bincount(cells, each, out.size).reshape(out.shape)
+            cells = entries.row.astype(np.intp) * len(features) + feature_of[entries.col]
+            for out, coef in zip(terms, coefs, strict=True):
+                products = on_grid(entries.data * coef[entries.col], self._bound)
+                out[:] = np.bincount(cells, products, out.size).reshape(out.shape)
             return terms
-        membership = None if is_single else _membership(owners, len(groups))
-        matrix, places = (
-            matrix.narrowed(columns) if isinstance(matrix, Piecemeal) else (matrix, columns)
-        )
+        is_one_each = np.array_equal(feature_of, range(len(features)))
+        membership = None if is_one_each else _membership(feature_of, len(features))
+        matrix, places = narrowed(matrix, columns)
 
         def fill(rows: slice) -> None:
             values = gather(matrix, rows, places)
-            for out, coef in zip(terms[:, rows], self._coef[columns].T, strict=True):
+            for out, coef in zip(terms[:, rows], coefs, strict=True):
                 if membership is None:
-                    self._on_grid(np.multiply(values, coef, out=out))
+                    on_grid(np.multiply(values, coef, out=out), self._bound)
                 else:
-                    out[:] = self._on_grid(values * coef) @ membership
+                    out[:] = on_grid(values * coef, self._bound) @ membership
 
-        for_each(fill, pieces(matrix, 4 * len(columns)))
+        for_each(fill, pieces(matrix, ARRAYS_AT_ONCE * len(columns)))
         return terms
 
-    def _shared_terms(self, groups: tuple[Columns, ...]) -> Array:
-        """Tiles of the same groups follow one another, and need their terms only once."""
+    def _shared_terms(self, features: tuple[Columns, ...]) -> Array:
+        """Return `_terms`, made only once for the tiles of the same features that come in a row."""
         with self._lock:
-            if groups not in self._latest:
+            if features not in self._latest:
                 self._latest.clear()
                 with threads(self._n_threads):  # The other tiles' threads wait for the lock.
-                    self._latest[groups] = self._terms(groups)
-            return self._latest[groups]
+                    self._latest[features] = self._terms(features)
+            return self._latest[features]
 
-    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        sums = self._sums[:, rows]
-        if len(rows) == len(self.baseline):
-            # Lay each vector out in one piece, as the metrics that sort it will want.
-            terms = np.ascontiguousarray(self._terms(groups).transpose(0, 2, 1))
-            own, given = terms, terms.take(donors, axis=2)
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        own, donated = self._own_and_donated(features, donors, rows)
+        rest = (self._sums[:, None, rows] - own)[:, :, None]
+        sums = np.add(donated, rest, out=donated if donors.shape[1] == len(rows) else None)
+        return np.moveaxis(np.asarray(sums, self.baseline.dtype), 0, -1)
+
+    def _own_and_donated(
+        self, features: tuple[Columns, ...], donors: Array, rows: Array
+    ) -> tuple[Array, Array]:
+        """Return the rows' terms by output, feature and row, and their donors' by repeat too."""
+        if len(rows) == len(self.baseline) and (rows[:-1] < rows[1:]).all():
+            # This is the whole table. Lay each vector out in one piece, for metrics that sort it.
+            terms = np.ascontiguousarray(self._terms(features).transpose(0, 2, 1))
+            return terms, terms.take(donors, axis=2)
+        if donors.size == len(rows):  # So few donors do not repay the terms of the whole table.
+            terms = self._terms(features, np.append(rows, donors))
+            rows = np.arange(len(rows))
+            donors = len(rows) + rows.reshape(donors.shape)
         else:
-            if donors.size == len(rows):  # It needs only these rows' terms.
-                terms = self._terms(groups, np.append(rows, donors))
-                rows, donors = (
-                    np.arange(len(rows)),
-                    np.arange(len(rows), 2 * len(rows)).reshape(donors.shape),
-                )
-            else:
-                terms = self._shared_terms(groups)
-            own, given = (np.moveaxis(terms.take(each, axis=1), -1, 1) for each in (rows, donors))
-        rest = (sums[:, None] - own)[:, :, None]
-        given = np.add(given, rest, out=given if donors.shape[1] == len(rows) else None)
-        return np.moveaxis(np.asarray(given, self._dtype), 0, -1)
+            terms = self._shared_terms(features)
+        own = np.moveaxis(terms.take(rows, axis=1), -1, 1)
+        return own, np.moveaxis(terms.take(donors, axis=1), -1, 1)
 
-    def addends(self, groups: tuple[Columns, ...]) -> tuple[Array, Array]:
+    def addends(self, features: tuple[Columns, ...]) -> Addends:
+        """Where each column is a feature, an array of doubles serves as it is, without a copy."""
         matrix = self._matrix
-        is_plain = (
-            isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous and matrix.dtype == float
-        )
-        if is_plain and groups == tuple(zip(range(matrix.shape[1]))):
-            return matrix, self._coef[:, 0].copy()
-        return self._shared_terms(groups)[0], np.ones(len(groups))
+        is_usable = isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous
+        each_column = tuple((j,) for j in range(matrix.shape[1]))
+        if is_usable and matrix.dtype == np.float64 and features == each_column:
+            return Addends(matrix, self._coef[:, 0].copy())
+        return Addends(self._shared_terms(features)[0], np.ones(len(features)))
 
-    def donor_kinds(self, group: Columns) -> Array:
-        return joint_codes(self._terms((group,))[..., 0], len(self.baseline))
+    def donor_kinds(self, feature: Columns) -> Array:
+        return joint_codes(self._terms((feature,))[..., 0], len(self.baseline))
 
 
-def _membership(owners: Array, n_groups: int) -> Any:
-    """Return a matrix with a 1 for each column and its group."""
-    if n_groups <= FEW_GROUPS:
-        return 1.0 * (owners[:, None] == np.arange(n_groups))
-    entries = np.ones(len(owners)), owners, np.arange(len(owners) + 1)
-    return sparse.csr_array(entries, (len(owners), n_groups))
+def _membership(feature_of: Array, n_features: int) -> Matrix:
+    """Return a matrix with a 1 for each column and its feature."""
+    if n_features <= FEW_FEATURES:
+        return np.eye(n_features)[feature_of]
+    return sparse.csr_array(sparse.identity(n_features))[feature_of]

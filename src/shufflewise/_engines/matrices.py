@@ -2,20 +2,31 @@
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from shufflewise._data.table import Table
+from shufflewise._models.forms import Matrix
 from shufflewise._utils.arrays import Array, cut
 
-CHUNK_VALUES = 2**18  # A dense piece of this size stays in the processor's cache.
+CHUNK_VALUES = 2**18
+"""A dense piece of this size stays in the processor's cache."""
 MOST_COPIED = 2**26
-PIECE_VALUES, SLAB_VALUES = 2**21, 2**24
+"""A table of more values than this, which is half a GiB of doubles, is encoded piece by piece."""
+PIECE_VALUES = 2**21
+"""Such a piece is large enough to repay a call to the model's preprocessing."""
+SLAB_VALUES = 2**24
+"""Neighbouring columns of such a table are kept, up to this size, to save passes over it."""
+SHORT_ROW = 128
+"""A row of so few bytes is two cache lines, and costs no more to copy than a part of it."""
+SPARSE_SPAN = 8
+"""Columns that are fewer than one in so many of their span are faster picked than sliced."""
 
 
-def numeric_input(table: Table, encode: Callable[[Table], Any]) -> Any:
+def numeric_input(table: Table, encode: Callable[[Table], Matrix]) -> Matrix:
+    """Return the encoded table, or a stand-in for it if a dense copy would be too large."""
     if table.n_rows * table.width <= MOST_COPIED:
         return encode(table)
     head = encode(table.take(np.arange(2)))
@@ -25,23 +36,29 @@ def numeric_input(table: Table, encode: Callable[[Table], Any]) -> Any:
 class Piecemeal:
     """A large table's numeric form, of which rows are made as they are asked for."""
 
-    def __init__(self, table: Table, encode: Callable[[Table], Any], head: Array) -> None:
-        self._table, self._encode = table, encode
-        self.shape, self.dtype = (table.n_rows, head.shape[1]), head.dtype
-        self._slab, self._first, self._lock = np.empty((0, 0)), 0, Lock()
+    def __init__(self, table: Table, encode: Callable[[Table], Matrix], head: Array) -> None:
+        self._table = table
+        self._encode = encode
+        self.shape = (table.n_rows, head.shape[1])
+        self.dtype = head.dtype
+        self._slab = np.empty((0, 0))
+        self._first = 0
+        """The first of the columns that the slab holds."""
+        self._lock = Lock()
 
-    def __getitem__(self, rows: Array | slice) -> Any:
+    def __getitem__(self, rows: Array | slice) -> Matrix:
         rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         return self._encode(self._table.take(rows))
 
-    def whole(self, columns: slice = slice(None), order: Any = "C") -> Array:
+    def whole(self, columns: slice = slice(None), order: Literal["C", "F"] = "C") -> Array:
+        """Return a span of columns for all the rows."""
         dense = np.empty((self.shape[0], len(range(self.shape[1])[columns])), self.dtype, order)
         for rows in pieces(self):
             dense[rows] = self[rows][:, columns]
         return dense
 
-    def narrowed(self, columns: Array) -> tuple[Any, Array]:
-        """Return a matrix with these columns, and their places in it. Neighbours share one pass."""
+    def narrowed(self, columns: Array) -> tuple[Matrix, Array]:
+        """Return a slab that holds these columns, unless they are far apart, and their places."""
         width = max(1, SLAB_VALUES // self.shape[0])
         if not len(columns) or np.ptp(columns) > width // 2:
             return self, columns
@@ -52,7 +69,12 @@ class Piecemeal:
             return self._slab, columns - self._first
 
 
-def pieces(matrix: Any, width: int | None = None) -> list[slice]:
+def narrowed(matrix: Matrix, columns: Array) -> tuple[Matrix, Array]:
+    """Return a matrix from which these columns are quick to read, and their places in it."""
+    return matrix.narrowed(columns) if isinstance(matrix, Piecemeal) else (matrix, columns)
+
+
+def pieces(matrix: Matrix, width: int | None = None) -> list[slice]:
     """Cut a matrix's rows for a pass over so many of its columns."""
     if isinstance(matrix, Piecemeal):
         return cut(matrix.shape[0], max(1, PIECE_VALUES // matrix.shape[1]))
@@ -60,10 +82,11 @@ def pieces(matrix: Any, width: int | None = None) -> list[slice]:
 
 
 def chunks(n_rows: int, width: int, at_least: int = 1) -> list[slice]:
+    """Cut rows of `width` values into chunks that stay in the processor's cache."""
     return cut(n_rows, max(at_least, CHUNK_VALUES // max(1, width)))
 
 
-def gather(matrix: Any, rows: Array | slice, columns: Array, absent: float = 0.0) -> Array:
+def gather(matrix: Matrix, rows: Array | slice, columns: Array, absent: float = 0.0) -> Array:
     """Return some columns of some rows, which may have any shape, as a dense array to be read."""
     if isinstance(matrix, Piecemeal):
         values = matrix[rows if isinstance(rows, slice) else rows.ravel()][:, columns]
@@ -75,16 +98,14 @@ def gather(matrix: Any, rows: Array | slice, columns: Array, absent: float = 0.0
         dense[entries.row, entries.col] = entries.data
         return dense.reshape(*rows.shape, len(columns))
     first, end = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
+    is_mostly_wanted = matrix.strides[0] <= SHORT_ROW or 2 * len(columns) > matrix.shape[1]
     if isinstance(rows, slice):
         span = matrix[rows, first:end]
-    elif matrix.flags.c_contiguous and (
-        matrix.strides[0] <= 128 or 2 * len(columns) > matrix.shape[1]
-    ):
+    elif matrix.flags.c_contiguous and is_mostly_wanted:
         span = matrix.take(rows, axis=0)[..., first:end]  # Whole rows are much the fastest to copy.
-    elif end - first > 8 * len(columns):
+    elif end - first > SPARSE_SPAN * len(columns):
         return np.asarray(matrix[rows[..., None], columns])
     else:
         span = matrix[rows, first:end]
-    return np.asarray(
-        span if np.array_equal(columns, np.arange(first, end)) else span[..., columns - first]
-    )
+    is_whole_span = np.array_equal(columns, np.arange(first, end))
+    return np.asarray(span if is_whole_span else span[..., columns - first])

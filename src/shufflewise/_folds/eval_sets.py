@@ -10,13 +10,11 @@ import numpy as np
 from shufflewise._data.sample import Sample
 from shufflewise._data.table import as_table
 from shufflewise._folds.copied_rows import holds_test_rows
+from shufflewise._models import TARGET_OF
 from shufflewise._models.pipelines import unwrap
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
-
-TARGET_OF = {"eval_X": "eval_y", "X_val": "y_val"}
-"""The arguments that give X and y apart: LightGBM's, and HistGradientBoosting's."""
 
 
 def is_for_evaluation(name: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from inspect import Parameter, signature
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn import get_config
@@ -19,15 +19,13 @@ from shufflewise._data.sample import Sample, take_rows
 from shufflewise._folds.eval_sets import is_for_evaluation
 from shufflewise._models import OFFSETS, habits_of
 from shufflewise._models.columns import query_columns
-from shufflewise._models.forms import is_exactly
+from shufflewise._models.forms import Estimator, is_exactly
 from shufflewise._models.pipelines import final_model, is_search
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted
 
-Estimator: TypeAlias = Any
-"""A model of any library that has `fit`."""
 WEIGHTS = "sample_weight"
 MULTI_OUTPUT = ("MultiOutputRegressor", "MultiOutputClassifier")
 """Like RANSAC, these hand weights on only to a model whose `fit` names them."""

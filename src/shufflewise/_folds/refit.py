@@ -11,7 +11,8 @@ from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table
 from shufflewise._engines.base import Predictions, Traits
 from shufflewise._engines.plain import PlainEngine
-from shufflewise._folds.fitting import Estimator, Fitter
+from shufflewise._folds.fitting import Fitter
+from shufflewise._models.forms import Estimator
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
@@ -47,7 +48,7 @@ class RefitEngine:
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         refits = [self._without(columns) for columns in features]
-        predictions = {}
+        predictions: Predictions = {}
         for response in self.baseline:
             settled = [self._full.settled(response, [each[response]], rows) for each in refits]
             predictions[response] = np.array(settled)

@@ -1,8 +1,8 @@
 """Fitted models: what they expect, and their trees or coefficients. Each library has one file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from shufflewise._models import (
     catboost,
@@ -15,64 +15,75 @@ from shufflewise._models import (
     xgboost,
 )
 from shufflewise._models.expected import Expected
-from shufflewise._models.forms import Linear, Trees
-from shufflewise._models.habits import Habits
+from shufflewise._models.forms import Estimator, Form
+from shufflewise._models.library import Habits, Library
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Corrupt, Unsupported
 
 T = TypeVar("T")
 
-# Each has `expects`, `habits`, `load`, `read` and `gains`, and in `OFFSET` the argument of `fit`
-# that takes an offset. CatBoost claims its JSON before XGBoost, which takes any other.
-LIBRARIES = (lightgbm, catboost, xgboost, statsmodels)
-READERS = (sklearn_trees, hist_boosting, *LIBRARIES)
-OFFSETS = {library.OFFSET for library in LIBRARIES}
+LIBRARIES: list[Library] = [
+    linear.LIBRARY,
+    sklearn_trees.LIBRARY,
+    hist_boosting.LIBRARY,
+    lightgbm.LIBRARY,
+    catboost.LIBRARY,  # It must come before XGBoost, which takes any JSON file for its own.
+    xgboost.LIBRARY,
+    statsmodels.LIBRARY,
+]
+UNKNOWN = Library("unknown", claims=lambda estimator: True)
+OFFSETS = {library.offset_argument for library in LIBRARIES}
+"""The arguments of `fit` that take an offset."""
+TARGET_OF = {X: y for library in LIBRARIES for X, y in library.validation_arguments.items()}
+"""For each argument of `fit` that takes only the X of early stopping, the one that takes y."""
 
 
-def expected_by(estimator: Any) -> Expected:
+def _library_of(estimator: Estimator) -> Library:
+    return next((library for library in LIBRARIES if library.claims(estimator)), UNKNOWN)
+
+
+def expected_by(estimator: Estimator) -> Expected:
     """Return what any fitted model expects of its input."""
-    for library in LIBRARIES:
-        expected: Expected | None = library.expects(estimator)
-        if expected is not None:
-            return expected
-    return sklearn_inputs.expects(estimator, expected_by)
+    expected = _library_of(estimator).expects(estimator)
+    return expected or sklearn_inputs.expects(estimator, expected_by)
 
 
-def habits_of(estimator: Any) -> Habits:
-    return next(filter(None, (library.habits(estimator) for library in LIBRARIES)), Habits())
+def habits_of(estimator: Estimator) -> Habits:
+    return _library_of(estimator).habits(estimator) or Habits()
 
 
-def read_model(estimator: Any) -> Linear | Trees:
-    readers: list[Callable[[Any], Linear | Trees | None]] = [
-        linear.read,
-        *(module.read for module in READERS),
-    ]
-    return _first(readers, estimator, "no fast engine reads a model of this exact type")
+def read_model(estimator: Estimator) -> Form:
+    """Return a model's trees or coefficients, or raise `Unsupported` with the reason."""
+    read = _library_of(estimator).read
+    return _read(read, estimator, "no fast engine reads a model of this exact type")
 
 
-def read_gains(estimator: Any) -> Array:
+def read_gains(estimator: Estimator) -> Array:
     """Return the total split gain of each column that a tree model receives."""
-    readers: list[Callable[[Any], Array | None]] = [module.gains for module in READERS]
-    return _first(readers, estimator, "it is not a tree model that stores split gains")
+    read = _library_of(estimator).gains
+    return _read(read, estimator, "it is not a tree model that stores split gains")
+
+
+def _read(read: Callable[[Estimator], T | None], estimator: Estimator, if_none: str) -> T:
+    with reading():
+        try:
+            found = read(estimator)
+        except (IndexError, ValueError, OverflowError) as error:
+            raise Corrupt(f"its parts do not fit together ({error})") from error
+    if found is None:
+        raise Unsupported(if_none)
+    return found
 
 
 @contextmanager
 def reading() -> Iterator[None]:
-    """Readers rely on private layouts and on exports that can fail. The model may still predict."""
+    """Turn any failure into `Unsupported`, since a model that cannot be read may still predict.
+
+    Readers rely on private layouts, and on exports that can fail.
+    """
     try:
         yield
     except (Unsupported, MemoryError):
         raise
     except Exception as error:
         raise Unsupported(f"its library stores it in an unknown way ({error!r})") from error
-
-
-def _first(readers: Sequence[Callable[[Any], T | None]], estimator: Any, otherwise: str) -> T:
-    for read in readers:
-        with reading():
-            try:
-                if (found := read(estimator)) is not None:
-                    return found
-            except (IndexError, ValueError, OverflowError) as error:
-                raise Corrupt(f"its parts do not fit together ({error})") from error
-    raise Unsupported(otherwise)

@@ -3,56 +3,46 @@
 import json
 import re
 import sys
-from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sklearn.metrics import make_scorer, r2_score
 
 from shufflewise._models import heads
-from shufflewise._models.expected import (
-    NUMBER,
-    Evidence,
-    Expected,
-    Input,
-    Kind,
-    classes_of,
-    real_names,
-)
-from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
-from shufflewise._models.habits import Habits, PredictFrom
+from shufflewise._models.expected import NUMBER, Expected, Input, Kind, classes_of, real_names
+from shufflewise._models.forms import LEAF, Estimator, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.library import Habits, Importer, Library, PredictFrom
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
-OFFSET = "baseline"
+TYPES = ("CatBoostRegressor", "CatBoostClassifier", "CatBoostRanker")
+BINARY_START = b"CBM1"
 JSON_START = re.compile(rb'\{\s*"(ctr_data|features_info|model_info)"')
 
 
-def is_model(estimator: Any) -> bool:
-    return is_exactly(
-        estimator, "catboost", "CatBoostRegressor", "CatBoostClassifier", "CatBoostRanker"
-    )
+def _is_general(estimator: Estimator) -> bool:
+    """Return whether it is of the base class, which does not say what its task is."""
+    return is_exactly(estimator, "catboost", "CatBoost")
 
 
-def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
-    if not (start.startswith(b"CBM1") or JSON_START.match(start)):
+def _load(path: Path, start: bytes, imported: Importer) -> Estimator | None:
+    if not (start.startswith(BINARY_START) or JSON_START.match(start)):
         return None
-    library, form = imported("catboost"), "cbm" if start.startswith(b"CBM1") else "json"
-    is_classifier = len(library.CatBoost().load_model(str(path), form).classes_)
-    model = library.CatBoostClassifier() if is_classifier else library.CatBoostRegressor()
-    return model.load_model(str(path), form)
+    library = imported("catboost")
+    file_format = "cbm" if start.startswith(BINARY_START) else "json"
+    classes = library.CatBoost().load_model(str(path), file_format).classes_
+    model = library.CatBoostClassifier() if len(classes) else library.CatBoostRegressor()
+    return model.load_model(str(path), file_format)
 
 
-def expects(estimator: Any) -> Expected | None:
-    is_general = is_exactly(estimator, "catboost", "CatBoost")
-    if not (is_model(estimator) or is_general):
-        return None
+def _expects(estimator: Estimator) -> Expected:
     names = estimator.feature_names_ or []
 
-    def describe(evidence: Evidence) -> list[Input]:
+    def describe(evidence: object) -> list[Input]:
         inputs = dict.fromkeys(estimator.get_cat_feature_indices(), Input(Kind.HASHED))
         inputs |= dict.fromkeys(estimator.get_text_feature_indices(), Input(Kind.TEXT, missing=""))
         return [inputs.get(j, NUMBER) for j in range(len(names))]
@@ -60,9 +50,7 @@ def expects(estimator: Any) -> Expected | None:
     return Expected(real_names(names, "{}"), len(names), describe, classes=classes_of(estimator))
 
 
-def habits(estimator: Any) -> Habits | None:
-    if not (is_model(estimator) or is_exactly(estimator, "catboost", "CatBoost")):
-        return None
+def _habits(estimator: Estimator) -> Habits:
     return Habits(
         is_fitted=lambda model: bool(model.is_fitted()),
         unfitted_copy=_unfitted_copy,
@@ -71,13 +59,13 @@ def habits(estimator: Any) -> Habits | None:
     )
 
 
-def _unfitted_copy(estimator: Any) -> Any:
+def _unfitted_copy(estimator: Estimator) -> Estimator:
     """CatBoost copies its list parameters, which `clone` takes for a fault."""
     params = deepcopy(estimator.get_params())
-    return type(estimator)(**params) if is_model(estimator) else type(estimator)(params)
+    return type(estimator)(params) if _is_general(estimator) else type(estimator)(**params)
 
 
-def _own_scorer(estimator: Any) -> Any:
+def _own_scorer(estimator: Estimator) -> Any:
     if is_exactly(estimator, "catboost", "CatBoostClassifier"):
         return "accuracy"
     if not is_exactly(estimator, "catboost", "CatBoostRegressor"):
@@ -88,34 +76,37 @@ def _own_scorer(estimator: Any) -> Any:
     return None if loss == "RMSEWithUncertainty" else "r2"
 
 
-def _predict_from(estimator: Any) -> PredictFrom:
-    def predict(method: str, X: Any, offsets: Array) -> Any:
-        pool = sys.modules["catboost"].Pool(
-            X,
-            cat_features=estimator.get_cat_feature_indices(),
-            text_features=estimator.get_text_feature_indices(),
-            embedding_features=estimator.get_embedding_feature_indices(),
-            baseline=offsets,
-        )
-        return getattr(estimator, method)(pool)
+def _not_numbers(estimator: Estimator) -> dict[str, list[int]]:
+    """Return the columns that hold no plain numbers, under the names that a Pool takes them by."""
+    return {
+        "cat_features": estimator.get_cat_feature_indices(),
+        "text_features": estimator.get_text_feature_indices(),
+        "embedding_features": estimator.get_embedding_feature_indices(),
+    }
+
+
+def _predict_from(estimator: Estimator) -> PredictFrom:
+    def predict(method: str, X: Any, offsets: Array) -> Array:
+        pool = sys.modules["catboost"].Pool(X, baseline=offsets, **_not_numbers(estimator))
+        return np.asarray(getattr(estimator, method)(pool))
 
     return predict
 
 
-def gains(estimator: Any) -> Array | None:
-    if is_model(estimator):
-        raise Unsupported("CatBoost stores no split gains")
-    return None
+def _gains(estimator: Estimator) -> None:
+    raise Unsupported("CatBoost stores no split gains")
 
 
-def read(estimator: Any) -> Trees | None:
-    if not is_model(estimator):
+def _read(estimator: Estimator) -> Trees | None:
+    """Spell out symmetric trees, which ask one question at each level, as ordinary ones.
+
+    The nodes of a tree are numbered level by level, so the children of n are 2n + 1 and 2n + 2.
+    A tree's last split is the highest bit of a leaf's number. With that split at the root, the
+    leaves come in their stored order.
+    """
+    if _is_general(estimator):
         return None
-    if (
-        estimator.get_cat_feature_indices()
-        or estimator.get_text_feature_indices()
-        or estimator.get_embedding_feature_indices()
-    ):
+    if any(_not_numbers(estimator).values()):
         raise Unsupported("it has categorical or text features, which it combines across columns")
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
@@ -123,37 +114,33 @@ def read(estimator: Any) -> Trees | None:
         model = json.loads(path.read_bytes())
     if "oblivious_trees" not in model:
         raise Unsupported("its trees are not symmetric (grow_policy)")
-    trees, features = model["oblivious_trees"], model["features_info"]["float_features"]
-    # A tree asks one question per level. Its last split is the highest bit of the leaf's number,
-    # so with that one at the root, the leaves come in their stored order.
+    trees = model["oblivious_trees"]
     splits = [split for tree in trees for split in (tree["splits"] or [])[::-1]]
     depths = np.array([len(tree["splits"] or []) for tree in trees])
     start = starts(2 ** (depths + 1) - 1)
     root = per_node(start, start[:-1])
     number = np.arange(start[-1]) - root
-    level = np.frexp(number + 1)[1] - 1
+    level = np.log2(number + 1).astype(np.intp)
     is_leaf = level == per_node(start, depths)
-    asked = np.where(is_leaf, -1, per_node(start, starts(depths)[:-1]) + level)
+    split_of = np.where(is_leaf, -1, per_node(start, starts(depths)[:-1]) + level)
 
-    def by_node(values: list[Any], at_leaves: Any) -> Array:
-        return np.array([*values, at_leaves]).take(asked)
+    def by_node(by_split: list[Any], at_leaves: float) -> Array:
+        return np.array([*by_split, at_leaves]).take(split_of)
 
-    of_split = [features[split["float_feature_index"]] for split in splits]
+    columns = model["features_info"]["float_features"]
+    tested = [columns[split["float_feature_index"]] for split in splits]
+    borders = by_node([split["border"] for split in splits], 0).astype(np.float32)
     scale, bias = model["scale_and_bias"]
     leaves = np.concatenate([tree["leaf_values"] for tree in trees]).reshape(is_leaf.sum(), -1)
     value = np.zeros((len(number), leaves.shape[1]))
     value[is_leaf] = scale * leaves
     return Trees(
         start=start,
-        column=by_node([feature["flat_feature_index"] for feature in of_split], LEAF),
-        threshold=by_node([split["border"] for split in splits], 0)
-        .astype(np.float32)
-        .astype(np.float64),
+        column=by_node([column["flat_feature_index"] for column in tested], LEAF),
+        threshold=borders.astype(np.float64),
         left=root + 2 * number + 1,
         right=root + 2 * number + 2,
-        missing_left=by_node(
-            [feature["nan_value_treatment"] != "AsTrue" for feature in of_split], False
-        ),
+        missing_left=by_node([each["nan_value_treatment"] != "AsTrue" for each in tested], False),
         value=value,
         output=np.zeros(len(trees), np.intp),
         base=np.zeros(value.shape[1]) + (bias or 0),
@@ -162,13 +149,24 @@ def read(estimator: Any) -> Trees | None:
     )
 
 
-def _head(estimator: Any, loss: str) -> Head:
+def _head(estimator: Estimator, loss: str) -> Head:
     if type(estimator).__name__ != "CatBoostClassifier":
         return heads.regressor(np.exp if loss in ("Poisson", "Tweedie") else heads.identity)
     if loss not in ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll"):
         raise Unsupported(f"its loss is {loss}")
     link = heads.softmax if loss == "MultiClass" else heads.sigmoid
-    cut = estimator.get_probability_threshold()
-    return heads.classifier(
-        estimator.classes_, link, lambda sums: heads.first_best(sums, np.log(cut / (1 - cut)))
-    )
+    log_odds = special.logit(estimator.get_probability_threshold())
+    return heads.classifier(estimator.classes_, link, lambda sums: heads.first_best(sums, log_odds))
+
+
+LIBRARY = Library(
+    name="CatBoost",
+    claims=lambda estimator: is_exactly(estimator, "catboost", "CatBoost", *TYPES),
+    packages=("catboost", "_catboost"),
+    expects=_expects,
+    habits=_habits,
+    read=_read,
+    gains=_gains,
+    load=_load,
+    offset_argument="baseline",
+)

@@ -1,26 +1,30 @@
 """A table's columns, put as a fitted model was trained on them."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from shufflewise._data.table import Table
 from shufflewise._models import expected_by, habits_of, reading
 from shufflewise._models.expected import Expected, name_key
-from shufflewise._models.pipelines import final_model, unwrap
+from shufflewise._models.forms import Estimator
+from shufflewise._models.pipelines import Unwrapped, final_model
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, Unsupported
 from shufflewise._utils.wording import listed
 
 ABSENT = -1
+"""What stands for the position of a column that the table lacks."""
 
 
 def was_trained_without(expected: Expected, column: Hashable) -> bool:
     return bool(expected.names) and name_key(column) not in map(name_key, expected.names)
 
 
-def query_columns(estimator: Any, table: Table) -> list[int]:
+def query_columns(estimator: Estimator, table: Table) -> list[int]:
     """Return the column in which a ranker finds its queries, if X has it."""
     name = habits_of(final_model(estimator)).query_column
     return [table.position(name, "X")] if name and name in table else []
@@ -72,19 +76,31 @@ def _all_present(places: Array) -> Array:
     return places
 
 
+@dataclass(frozen=True)
 class Route:
-    """The way from a table's columns to those that the model at the end of a pipeline reads."""
+    """The way from the caller's table to one of the models inside an estimator."""
 
-    def __init__(self, estimator: Any, table: Table) -> None:
+    estimator: Estimator
+    table: Table
+    inner: Unwrapped
+    """That model, and all the steps that the table passes on its way there."""
+
+    def onward(self, further: Unwrapped) -> Self:
+        """Return the route that goes on, through any further steps, to a model inside this one."""
+        return replace(self, inner=Unwrapped(self.inner.steps + further.steps, further.model))
+
+    @cached_property
+    def owners(self) -> Array:
+        """The table's column behind each that the model reads."""
         with reading():
-            self._inner = unwrap(estimator)
-            self._last = expected_by(self._inner.model)
-            places = _places(expected_by(estimator), table)
-            self.owners = _all_present(places[self._inner.owners(len(places))])
-            """The table's column behind each that the model reads."""
-        self.has_steps = bool(self._inner.steps)
+            places = _places(expected_by(self.estimator), self.table)
+            return _all_present(places[self.inner.owners(len(places))])
 
-    def carry(self, table: Table) -> Table:
-        """Return what the last model reads of some of the table's rows."""
-        table = self._inner.transform(table)
-        return table.select(_all_present(_places(self._last, table)).tolist())
+    def carry(self, rows: Table) -> Table:
+        """Return what the model reads of some of the table's rows, in the order of its training."""
+        rows = self.inner.transform(rows)
+        return rows.select(_all_present(_places(self._expected, rows)).tolist())
+
+    @cached_property
+    def _expected(self) -> Expected:
+        return expected_by(self.inner.model)

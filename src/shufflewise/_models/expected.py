@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from shufflewise._models.forms import Estimator
 from shufflewise._utils.arrays import Array
 
 
@@ -34,6 +35,8 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Input:
+    """What a model expects of one column."""
+
     kind: Kind
     levels: pd.Index | None = None
     """In the model's order and type, without its missing value. None if it did not keep them."""
@@ -43,14 +46,12 @@ class Input:
     """False if a level that the model never saw must be kept from it."""
 
 
-NUMBER, OPAQUE, UNUSED = Input(Kind.NUMBER), Input(Kind.OPAQUE), Input(Kind.UNUSED)
+NUMBER = Input(Kind.NUMBER)
+OPAQUE = Input(Kind.OPAQUE)
+UNUSED = Input(Kind.UNUSED)
 
 Evidence: TypeAlias = Callable[[int, pd.Index], float]
 """How strongly a table suggests that its column j is a category with these levels, from 0 up."""
-
-
-def no_evidence(column: int, levels: pd.Index) -> float:
-    return 0.0
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,10 @@ class Splits:
 
 @dataclass(frozen=True)
 class Expected:
-    """It is cheap to make: levels, which can take a pass over the model, wait until asked for."""
+    """What a model expects of its table.
+
+    It is cheap to make: levels, which can take a pass over the model, wait until asked for.
+    """
 
     names: tuple[str, ...]
     """Those of the columns in training, or none if the model did not keep them."""
@@ -91,22 +95,23 @@ class Expected:
 
     @cached_property
     def inputs(self) -> list[Input]:
-        return self.describe(no_evidence)
+        return self.describe(lambda column, levels: 0.0)
 
 
-def name_key(name: Any) -> str:
-    return str(name).replace(" ", "_")  # As LightGBM stores it.
+def name_key(name: object) -> str:
+    """Return a column's name as a library that allows no spaces would store it."""
+    return str(name).replace(" ", "_")
 
 
-def real_names(names: Iterable[Any] | None, made_up: str = "") -> tuple[str, ...]:
+def real_names(names: Iterable[object] | None, made_up: str = "") -> tuple[str, ...]:
     """Return no names if the library made them up from positions, after the pattern given."""
     texts = () if names is None else tuple(map(str, names))
     return () if all(text == made_up.format(j) for j, text in enumerate(texts)) else texts
 
 
-def classes_of(estimator: Any) -> Array | None:
+def classes_of(estimator: Estimator) -> Array | None:
+    """Return the classes, or None for a regressor or where each of several targets has its own."""
     classes = getattr(estimator, "classes_", None)
-    # With several targets there is a list for each, and a regressor's may be empty.
     if classes is None or not len(classes) or np.ndim(classes[0]):
         return None
     return np.asarray(classes)

@@ -1,37 +1,54 @@
 """What a reader turns a fitted model into: sums over columns or trees, then a head."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shufflewise._data.table import Table
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Corrupt, Unsupported
 
+Estimator: TypeAlias = Any
+"""A model of any library, or a step of a pipeline. They have no type in common."""
+Matrix: TypeAlias = Any
+"""Numbers by row and column: an array, a sparse matrix, or the engines' `Piecemeal`."""
 Head: TypeAlias = Mapping[str, Callable[[Array], Array]]
 """For each response of the model, how it follows from the sums, whose last axis is the output."""
 
 LEAF = -1
+"""What stands for the column of a node that has no split."""
+WORD_BITS = 32
+"""A set of category codes is stored as bits, in words of this size."""
 
 
-def is_exactly(estimator: Any, module: str, *names: str) -> bool:
+def is_exactly(estimator: Estimator, module: str, *names: str) -> bool:
     """Match by type without importing. A subclass may predict in its own way, so it never does."""
     name = type(estimator).__name__
     return name in names and type(estimator) is getattr(sys.modules.get(module), name, None)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """A model in terms that no library owns. Each subclass has an engine that adds up its sums."""
+
+    head: Head
+    encode: Callable[[Table], Matrix] = lambda table: table.matrix([np.float64, np.float32])
+    """Returns the numbers that the model works with, cast as its library casts them."""
+    replaced_by_offset: Array | float = 0.0
+    """The part of each output's sum that a row's offset takes the place of."""
+
+
 @dataclass(frozen=True)
-class Linear:
+class Linear(Form):
+    """sums = X @ coef + intercept"""
+
     coef: Array
     """By column and output."""
     intercept: Array
-    head: Head
-
-    def encode(self, table: Table) -> Any:
-        return table.matrix([np.float64, np.float32])
 
 
 @dataclass(frozen=True)
@@ -45,15 +62,13 @@ class CategorySets:
 
     @classmethod
     def of(cls, node: Array, sets: Sequence[Array]) -> "CategorySets":
-        if not len(node):
-            return cls()
-        return cls(
-            node, starts([len(words) for words in sets]), np.concatenate(sets, dtype=np.uint32)
-        )
+        """Join the sets of some nodes, each given as its own words."""
+        start = starts([len(words) for words in sets])
+        return cls(node, start, np.concatenate(sets, dtype=np.uint32)) if sets else cls()
 
 
 @dataclass(frozen=True)
-class Trees:
+class Trees(Form):
     """All the nodes of an ensemble, tree after tree.
 
     A row goes left when its value is at most the threshold, or is in the node's category set.
@@ -73,9 +88,7 @@ class Trees:
     output: Array
     """The first output that each tree adds to."""
     base: Array
-    head: Head
-    encode: Callable[[Table], Any]
-    """Returns the numbers that the model compares with its thresholds."""
+    """What each output's sum starts from."""
     categories: CategorySets = field(default_factory=CategorySets)
     absent: float = 0.0
     """What an entry that a sparse matrix does not store counts as."""
@@ -83,23 +96,17 @@ class Trees:
     """Whether it is one of scikit-learn's forests or single trees."""
     ties_easily: bool = False
     """Whether the leaves are round fractions, whose sums often coincide."""
-    offset_replaces_base: bool = False
-    """Whether a row's offset takes the place of `base`, rather than adding to it."""
 
     def __post_init__(self) -> None:
-        # The kernels check no bounds, and rely on children coming after their parent.
+        """Refuse what would lead astray the kernels, which check no bounds."""
         split = np.flatnonzero(self.column != LEAF)
-        end, children = (
-            per_node(self.start, self.start[1:])[split],
-            (self.left[split], self.right[split]),
-        )
-        if not all(((split < child) & (child < end)).all() for child in children):
+        tree_end = per_node(self.start, self.start[1:])[split]
+        children = np.stack([self.left[split], self.right[split]])
+        if not ((split < children) & (children < tree_end)).all():
             raise Corrupt("its nodes do not form trees in top-down order")
-        n_parents = np.bincount(
-            np.concatenate([self.start[:-1], *children]), minlength=len(self.column)
-        )
+        n_parents = np.bincount(np.append(self.start[:-1], children), minlength=len(self.column))
         is_stray = self.column.min() < LEAF or (self.column[self.categories.node] == LEAF).any()
-        # Pruning strands leaves only.
+        # A leaf may have no parent, since pruning strands some.
         if is_stray or n_parents.max() > 1 or not n_parents[split].all():
             raise Corrupt("its nodes do not form trees")
         if self.output.min() < 0 or self.output.max() + self.value.shape[1] > len(self.base):
@@ -112,10 +119,16 @@ class Trees:
         return len(self.start) - 1
 
 
-def starts(sizes: Any) -> Array:
+def starts(sizes: ArrayLike) -> Array:
     """Return where each of several runs begins when they are joined, then their total."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp)
 
 
-def per_node(start: Array, per_tree: Any) -> Array:
+def per_node(start: Array, per_tree: Array) -> Array:
+    """Give each node its tree's value."""
     return np.repeat(per_tree, np.diff(start))
+
+
+def joined(trees: Iterable[Any], name: str) -> Array:
+    """Return one field of all the nodes, from trees that hold each field under its name."""
+    return np.concatenate([tree[name] for tree in trees])

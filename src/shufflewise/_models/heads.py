@@ -25,10 +25,12 @@ def softmax(sums: Array) -> Array:
 
 
 def logistic(sums: Array) -> Array:
+    """Return probabilities from log-odds, for one output or for one for each class."""
     return sigmoid(sums) if sums.shape[-1] == 1 else softmax(sums)
 
 
 def flattened(values: Array) -> Array:
+    """Drop the axis of outputs if there is only one, as `predict` does."""
     return values[..., 0] if values.shape[-1] == 1 else values
 
 
@@ -40,12 +42,16 @@ def by_class(probabilities: Array) -> Array:
 
 
 def first_best(scores: Array, above: float = 0.0) -> Array:
-    """Return the first class with the top score. A lone score must exceed `above` to win."""
-    if scores.shape[-1] == 1:
+    """Return the first class with the top score. A lone score must exceed `above` to win.
+
+    It counts the classes before the top one, since argmax is slow along a short axis.
+    """
+    n_classes = scores.shape[-1]
+    if n_classes == 1:
         return np.asarray(scores[..., 0] > above).view(np.int8)
-    # Counting the classes before the top one beats argmax, which is slow along a short axis.
-    top, n_classes = scores.max(axis=-1), scores.shape[-1]
-    best, is_later = np.zeros_like(top, np.min_scalar_type(-n_classes)), np.ones_like(top, bool)
+    top = scores.max(axis=-1)
+    best = np.zeros_like(top, np.min_scalar_type(-n_classes))
+    is_later = np.ones_like(top, bool)
     for k in range(n_classes - 1):
         is_later &= scores[..., k] != top
         best += is_later
@@ -53,6 +59,7 @@ def first_best(scores: Array, above: float = 0.0) -> Array:
 
 
 def regressor(link: Link = identity) -> Head:
+    """Return the head of a model that predicts link(sums), which may stand for a probability."""
     return {
         "predict": flattened if link is identity else lambda sums: flattened(link(sums)),
         "predict_proba": lambda sums: by_class(link(sums)),
@@ -60,6 +67,7 @@ def regressor(link: Link = identity) -> Head:
 
 
 def classifier(classes: Array, link: Link | None = logistic, pick: Link = first_best) -> Head:
+    """Return the head of a model whose `link` gives probabilities, and whose `pick` a class."""
     head: dict[str, Link] = {
         "decision_function": flattened,
         "class": pick,

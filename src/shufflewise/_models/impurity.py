@@ -1,7 +1,6 @@
 """Impurity importance: each feature's share of the total split gain."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from shufflewise._data.table import Table
 from shufflewise._models import expected_by, read_gains, reading
 from shufflewise._models.columns import Route
+from shufflewise._models.forms import Estimator
 from shufflewise._models.pipelines import unwrap
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import BadInput, Unsupported
 
 
-def impurity_importance(estimator: Any) -> pd.Series:
+def impurity_importance(estimator: Estimator) -> pd.Series:
     """Return each feature's share of the total split gain, in column order.
 
     The figure means the same for every tree library, which their own `feature_importances_` do
@@ -31,14 +31,14 @@ def impurity_importance(estimator: Any) -> pd.Series:
     """
     if isinstance(estimator, BaseEstimator):
         check_is_fitted(estimator)
+    inner = unwrap(estimator)
     try:
         with reading():
-            inner = unwrap(estimator)
             gains = read_gains(inner.model)
             n_columns = expected_by(estimator).n_inputs or len(gains)
             shares = _shares(gains, inner.owners(n_columns), n_columns)
     except Unsupported as reason:
-        name = type(unwrap(estimator).model).__name__
+        name = type(inner.model).__name__
         raise BadInput(
             f"This {name} has no impurity importance: {reason}. Use permutation_importance."
         ) from None
@@ -46,17 +46,18 @@ def impurity_importance(estimator: Any) -> pd.Series:
     return pd.Series(shares, pd.Index(names, name="feature"), name="impurity")
 
 
-def shares_of(estimator: Any, table: Table, groups: Sequence[Columns]) -> Array | None:
-    """Return the share of each group, or None if the model has no split gains."""
+def shares_of(estimator: Estimator, table: Table, features: Sequence[Columns]) -> Array | None:
+    """Return the share of each feature, or None if the model has no split gains."""
+    route = Route(estimator, table, unwrap(estimator))
     try:
-        gains = read_gains(unwrap(estimator).model)
-        shares = _shares(gains, Route(estimator, table).owners, len(table.names)).tolist()
+        shares = _shares(read_gains(route.inner.model), route.owners, len(table.names)).tolist()
     except Unsupported:
         return None
-    return np.array([sum(shares[j] for j in group) for group in groups])
+    return np.array([sum(shares[j] for j in feature) for feature in features])
 
 
 def _shares(gains: Array, owners: Array, n_columns: int) -> Array:
+    """Return each column's share: the gain of what was made from it, over the total gain."""
     if len(owners) != len(gains):
         raise Unsupported("its columns cannot be traced back to those of X")
     # A split never loses, but rounding can leave a total just below zero.

@@ -12,6 +12,7 @@ Key: TypeAlias = Callable[[Any], Hashable]
 """Two values with the same key are spellings of one level."""
 
 UNSEEN = -1
+"""What stands for the position of a value that is none of the levels."""
 
 
 def level_positions(values: Sequence[Any], levels: pd.Index, keys: Sequence[Key] = (str,)) -> Array:
@@ -21,7 +22,8 @@ def level_positions(values: Sequence[Any], levels: pd.Index, keys: Sequence[Key]
     """
     positions = np.full(len(values), UNSEEN)
     for key in keys:
-        if not len(unseen := np.flatnonzero(positions == UNSEEN)):
+        unseen = np.flatnonzero(positions == UNSEEN)
+        if not len(unseen):
             break
         by_key = {key(level): position for position, level in enumerate(levels)}
         if len(by_key) == len(levels):
@@ -32,7 +34,5 @@ def level_positions(values: Sequence[Any], levels: pd.Index, keys: Sequence[Key]
 def as_levels(values: Sequence[Any], levels: pd.Index, keys: Sequence[Key] = (str,)) -> list[Any]:
     """Return each value as the model's own level. One that it never saw stays as it is."""
     known = levels.tolist()
-    return [
-        value if position == UNSEEN else known[position]
-        for value, position in zip(values, level_positions(values, levels, keys), strict=True)
-    ]
+    positions = level_positions(values, levels, keys)
+    return [values[i] if at == UNSEEN else known[at] for i, at in enumerate(positions)]

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,45 +13,43 @@ from pyarrow import compute
 from scipy import sparse, special
 
 from shufflewise._data.table import Table
-from shufflewise._models import heads
-from shufflewise._models.expected import (
-    NUMBER,
-    Bare,
-    Evidence,
-    Expected,
-    Input,
-    Kind,
-    classes_of,
-    real_names,
-)
-from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
-from shufflewise._models.habits import Habits, PredictFrom
+from shufflewise._models import expected, forms, heads
+from shufflewise._models.expected import NUMBER, Bare, Evidence, Expected, Input, Kind
+from shufflewise._models.forms import LEAF, CategorySets, Estimator, Head, Matrix, Trees
+from shufflewise._models.library import Habits, Importer, Library, PredictFrom
 from shufflewise._utils.arrays import Array, cut
 from shufflewise._utils.errors import Corrupt, Unsupported
 from shufflewise._utils.threads import on_threads
 
-OFFSET = "init_score"
+Fields: TypeAlias = dict[str, list[str]]
+"""For each key of a booster's text, the rest of every line that has it."""
+
 TYPES = ("LGBMRegressor", "LGBMClassifier", "LGBMRanker")
-ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero.
-CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of decision_type. The next two say what is missing:
-NOTHING, ZERO_TOO = 0, 1
-TREES_PER_CALL = 75  # A text over 1 MiB is written twice, and parts can be written at once.
 UNLINKED = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom")
 RANKING = ("lambdarank", "rank_xendcg")
-DECLARED = 1e-3  # The evidence in a column's being declared categorical. It only breaks ties.
+ZERO = float(np.float32(1e-35))
+"""LightGBM reads anything this small as zero."""
+TREES_PER_CALL = 75
+"""LightGBM writes a text of over 1 MiB twice. Smaller parts can also be written at once."""
+DECLARED = 1e-3
+"""The evidence in a column's being declared categorical. It is so small as only to break ties."""
+
+# The bits of a split's `decision_type`.
+CATEGORICAL = 0b0001
+DEFAULT_LEFT = 0b0010
+ZERO_IS_MISSING = 0b0100
+NAN_IS_MISSING = 0b1000
 
 
-def _is_booster(estimator: Any) -> bool:
-    return is_exactly(estimator, "lightgbm", "Booster")
+def _is_booster(estimator: Estimator) -> bool:
+    return forms.is_exactly(estimator, "lightgbm", "Booster")
 
 
-def _booster_of(estimator: Any) -> Any:
-    if is_exactly(estimator, "lightgbm", *TYPES):
-        return estimator.booster_
-    return estimator if _is_booster(estimator) else None
+def _booster_of(estimator: Estimator) -> Estimator:
+    return estimator if _is_booster(estimator) else estimator.booster_
 
 
-def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
+def _load(path: Path, start: bytes, imported: Importer) -> Estimator | None:
     if not start.startswith(b"tree"):
         return None
     text = path.read_text(encoding="utf-8")
@@ -61,28 +58,24 @@ def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
     return imported("lightgbm").Booster(model_str=text)
 
 
-def expects(estimator: Any) -> Expected | None:
-    if (booster := _booster_of(estimator)) is None:
-        return None
-    is_bare = booster is estimator
+def _expects(estimator: Estimator) -> Expected:
+    booster = _booster_of(estimator)
     return Expected(
-        real_names(booster.feature_name(), "Column_{}"),
+        expected.real_names(booster.feature_name(), "Column_{}"),
         booster.num_feature(),
         partial(_inputs, booster),
         by_name=False,
-        classes=_classes(booster) if is_bare else classes_of(estimator),
-        bare=Bare(booster.predict) if is_bare else None,
+        classes=_classes(booster) if booster is estimator else expected.classes_of(estimator),
+        bare=Bare(booster.predict) if booster is estimator else None,
     )
 
 
-def habits(estimator: Any) -> Habits | None:
-    return Habits(predict_from=_predict_from) if is_exactly(estimator, "lightgbm", *TYPES) else None
+def _predict_from(estimator: Estimator) -> PredictFrom:
+    """LightGBM's `predict` takes no offset, so it is added to the raw scores.
 
-
-def _predict_from(estimator: Any) -> PredictFrom:
-    """LightGBM's `predict` takes no offset, so it is added to the raw scores."""
+    With an objective of the user's, even a classifier gives raw scores.
+    """
     objective = _setting(estimator.booster_.model_to_string(1), "objective=")
-    # With an objective of the user's, even a classifier gives raw scores.
     head = _head(estimator, {"objective": [objective]}, 1) if objective else None
 
     def predict(method: str, X: Any, offsets: Array) -> Array:
@@ -94,40 +87,43 @@ def _predict_from(estimator: Any) -> PredictFrom:
 
 def _setting(text: str, pattern: str) -> str:
     """Return the rest of the line that starts with a pattern, in a booster's text."""
-    return found[1] if (found := re.search(f"^{pattern}(.*)", text, re.MULTILINE)) else ""
+    found = re.search(f"^{pattern}(.*)", text, re.MULTILINE)
+    return found[1] if found else ""
 
 
-def _classes(booster: Any) -> Array | None:
+def _classes(booster: Estimator) -> Array | None:
     objective = _setting(booster.model_to_string(1), "objective=").partition(" ")[0]
     if objective.startswith("multi"):
         return np.arange(booster.num_model_per_iteration())
     return np.arange(2) if objective == "binary" else None
 
 
-def _inputs(booster: Any, evidence: Evidence) -> list[Input]:
-    """LightGBM keeps the levels of each pandas categorical, in order, but not their columns.
+def _inputs(booster: Estimator, evidence: Evidence) -> list[Input]:
+    """Work out which columns were pandas categoricals, and with which levels.
 
-    The columns that it declares categorical are no guide alone: they include plain codes, and
-    leave out ordered categories.
+    LightGBM keeps each list of levels, in order, but not its column. The columns that it declares
+    categorical are no guide alone: they include plain codes, and leave out ordered categories.
+    So each list gets the column where it fits best, and `evidence` is asked only if that is unsure.
     """
     text = booster.model_to_string(1)
     ranges = _setting(text, "feature_infos=").split()
     declared = {*map(int, re.findall(r"\d+", _setting(text, r"\[categorical_feature: ")))}
     inputs = [Input(Kind.CODE) if j in declared else NUMBER for j in range(len(ranges))]
-    lists = [pd.Index(levels) for levels in booster.pandas_categorical or []]
+    level_lists = [pd.Index(levels) for levels in booster.pandas_categorical or []]
+    if not level_lists:
+        return inputs
     needed = np.array([_levels_needed(each) for each in ranges])
-    fits = np.where([needed <= len(levels) for levels in lists], 0.0, -np.inf)
-    first, last = _best_places(fits)
-    if first != last:
-        for k, levels in enumerate(lists):
-            for j in range(first[k], last[k] + 1):
+    fits = np.where([needed <= len(levels) for levels in level_lists], 0.0, -np.inf)
+    leftmost, rightmost = _best_places(fits)
+    if leftmost != rightmost:
+        for k, levels in enumerate(level_lists):
+            for j in range(leftmost[k], rightmost[k] + 1):
                 if fits[k, j] == 0:
-                    fits[k, j] = evidence(j, levels) + DECLARED * (j in declared)
-        first, last = _best_places(fits)
-    for levels, j, rival in zip(lists, first, last, strict=True):
+                    fits[k, j] = evidence(j, levels) + (DECLARED if j in declared else 0)
+        leftmost, rightmost = _best_places(fits)
+    for levels, j, rival in zip(level_lists, leftmost, rightmost, strict=True):
         # Levels that equal their own codes give the same numbers wherever they are put.
-        is_settled = j == rival or levels.tolist() == list(range(len(levels)))
-        if is_settled:
+        if j == rival or levels.tolist() == list(range(len(levels))):
             inputs[j] = Input(Kind.CATEGORY, levels)
         else:
             inputs[j] = inputs[rival] = Input(Kind.UNSURE)
@@ -144,67 +140,68 @@ def _levels_needed(seen: str) -> float:
 
 
 def _best_places(fits: Array) -> tuple[list[int], list[int]]:
-    """Give each row a column, left to right, for the greatest total. Ties go left, then right."""
-
-    def leftmost(fits: Array) -> list[int]:
-        totals = fits.copy()
-        for k in range(1, len(totals)):
-            totals[k] += np.append(-np.inf, np.maximum.accumulate(totals[k - 1])[:-1])
-        places = [fits.shape[1]]
-        for row in totals[::-1]:
-            places.append(int(row[: max(1, places[-1])].round(9).argmax()))
-        return places[:0:-1]
-
-    if not len(fits):
-        return [], []
-    mirrored = leftmost(fits[::-1, ::-1])
-    return leftmost(fits), [fits.shape[1] - 1 - j for j in reversed(mirrored)]
+    """Return a column for each row of `fits`: once with ties going left, once going right."""
+    mirrored = _leftmost_places(fits[::-1, ::-1])
+    return _leftmost_places(fits), [fits.shape[1] - 1 - j for j in reversed(mirrored)]
 
 
-def gains(estimator: Any) -> Array | None:
+def _leftmost_places(fits: Array) -> list[int]:
+    """Give each row a column to the right of the one before, for the greatest total of `fits`.
+
+    totals[k, j] = fits[k, j] + max(totals[k - 1, :j]), and the places are read back from the last
+    row. Totals are rounded to nine decimals, so that the order of adding breaks no tie.
+    """
+    totals = fits.copy()
+    for k in range(1, len(totals)):
+        totals[k] += np.append(-np.inf, np.maximum.accumulate(totals[k - 1])[:-1])
+    places: list[int] = []
+    for row in totals[::-1]:
+        free = row[: max(1, places[0])] if places else row
+        places.insert(0, int(free.round(9).argmax()))
+    return places
+
+
+def _read(estimator: Estimator) -> Trees:
+    """Give each tree its splits and then its leaves. In the text, child ~n is leaf number n."""
     booster = _booster_of(estimator)
-    return None if booster is None else np.asarray(booster.feature_importance("gain"))
-
-
-def read(estimator: Any) -> Trees | None:
-    if (booster := _booster_of(estimator)) is None:
-        return None
     if getattr(estimator, "pred_early_stop", False):
         raise Unsupported("it stops predicting early (pred_early_stop)")
     fields = _fields(booster)
     if "1" in fields["is_linear"]:
         raise Unsupported("its leaves hold linear models (linear_tree)")
 
-    def joined(field: str, dtype: Any = np.intp) -> Array:
-        # Arrow parses numbers several times as fast as NumPy.
+    def joined(field: str, dtype: type = np.intp) -> Array:
+        """Parse a field of all the trees. Arrow does so several times as fast as NumPy."""
         lines = pyarrow.array(filter(None, fields[field]), pyarrow.string())
         words = compute.split_pattern(lines, " ").flatten()
         return np.asarray(words.cast(pyarrow.from_numpy_dtype(dtype)))
 
-    # A tree's splits come first, then its leaves. A child below zero is leaf number ~child.
     n_leaves = joined("num_leaves")
-    start = starts(2 * n_leaves - 1)
-    first_leaf = start[:-1] + n_leaves - 1
-    is_split = np.arange(start[-1]) < per_node(start, first_leaf)
+    start = forms.starts(2 * n_leaves - 1)
+    root = forms.per_node(start, start[:-1])
+    first_leaf = root + forms.per_node(start, n_leaves - 1)
+    is_split = np.arange(start[-1]) < first_leaf
 
-    def at_splits(values: Array, elsewhere: Any = 0) -> Array:
-        spread = np.full(start[-1], elsewhere, values.dtype)
+    def at_splits(values: Array, at_leaves: int = 0) -> Array:
+        spread = np.full(start[-1], at_leaves, values.dtype)
         spread[is_split] = values
         return spread
 
     def children(field: str) -> Array:
         child = at_splits(joined(field))
-        return np.where(
-            child < 0, per_node(start, first_leaf) + ~child, per_node(start, start[:-1]) + child
-        )
+        return np.where(child < 0, first_leaf + ~child, root + child)
 
     column = at_splits(joined("split_feature"), LEAF)
     threshold = at_splits(joined("threshold", np.float64))
     decision = at_splits(joined("decision_type"))
-    is_categorical, missing = decision & CATEGORICAL > 0, decision >> 2
-    numeric = is_split & ~is_categorical
-    zero_is_missing = np.unique(column[numeric & (missing == ZERO_TOO)])
-    if np.isin(column[missing != ZERO_TOO], zero_is_missing).any():
+    is_categorical = (decision & CATEGORICAL) != 0
+    is_numeric = is_split & ~is_categorical
+    skips_zero = (decision & ZERO_IS_MISSING) != 0
+    zero_is_missing = np.unique(column[is_numeric & skips_zero])
+    # A split that knows no missing values reads NaN as zero.
+    knows_missing = decision & (ZERO_IS_MISSING | NAN_IS_MISSING)
+    missing_left = np.where(knows_missing, (decision & DEFAULT_LEFT) != 0, threshold >= 0)
+    if np.isin(column[~skips_zero], zero_is_missing).any():
         raise Unsupported("only some of its trees take zero for missing")
     value = np.zeros((start[-1], 1))
     value[~is_split, 0] = joined("leaf_value", np.float64)
@@ -215,8 +212,7 @@ def read(estimator: Any) -> Trees | None:
         threshold=_clear_of_zero(threshold),
         left=children("left_child"),
         right=children("right_child"),
-        missing_left=numeric
-        & np.where(missing == NOTHING, threshold >= 0, decision & DEFAULT_LEFT > 0),
+        missing_left=is_numeric & missing_left,
         value=value,
         output=np.arange(len(n_leaves)) % n_outputs,
         base=np.zeros(n_outputs),
@@ -227,11 +223,9 @@ def read(estimator: Any) -> Trees | None:
     )
 
 
-def _fields(booster: Any) -> dict[str, list[str]]:
-    """Return every value that each key of the text has, in the trees that `predict` uses."""
-    n_iterations = (
-        booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
-    )
+def _fields(booster: Estimator) -> Fields:
+    """Return the fields of the trees that `predict` uses: up to the best iteration, if any."""
+    n_iterations = max(booster.best_iteration, 0) or booster.current_iteration()
     if not n_iterations:
         raise Unsupported("it has no trees")
     step = max(1, TREES_PER_CALL // booster.num_model_per_iteration())
@@ -250,26 +244,24 @@ def _clear_of_zero(threshold: Array) -> Array:
     return np.where(near, np.where(threshold < 0, np.nextafter(-ZERO, -1), ZERO), threshold)
 
 
-def _category_sets(
-    fields: dict[str, list[str]], start: Array, nodes: Array, threshold: Array
-) -> CategorySets:
+def _category_sets(fields: Fields, start: Array, nodes: Array, threshold: Array) -> CategorySets:
+    """Return the sets of the categorical `nodes`, whose thresholds number them within each tree."""
     sets: list[Array] = []
     for bounds, words in zip(fields["cat_boundaries"], fields["cat_threshold"], strict=True):
         sets += np.split(np.array(words.split(), np.uint32), np.array(bounds.split(), int)[1:-1])
-    # A categorical split's threshold is the number of its set within the tree.
-    first_set = per_node(start, starts(np.array(fields["num_cat"], int))[:-1])
+    first_set = forms.per_node(start, forms.starts(np.array(fields["num_cat"], int))[:-1])
     return CategorySets.of(nodes, [sets[int(i)] for i in (first_set + threshold)[nodes]])
 
 
-def _head(estimator: Any, fields: dict[str, list[str]], n_iterations: int) -> Head:
+def _head(estimator: Estimator, fields: Fields, n_iterations: int) -> Head:
     objective, *options = (fields["objective"] or ["custom"])[0].split()
-    slope = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
+    slope = float(_setting("\n".join(options), "sigmoid:") or 1)
+    is_forest = "average_output" in fields
     # A forest's votes often cancel, and then the last bit picks the class. SciPy's is LightGBM's.
-    sigmoid = special.expit if "average_output" in fields else heads.sigmoid
+    sigmoid = special.expit if is_forest else heads.sigmoid
+    unlinked = _signed_square if "sqrt" in options else heads.identity
     links: dict[str, heads.Link] = {
-        **dict.fromkeys(
-            UNLINKED + RANKING, _signed_square if "sqrt" in options else heads.identity
-        ),
+        **dict.fromkeys(UNLINKED + RANKING, unlinked),
         **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
         **dict.fromkeys(("binary", "multiclassova"), lambda sums: sigmoid(slope * sums)),
         "multiclass": heads.softmax,
@@ -281,7 +273,7 @@ def _head(estimator: Any, fields: dict[str, list[str]], n_iterations: int) -> He
         raise Unsupported(f"its objective is {objective}")
 
     def link(sums: Array) -> Array:
-        return links[objective](sums / n_iterations if "average_output" in fields else sums)
+        return links[objective](sums / n_iterations if is_forest else sums)
 
     if not is_classifier:
         return heads.booster(link)
@@ -292,12 +284,16 @@ def _signed_square(sums: Array) -> Array:
     return np.asarray(sums * np.abs(sums))
 
 
-def _encode(estimator: Any, table: Table, zero_is_missing: Array) -> Any:
-    categories, known_categories = table.categories(), _booster_of(estimator).pandas_categorical
-    if known_categories is not None:
-        categories = dict(zip(categories, known_categories, strict=True))
-    # An array of anything but floats becomes float32, unless an estimator has first turned its
-    # objects into float64. Frames lose no digits.
+def _encode(estimator: Estimator, table: Table, zero_is_missing: Array) -> Matrix:
+    """Cast X as LightGBM does.
+
+    An array of anything but floats becomes float32, unless an estimator has first turned its
+    objects into float64. Frames lose no digits.
+    """
+    categories = table.categories()
+    known_levels = _booster_of(estimator).pandas_categorical
+    if known_levels is not None:
+        categories = dict(zip(categories, known_levels, strict=True))
     dtype = getattr(table.native, "dtype", None)
     is_double = dtype is None or (dtype.kind == "O" and not _is_booster(estimator))
     matrix = table.matrix(np.float64 if is_double else [np.float32, np.float64], categories)
@@ -307,3 +303,17 @@ def _encode(estimator: Any, table: Table, zero_is_missing: Array) -> Any:
         affected = np.isin(np.arange(matrix.shape[1]), zero_is_missing)
         matrix = np.where(affected & (np.abs(matrix) <= ZERO), np.nan, matrix)
     return matrix
+
+
+LIBRARY = Library(
+    name="LightGBM",
+    claims=lambda estimator: forms.is_exactly(estimator, "lightgbm", "Booster", *TYPES),
+    packages=("lightgbm",),
+    expects=_expects,
+    habits=lambda estimator: None if _is_booster(estimator) else Habits(predict_from=_predict_from),
+    read=_read,
+    gains=lambda estimator: np.asarray(_booster_of(estimator).feature_importance("gain")),
+    load=_load,
+    offset_argument="init_score",
+    validation_arguments={"eval_X": "eval_y"},
+)

@@ -1,12 +1,11 @@
 """Reader for scikit-learn's linear regressors, GLMs and linear classifiers."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from shufflewise._models import heads
-from shufflewise._models.forms import Head, Linear, is_exactly
+from shufflewise._models.forms import Estimator, Head, Linear, is_exactly
+from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
@@ -30,9 +29,11 @@ TYPES = {
 }
 
 
-def read(estimator: Any) -> Linear | None:
-    if not any(is_exactly(estimator, module, *names) for module, names in TYPES.items()):
-        return None
+def _claims(estimator: Estimator) -> bool:
+    return any(is_exactly(estimator, module, *names) for module, names in TYPES.items())
+
+
+def _read(estimator: Estimator) -> Linear:
     if hasattr(estimator, "kernel"):
         if estimator.kernel != "linear":
             raise Unsupported("its kernel is not linear")
@@ -43,10 +44,10 @@ def read(estimator: Any) -> Linear | None:
     intercept = estimator.intercept_ + np.zeros(coef.shape[1])
     if hasattr(estimator, "_x_mean"):  # Cross decomposition centres its input first.
         intercept -= estimator._x_mean @ coef
-    return Linear(coef, intercept, _head(estimator))
+    return Linear(coef, intercept, head=_head(estimator))
 
 
-def _head(estimator: Any) -> Head:
+def _head(estimator: Estimator) -> Head:
     if type(estimator).__name__ in GLMS:
         link = getattr(estimator, "link", "log")
         if link == "log" or (link == "auto" and estimator.power > 0):
@@ -56,9 +57,8 @@ def _head(estimator: Any) -> Head:
     if hasattr(estimator, "kernel") or not hasattr(estimator, "predict_proba"):
         return heads.classifier(estimator.classes_, link=None)
     links = {"log_loss": _sigmoid_shares, "modified_huber": _clipped_shares}
-    return heads.classifier(
-        estimator.classes_, links.get(getattr(estimator, "loss", ""), heads.logistic)
-    )
+    loss = getattr(estimator, "loss", "")
+    return heads.classifier(estimator.classes_, links.get(loss, heads.logistic))
 
 
 def _sigmoid_shares(sums: Array) -> Array:
@@ -70,7 +70,11 @@ def _clipped_shares(sums: Array) -> Array:
 
 
 def _shares(one_vs_rest: Array) -> Array:
+    """Scale the classes' probabilities to add up to 1. If all are zero, they share alike."""
     if one_vs_rest.shape[-1] == 1:
         return one_vs_rest
     total = one_vs_rest.sum(axis=-1, keepdims=True)
     return np.asarray(np.where(total > 0, one_vs_rest / total, 1 / one_vs_rest.shape[-1]))
+
+
+LIBRARY = Library("scikit-learn", _claims, read=_read)

@@ -1,11 +1,12 @@
 """A model that was fitted from an offset for each row, and so must predict from one."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 
 from shufflewise._models import habits_of
+from shufflewise._models.forms import Estimator
 from shufflewise._models.pipelines import unwrap
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -16,30 +17,33 @@ METHODS = ("predict", "predict_proba", "decision_function")
 class Offsets:
     """The offsets of a table's rows, by row and output, with the model that they are for."""
 
-    def __init__(self, estimator: Any, values: Array) -> None:
-        self.estimator, self.values, self._inner = estimator, values, unwrap(estimator)
+    def __init__(self, estimator: Estimator, values: Array) -> None:
+        self.estimator = estimator
+        self.values = values
+        self._inner = unwrap(estimator)
         predict_from = habits_of(self._inner.model).predict_from
         assert predict_from
         self._predict = predict_from(self._inner.model)
 
-    def predict(self, method: str, X: Any, rows: Array) -> Any:
+    def predict(self, method: str, X: Any, rows: Array) -> Array:
         if X.shape[0] != len(rows):
             raise BadInput("With an offset, a scorer must predict all the rows that it is given.")
         return self._predict(method, self._inner.through_steps(X), self.values[rows])
 
 
+@dataclass(eq=False)
 class WithOffsets:
     """Stands in for the model on certain rows, so that any scorer gets their offsets too."""
 
-    def __init__(self, offsets: Offsets, rows: Array) -> None:
-        self._offsets, self._rows = offsets, rows
+    _offsets: Offsets
+    _rows: Array
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(object.__getattribute__(self, "_offsets").estimator, name)
-        return self._method(name) if name in METHODS else found
+        if name not in METHODS:
+            return found
 
-    def _method(self, name: str) -> Callable[[Any], Any]:
-        def method(X: Any) -> Any:
+        def method(X: Any) -> Array:
             return self._offsets.predict(name, X, self._rows)
 
         method.__name__ = name  # scikit-learn's scorers go by it.

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from shufflewise._data.table import Table
 from shufflewise._models import expected_by, habits_of, heads, reading
 from shufflewise._models.expected import Expected, classes_of
+from shufflewise._models.forms import Estimator
 from shufflewise._models.offsets import METHODS, Offsets, WithOffsets
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType, Unsupported
@@ -19,38 +20,46 @@ from shufflewise._utils.wording import quoted
 
 
 class Predictor:
-    """`offsets` has a row for each of the table's, if the model was fitted from offsets."""
+    """A fitted model, with the `responses` that it can give.
 
-    def __init__(self, estimator: Any, offsets: Array | None = None) -> None:
-        self.estimator, self.expected = estimator, _expected_if_known(estimator)
+    If it was fitted from offsets, `offsets` has a row for each scored row of the table.
+    """
+
+    def __init__(self, estimator: Estimator, offsets: Array | None = None) -> None:
+        self.estimator = estimator
+        self.expected = _expected_if_known(estimator)
         self.offsets = None if offsets is None else Offsets(estimator, offsets)
         self.classes = self.expected.classes
         self.responses = {name for name in METHODS if hasattr(estimator, name)}
         if self.classes is not None:
             self.responses.add("class")
-        # A bare model has one output, which stands for whatever the score needs.
         self._is_bare = self.expected.bare is not None or self.responses == {"predict"}
+        """Whether it has one output, which stands for whatever the score needs."""
         if self._is_bare:
             self.responses.add("predict_proba")
 
     def classes_for(self, y: Array) -> Array | None:
-        """A binary booster keeps no labels. It takes any above zero for the positive class."""
+        """Return the classes as `y` spells them.
+
+        A binary booster keeps no labels. It takes any above zero for the positive class.
+        """
         is_binary = self.classes is not None and len(self.classes) == 2
         if not (self.expected.bare and is_binary and y.dtype.kind in "if"):
             return self.classes
-        negative, positive = pd.unique(y[y <= 0]), pd.unique(y[y > 0])
+        negative = pd.unique(y[y <= 0])
+        positive = pd.unique(y[y > 0])
         if len(negative) > 1 or len(positive) > 1:
             return self.classes
         return np.array([next(iter(negative), 0), next(iter(positive), 1)])
 
-    def model_for(self, rows: Array | None) -> Any:
+    def model_for(self, rows: Array | None) -> Estimator:
         """Return the model, starting from the offsets of these rows if it has any."""
         if self.offsets is None or rows is None:
             return self.estimator
         return WithOffsets(self.offsets, rows)
 
     def respond(self, response: str, X: Any, rows: Array | None = None) -> Array:
-        """`response` names a prediction method, or is "class" for positions in `classes`.
+        """Return the output of the method named `response`, or for "class" positions in `classes`.
 
         `rows` says which of the table's rows X holds. Without it, offsets are left out.
         """
@@ -83,7 +92,7 @@ class Predictor:
         return np.asarray(positions)
 
 
-def _expected_if_known(estimator: Any) -> Expected:
+def _expected_if_known(estimator: Estimator) -> Expected:
     try:
         with reading():
             return expected_by(estimator)
@@ -91,7 +100,7 @@ def _expected_if_known(estimator: Any) -> Expected:
         return Expected((), 0, lambda _: [], classes=classes_of(estimator))
 
 
-def require_fitted(estimator: Any, table: Table) -> None:
+def require_fitted(estimator: Estimator, table: Table) -> None:
     if isinstance(estimator, type):
         raise BadType(f"estimator must be a fitted model, not the class {estimator.__name__}.")
     if not _is_fitted(estimator, table):
@@ -101,14 +110,12 @@ def require_fitted(estimator: Any, table: Table) -> None:
         )
 
 
-def _is_fitted(estimator: Any, table: Table) -> bool:
-    if is_fitted := habits_of(estimator).is_fitted:
+def _is_fitted(estimator: Estimator, table: Table) -> bool:
+    is_fitted = habits_of(estimator).is_fitted
+    if is_fitted:
         return is_fitted(estimator)
-    if not (
-        isinstance(estimator, BaseEstimator)
-        and hasattr(estimator, "fit")
-        and hasattr(estimator, "predict")
-    ):
+    is_model = hasattr(estimator, "fit") and hasattr(estimator, "predict")
+    if not (is_model and isinstance(estimator, BaseEstimator)):
         return True
     with suppress(NotFittedError):
         check_is_fitted(estimator)

@@ -6,33 +6,25 @@ anything else with them says what the column must hold.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._models.expected import (
-    NUMBER,
-    OPAQUE,
-    UNUSED,
-    Evidence,
-    Expected,
-    Input,
-    Kind,
-    classes_of,
-    real_names,
-)
-from shufflewise._models.forms import is_exactly
-from shufflewise._models.pipelines import is_idle, is_selector, sources, unwrap
+from shufflewise._models import expected
+from shufflewise._models.expected import NUMBER, OPAQUE, UNUSED, Evidence, Expected, Input, Kind
+from shufflewise._models.forms import Estimator
+from shufflewise._models.pipelines import is_a, is_idle, is_selector, sources, unwrap
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
-Ask: TypeAlias = Callable[[Any], Expected]
+Ask: TypeAlias = Callable[[Estimator], Expected]
 """Returns what any model expects, whatever its library."""
 
-CHANGED = -1  # In place of an input's position, for a column that a step has computed.
-# The attributes under which wrappers keep the fitted models that they hand X on to.
+CHANGED = -1
+"""What stands for an input's position, in a column that a step has computed."""
 MEMBERS = ("calibrated_classifiers_", "regressor_", "estimators_", "estimator_")
+"""The attributes under which wrappers keep the fitted models that they hand X on to."""
 WRAPPERS = (
     *("CalibratedClassifierCV", "TransformedTargetRegressor", "TunedThresholdClassifierCV"),
     *("FixedThresholdClassifier", "VotingClassifier", "VotingRegressor", "StackingClassifier"),
@@ -40,33 +32,33 @@ WRAPPERS = (
 )
 
 
-def expects(estimator: Any, ask: Ask) -> Expected:
+def expects(estimator: Estimator, ask: Ask) -> Expected:
     """Any model that no other library claims is taken to follow scikit-learn's conventions."""
     inner = unwrap(estimator)
+    classes = expected.classes_of(estimator)
     if not inner.steps and inner.model is not estimator:
-        return replace(ask(inner.model), classes=classes_of(estimator), bare=None)
-    first = (*inner.steps, estimator)[0]
-    names = real_names(getattr(first, "feature_names_in_", None))
+        return replace(ask(inner.model), classes=classes, bare=None)
+    first = inner.steps[0] if inner.steps else estimator
+    names = expected.real_names(getattr(first, "feature_names_in_", None))
     n_inputs = int(getattr(first, "n_features_in_", None) or len(names))
+    models = [inner.model] if inner.steps else _members(estimator)
 
     def describe(evidence: Evidence) -> list[Input]:
-        trail, columns = Trail(n_inputs), np.arange(n_inputs)
+        if not models:
+            return _own_inputs(estimator, n_inputs)
+        trail = Trail(n_inputs)
+        columns = np.arange(n_inputs)
         for step in inner.steps:
             columns = trail.through(step, columns)
-        for model in [inner.model] if inner.steps else _members(estimator):
+        for model in models:
             trail.into(ask(model), columns, evidence)
         return trail.inputs()
 
-    def describe_own(evidence: Evidence) -> list[Input]:
-        return _own_inputs(estimator, n_inputs)
-
-    is_composed = bool(inner.steps or _members(estimator))
-    return Expected(
-        names, n_inputs, describe if is_composed else describe_own, classes=classes_of(estimator)
-    )
+    return Expected(names, n_inputs, describe, classes=classes)
 
 
-def _members(estimator: Any) -> Sequence[Any]:
+def _members(estimator: Estimator) -> Sequence[Estimator]:
+    """Return the fitted models inside a wrapper, or none if it is no wrapper."""
     if type(estimator).__name__ not in WRAPPERS or not _is_sklearns(estimator):
         return []
     name = next((name for name in MEMBERS if hasattr(estimator, name)), "estimator")
@@ -76,7 +68,8 @@ def _members(estimator: Any) -> Sequence[Any]:
     return members if isinstance(members, list) else [members]
 
 
-def _own_inputs(model: Any, n_inputs: int) -> list[Input]:
+def _own_inputs(model: Estimator, n_inputs: int) -> list[Input]:
+    """Return what a model takes that has no steps and no members."""
     wraps_a_pipeline = hasattr(getattr(model, "estimator", None), "steps")
     inputs = [NUMBER if _is_sklearns(model) and not wraps_a_pipeline else OPAQUE] * n_inputs
     if getattr(model, "is_categorical_", None) is not None:  # HistGradientBoosting.
@@ -87,7 +80,7 @@ def _own_inputs(model: Any, n_inputs: int) -> list[Input]:
     return inputs
 
 
-def _is_sklearns(part: Any) -> bool:
+def _is_sklearns(part: Estimator) -> bool:
     return type(part).__module__.startswith("sklearn.")
 
 
@@ -99,7 +92,7 @@ class Trail:
 
     def __init__(self, n_inputs: int) -> None:
         self._asked = [UNUSED] * n_inputs
-        self._imputed: dict[int, Any] = {}
+        self._imputed: dict[int, object] = {}
 
     def inputs(self) -> list[Input]:
         inputs = list(self._asked)
@@ -110,6 +103,7 @@ class Trail:
         return inputs
 
     def into(self, model: Expected, columns: Array, evidence: Evidence) -> None:
+        """Note what the model at the end of the steps asks for."""
         if (columns == CHANGED).all():
             return
         if model.n_inputs != len(columns):
@@ -121,41 +115,40 @@ class Trail:
 
         self._ask(columns, model.describe(passed_on))
 
-    def through(self, step: Any, columns: Array) -> Array:
+    def through(self, step: Estimator, columns: Array) -> Array:
         """Note what one step asks for, and return the columns that it gives the next."""
-
-        def is_a(module: str, *names: str) -> bool:
-            return is_exactly(step, f"sklearn.{module}", *names)
-
-        if is_idle(step) or (is_a("preprocessing", "FunctionTransformer") and step.func is None):
+        if is_idle(step) or (
+            is_a(step, "preprocessing", "FunctionTransformer") and step.func is None
+        ):
             return columns
         if (columns == CHANGED).all():
             return self._changed(step, columns)
         if getattr(step, "n_features_in_", len(columns)) != len(columns):
             self._ask(columns, [OPAQUE] * len(columns))
             return self._changed(step, columns)
-        if is_a("frozen", "FrozenEstimator"):
+        if is_a(step, "frozen", "FrozenEstimator"):
             return self.through(step.estimator, columns)
-        if is_a("pipeline", "Pipeline"):
+        if is_a(step, "pipeline", "Pipeline"):
             for _, part in step.steps:
                 columns = self.through(part, columns)
             return columns
-        if is_a("pipeline", "FeatureUnion"):
+        if is_a(step, "pipeline", "FeatureUnion"):
             parts = [part for _, part in step.transformer_list if part != "drop"]
             return np.concatenate([self.through(part, columns) for part in parts])
-        if is_a("compose", "ColumnTransformer"):
+        if is_a(step, "compose", "ColumnTransformer"):
             return self._through_branches(step, columns)
         if is_selector(step):
             return columns[sources(step, len(columns))]
-        if is_a("impute", "SimpleImputer"):
+        if is_a(step, "impute", "SimpleImputer"):
             return self._through_imputer(step, columns)
         self._ask(columns, _asked_by(step, len(columns)))
         return self._changed(step, columns)
 
-    def _through_branches(self, step: Any, columns: Array) -> Array:
+    def _through_branches(self, step: Estimator, columns: Array) -> Array:
         outputs = np.full(max(span.stop for span in step.output_indices_.values()), CHANGED)
         for name, part, _ in step.transformers_:
-            given, span = step._transformer_to_input_indices[name], step.output_indices_[name]
+            given = step._transformer_to_input_indices[name]
+            span = step.output_indices_[name]
             if len(given) and part != "drop":
                 passed = self.through(part, columns[given])
                 if len(passed) == span.stop - span.start:
@@ -164,9 +157,9 @@ class Trail:
                     self._ask(passed, [OPAQUE] * len(passed))
         return outputs
 
-    def _through_imputer(self, step: Any, columns: Array) -> Array:
+    def _through_imputer(self, step: Estimator, columns: Array) -> Array:
+        """If one imputer takes a code and another takes real gaps, gaps are for the latter."""
         for j in columns[columns != CHANGED].tolist():
-            # If one imputer takes a code and another takes real gaps, the gaps are for the latter.
             if j not in self._imputed or _is_nan(step.missing_values):
                 self._imputed[j] = step.missing_values
         if step.statistics_.dtype.kind != "O":
@@ -176,8 +169,11 @@ class Trail:
             outputs[len(outputs) - len(step.indicator_.features_) :] = CHANGED
         return outputs
 
-    def _changed(self, step: Any, columns: Array) -> Array:
-        """Where the width is unknown, a wrong one makes the next step's inputs opaque."""
+    def _changed(self, step: Estimator, columns: Array) -> Array:
+        """Return CHANGED for each output of a step.
+
+        Where their number is unknown, a wrong one makes the next step's inputs opaque.
+        """
         try:
             is_known = getattr(step, "n_features_in_", None) == len(columns)
             return np.full(len(sources(step, len(columns))) if is_known else 0, CHANGED)
@@ -185,12 +181,13 @@ class Trail:
             return np.full(getattr(step, "_n_features_out", 0), CHANGED)
 
     def _ask(self, columns: Array, inputs: Sequence[Input]) -> None:
+        """Note what is asked of each column, unless something stricter was asked before."""
         for j, wanted in zip(columns.tolist(), inputs, strict=True):
             if j != CHANGED and wanted.kind.value > self._asked[j].kind.value:
                 self._asked[j] = wanted
 
 
-def _asked_by(step: Any, n_inputs: int) -> list[Input]:
+def _asked_by(step: Estimator, n_inputs: int) -> list[Input]:
     """Return what a step that computes new columns takes."""
     levels = getattr(step, "categories_", None)
     if isinstance(levels, list) and len(levels) == n_inputs:
@@ -209,5 +206,5 @@ def _encoded(categories: Array) -> Input:
     return Input(Kind.LEVEL, levels.dropna(), None if has_none else np.nan)
 
 
-def _is_nan(value: Any) -> bool:
+def _is_nan(value: object) -> bool:
     return value is not None and bool(pd.isna(value))

@@ -1,66 +1,66 @@
 """Reader for scikit-learn's single trees, forests and GradientBoosting."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from shufflewise._models import heads
-from shufflewise._models.forms import LEAF, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.forms import LEAF, Estimator, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
-SMALL_LEAF = 20  # Rows, on average.
+SINGLE = (
+    *("DecisionTreeRegressor", "DecisionTreeClassifier"),
+    *("ExtraTreeRegressor", "ExtraTreeClassifier"),
+)
+FORESTS = (
+    *("RandomForestRegressor", "RandomForestClassifier"),
+    *("ExtraTreesRegressor", "ExtraTreesClassifier"),
+)
+BOOSTING = ("GradientBoostingRegressor", "GradientBoostingClassifier")
+SMALL_LEAF = 20
+"""Leaves with fewer rows than this, on average, hold round fractions whose sums often tie."""
 
 
-def _both(*families: str) -> list[str]:
-    return [family + task for family in families for task in ("Regressor", "Classifier")]
+def _claims(estimator: Estimator) -> bool:
+    is_single = is_exactly(estimator, "sklearn.tree", *SINGLE)
+    return is_single or is_exactly(estimator, "sklearn.ensemble", *FORESTS, *BOOSTING)
 
 
-def _members(estimator: Any) -> Sequence[Any] | None:
-    if is_exactly(estimator, "sklearn.tree", *_both("DecisionTree", "ExtraTree")):
-        return [estimator]
-    if is_exactly(estimator, "sklearn.ensemble", *_both("RandomForest", "ExtraTrees")):
-        return list(estimator.estimators_)
-    return list(estimator.estimators_.ravel()) if _is_boosting(estimator) else None
+def _trees_of(estimator: Estimator) -> list[Estimator]:
+    if type(estimator).__name__ in SINGLE:
+        return [estimator.tree_]
+    is_boosting = type(estimator).__name__ in BOOSTING
+    members = estimator.estimators_.ravel() if is_boosting else estimator.estimators_
+    return [member.tree_ for member in members]
 
 
-def _is_boosting(estimator: Any) -> bool:
-    return is_exactly(estimator, "sklearn.ensemble", *_both("GradientBoosting"))
-
-
-def read(estimator: Any) -> Trees | None:
-    if (members := _members(estimator)) is None:
-        return None
-    return (_read_boosting if _is_boosting(estimator) else _read_forest)(estimator, members)
-
-
-def gains(estimator: Any) -> Array | None:
-    if (members := _members(estimator)) is None:
-        return None
-    # Each tree's importances come divided by the weight at its root.
-    each = [
-        member.tree_.compute_feature_importances(normalize=False)
-        * member.tree_.weighted_n_node_samples[0]
-        for member in members
+def _gains(estimator: Estimator) -> Array:
+    """Add up the trees' importances, which come divided by the weight at each root."""
+    by_tree = [
+        tree.compute_feature_importances(normalize=False) * tree.weighted_n_node_samples[0]
+        for tree in _trees_of(estimator)
     ]
-    return np.asarray(np.sum(each, axis=0))
+    return np.asarray(np.sum(by_tree, axis=0))
 
 
-def _read_forest(estimator: Any, members: Sequence[Any]) -> Trees:
+def _read(estimator: Estimator) -> Trees:
+    read = _read_boosting if type(estimator).__name__ in BOOSTING else _read_forest
+    return read(estimator, _trees_of(estimator))
+
+
+def _read_forest(estimator: Estimator, trees: list[Estimator]) -> Trees:
     def mean(sums: Array) -> Array:
-        return sums / len(members)
+        return sums / len(trees)
 
     head = heads.regressor(mean)
     if hasattr(estimator, "classes_"):
         if estimator.n_outputs_ > 1 or estimator.n_classes_ == 1:
             raise Unsupported("it predicts several targets, or one class only")
         head = heads.classifier(estimator.classes_, mean, lambda sums: heads.first_best(mean(sums)))
-    width = members[0].tree_.value[0].size
-    return _join(members, 1.0, np.zeros(width), head, averaged=True)
+    return _join(trees, 1.0, np.zeros(trees[0].value[0].size), head, averaged=True)
 
 
-def _read_boosting(estimator: Any, members: Sequence[Any]) -> Trees:
+def _read_boosting(estimator: Estimator, trees: list[Estimator]) -> Trees:
     if estimator.init not in (None, "zero"):
         raise Unsupported("it starts from a model of its own (init)")
     head = heads.regressor()
@@ -72,11 +72,11 @@ def _read_boosting(estimator: Any, members: Sequence[Any]) -> Trees:
             lambda sums: heads.first_best(sums, above=np.nextafter(0, -1)),  # A tie is class 1.
         )
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
-    return _join(members, estimator.learning_rate, base, head, averaged=False)
+    return _join(trees, estimator.learning_rate, base, head, averaged=False)
 
 
-def _join(members: Sequence[Any], scale: float, base: Array, head: Head, averaged: bool) -> Trees:
-    trees = [member.tree_ for member in members]
+def _join(trees: list[Estimator], scale: float, base: Array, head: Head, averaged: bool) -> Trees:
+    """Lay the trees end to end, with their leaves multiplied by `scale`."""
 
     def joined(field: str) -> Array:
         return np.concatenate([getattr(tree, field) for tree in trees])
@@ -98,3 +98,6 @@ def _join(members: Sequence[Any], scale: float, base: Array, head: Head, average
         averaged=averaged,
         ties_easily=averaged and trees[0].n_node_samples[0] < SMALL_LEAF * trees[0].n_leaves,
     )
+
+
+LIBRARY = Library("scikit-learn", _claims, read=_read, gains=_gains)

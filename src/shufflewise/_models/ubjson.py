@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-_CODES = {"i": "i1", "U": "u1", "I": "i2", "l": "i4", "L": "i8", "d": "f4", "D": "f8"}
-NUMBERS = {ord(marker): np.dtype(f">{code}") for marker, code in _CODES.items()}
+NUMBER_TYPES = {"i": "i1", "U": "u1", "I": "i2", "l": "i4", "L": "i8", "d": "f4", "D": "f8"}
+NUMBERS = {ord(marker): np.dtype(f">{name}") for marker, name in NUMBER_TYPES.items()}
 CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
 OBJECT, OBJECT_END, ARRAY, TYPED, STRING = b"{}[$S"
+"""The bytes that mark each kind of value."""
 
 
 def loads(data: bytes) -> Any:
@@ -15,8 +16,12 @@ def loads(data: bytes) -> Any:
 
 
 def _value(data: bytes, at: int) -> tuple[Any, int]:
-    """Return the value that starts at a position, and the position after it."""
-    marker, at = data[at], at + 1
+    """Return the value that starts at a position, and the position after it.
+
+    An array is written `[#` and its length, or `[$`, the type of its numbers, `#` and its length.
+    """
+    marker = data[at]
+    at += 1
     if marker == ARRAY and data[at] == TYPED:
         dtype = NUMBERS[data[at + 1]]
         count, at = _length(data, at + 3)

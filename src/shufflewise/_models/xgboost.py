@@ -3,34 +3,26 @@
 import json
 import sys
 import warnings
-from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from shufflewise._data.table import Table
-from shufflewise._models import heads, ubjson
-from shufflewise._models.expected import (
-    Bare,
-    Evidence,
-    Expected,
-    Input,
-    Kind,
-    Splits,
-    classes_of,
-    real_names,
-)
-from shufflewise._models.forms import LEAF, CategorySets, Head, Trees, is_exactly, per_node, starts
-from shufflewise._models.habits import Habits, PredictFrom
+from shufflewise._models import expected, forms, heads, ubjson
+from shufflewise._models.expected import Bare, Evidence, Expected, Input, Kind, Splits
+from shufflewise._models.forms import LEAF, CategorySets, Estimator, Head, Matrix, Trees, joined
+from shufflewise._models.library import Habits, Importer, Library, PredictFrom
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
-OFFSET = "base_margin"
+Json: TypeAlias = Any
+"""A part of a booster's saved form or of its settings."""
+
 TYPES = ("XGBRegressor", "XGBClassifier", "XGBRanker", "XGBRFRegressor", "XGBRFClassifier")
 LOGISTIC = ("binary:logistic", "reg:logistic")
 LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
@@ -39,28 +31,33 @@ UNLINKED = (
     *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
     *("reg:quantileerror", "rank:ndcg", "rank:map", "rank:pairwise"),
 )
-# The types of whole-number levels, by XGBoost's number for each. It refuses them in any other.
 LEVEL_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=9))
+"""The types of whole-number levels, by XGBoost's number for each. It refuses them in any other."""
 
 
-def _booster_of(estimator: Any) -> Any:
-    if is_exactly(estimator, "xgboost", *TYPES):
-        return estimator.get_booster()
-    return estimator if is_exactly(estimator, "xgboost", "Booster") else None
+def _is_booster(estimator: Estimator) -> bool:
+    return forms.is_exactly(estimator, "xgboost", "Booster")
 
 
-def _trees_used(estimator: Any) -> Any:
-    """Only the estimators stop at the best iteration. A slice of a booster has lost its levels."""
-    if (booster := _booster_of(estimator)) is None or booster is estimator:
+def _booster_of(estimator: Estimator) -> Estimator:
+    return estimator if _is_booster(estimator) else estimator.get_booster()
+
+
+def _trees_used(estimator: Estimator) -> Estimator:
+    """Return a booster of the trees that predict. If it is a slice, it has lost its levels.
+
+    An estimator stops at its best iteration, and a bare booster does not.
+    """
+    booster = _booster_of(estimator)
+    if booster is estimator:
         return booster
     if estimator.booster == "gblinear":
         raise Unsupported("its booster is gblinear")
-    return (
-        booster[: estimator.best_iteration + 1] if hasattr(estimator, "best_iteration") else booster
-    )
+    has_stopped = hasattr(estimator, "best_iteration")
+    return booster[: estimator.best_iteration + 1] if has_stopped else booster
 
 
-def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
+def _load(path: Path, start: bytes, imported: Importer) -> Estimator | None:
     """Return a booster that ends at its best iteration, as the estimator that saved it does."""
     if not start.startswith(b"{"):
         return None
@@ -68,27 +65,26 @@ def load(path: Path, start: bytes, imported: Callable[[str], Any]) -> Any:
     booster = library.Booster(model_file=bytearray(path.read_bytes()))
     if not booster.attr("best_iteration") or _is_linear(_settings(booster)):
         return booster
-    whole, best = (
-        json.loads(each.save_raw("json"))
-        for each in (booster, booster[: booster.best_iteration + 1])
-    )
-    if levels := _model_in(whole).get("cats"):
+    best = json.loads(booster[: booster.best_iteration + 1].save_raw("json"))
+    levels = _model_in(json.loads(booster.save_raw("json"))).get("cats")
+    if levels:
         _model_in(best)["cats"] = levels
     return library.Booster(model_file=bytearray(json.dumps(best).encode()))
 
 
-def expects(estimator: Any) -> Expected | None:
-    if (booster := _booster_of(estimator)) is None:
-        return None
-    names, n_inputs = real_names(booster.feature_names), booster.num_features()
+def _expects(estimator: Estimator) -> Expected:
+    booster = _booster_of(estimator)
+    names = expected.real_names(booster.feature_names)
+    n_inputs = booster.num_features()
     if booster is not estimator:
         missing = np.nan if estimator.missing is None else estimator.missing
         describe = partial(_inputs, booster, missing)
-        return Expected(names, n_inputs, describe, classes=classes_of(estimator))
+        return Expected(names, n_inputs, describe, classes=expected.classes_of(estimator))
     settings = _settings(booster)
     objective = settings["objective"]["name"]
-    is_binary = objective in ("binary:logistic", "binary:hinge")
-    n_classes = int(settings["learner_model_param"]["num_class"]) if objective in MULTICLASS else 0
+    classes = np.arange(2) if objective in ("binary:logistic", "binary:hinge") else None
+    if objective in MULTICLASS:
+        classes = np.arange(int(settings["learner_model_param"]["num_class"]))
     predict = partial(_predict, booster, _is_linear(settings))
 
     def probabilities(X: Any) -> Array:
@@ -98,41 +94,41 @@ def expects(estimator: Any) -> Expected | None:
         names,
         n_inputs,
         partial(_inputs, booster, np.nan),
-        classes=np.arange(n_classes or 2) if n_classes or is_binary else None,
+        classes=classes,
         bare=Bare(predict, probabilities if objective == "multi:softmax" else None),
         forgotten_missing=partial(_splits, booster),
     )
 
 
-def habits(estimator: Any) -> Habits | None:
-    if not is_exactly(estimator, "xgboost", *TYPES):
+def _habits(estimator: Estimator) -> Habits | None:
+    if _is_booster(estimator):
         return None
-    is_ranker = is_exactly(estimator, "xgboost", "XGBRanker")
+    is_ranker = forms.is_exactly(estimator, "xgboost", "XGBRanker")
     return Habits(query_column="qid" if is_ranker else None, predict_from=_predict_from)
 
 
-def _predict_from(estimator: Any) -> PredictFrom:
+def _predict_from(estimator: Estimator) -> PredictFrom:
     return lambda method, X, offsets: getattr(estimator, method)(X, base_margin=offsets)
 
 
-def _settings(booster: Any) -> Any:
+def _settings(booster: Estimator) -> Json:
     return json.loads(booster.save_config())["learner"]
 
 
-def _is_linear(settings: dict[str, Any]) -> bool:
+def _is_linear(settings: Json) -> bool:
     return bool(settings["gradient_booster"]["name"] == "gblinear")
 
 
-def _saved(booster: Any) -> Any:
+def _saved(booster: Estimator) -> Json:
     return ubjson.loads(bytes(booster.save_raw("ubj")))
 
 
-def _model_in(saved: dict[str, Any]) -> Any:
+def _model_in(saved: Json) -> Json:
     ensemble = saved["learner"]["gradient_booster"]
     return ensemble.get("gbtree", ensemble)["model"]
 
 
-def _predict(booster: Any, is_linear: bool, X: Any, as_margins: bool = False) -> Any:
+def _predict(booster: Estimator, is_linear: bool, X: Any, as_margins: bool = False) -> Any:
     """Predicting in place is faster, but takes only trees, and only CSR among sparse matrices."""
     X = X.tocsr() if sparse.issparse(X) else X
     if not is_linear:
@@ -142,9 +138,10 @@ def _predict(booster: Any, is_linear: bool, X: Any, as_margins: bool = False) ->
     return booster.predict(matrix, output_margin=as_margins, validate_features=has_names)
 
 
-def _inputs(booster: Any, missing: float, evidence: Evidence) -> list[Input]:
+def _inputs(booster: Estimator, missing: float, evidence: Evidence) -> list[Input]:
     inputs = [Input(Kind.NUMBER, missing=missing)] * booster.num_features()
-    if categorical := [j for j, kind in enumerate(booster.feature_types or []) if kind == "c"]:
+    categorical = [j for j, kind in enumerate(booster.feature_types or []) if kind == "c"]
+    if categorical:
         levels = _levels(_model_in(_saved(booster)))
         for j in categorical:
             # It refuses some unseen levels, and takes others for the next in sorted order.
@@ -153,23 +150,20 @@ def _inputs(booster: Any, missing: float, evidence: Evidence) -> list[Input]:
     return inputs
 
 
-def _splits(booster: Any) -> Splits:
-    trees = _model_in(_saved(booster)).get("trees", [])
-
-    def joined(field: str, dtype: Any) -> Array:
-        return np.concatenate([[], *(tree[field] for tree in trees)]).astype(dtype)
-
-    on_numbers = (joined("left_children", np.intp) >= 0) & (joined("split_type", np.intp) == 0)
+def _splits(booster: Estimator) -> Splits:
+    trees = _model_in(_saved(booster)).get("trees")
+    if not trees:
+        return Splits(np.empty(0, np.intp), np.empty(0, np.float32), np.empty(0, bool))
+    on_numbers = (joined(trees, "left_children") >= 0) & (joined(trees, "split_type") == 0)
     return Splits(
-        column=joined("split_indices", np.intp)[on_numbers],
-        threshold=joined("split_conditions", np.float32)[on_numbers],
-        missing_left=joined("default_left", bool)[on_numbers],
+        column=joined(trees, "split_indices")[on_numbers].astype(np.intp),
+        threshold=joined(trees, "split_conditions")[on_numbers].astype(np.float32),
+        missing_left=joined(trees, "default_left")[on_numbers] == 1,
     )
 
 
-def gains(estimator: Any) -> Array | None:
-    if (booster := _trees_used(estimator)) is None:
-        return None
+def _gains(estimator: Estimator) -> Array:
+    booster = _trees_used(estimator)
     try:
         found = booster.get_score(importance_type="total_gain")
     except ValueError as error:
@@ -178,33 +172,37 @@ def gains(estimator: Any) -> Array | None:
     return np.array([found.get(name, 0.0) for name in names])
 
 
-def read(estimator: Any) -> Trees | None:
-    if (booster := _trees_used(estimator)) is None:
-        return None
+def _read(estimator: Estimator) -> Trees:
+    """Restate XGBoost's splits so that a row goes left when it is at most the threshold.
+
+    XGBoost goes left when strictly below, in float32, so each threshold moves down one step. It
+    sends the codes in a set right, so those splits are mirrored.
+    """
+    booster = _trees_used(estimator)
     saved = _saved(booster)
-    learner, model = saved["learner"], _model_in(saved)
+    learner = saved["learner"]
+    model = _model_in(saved)
     if _is_linear(learner):
         raise Unsupported("its booster is gblinear")
     ensemble = learner["gradient_booster"]
     trees = model["trees"]
     if not trees:
         raise Unsupported("it has no trees")
-
-    def joined(field: str, dtype: Any = np.intp) -> Array:
-        return np.concatenate([tree[field] for tree in trees]).astype(dtype)
-
-    start = starts([len(tree["left_children"]) for tree in trees])
-    root = per_node(start, start[:-1])
-    left, right = joined("left_children"), joined("right_children")
+    start = forms.starts([len(tree["left_children"]) for tree in trees])
+    root = forms.per_node(start, start[:-1])
+    left = joined(trees, "left_children")
+    right = joined(trees, "right_children")
     is_leaf = left < 0
-    # The codes in a set go right, so those splits are mirrored.
-    mirrored = (joined("split_type") == 1) & ~is_leaf
+    is_mirrored = (joined(trees, "split_type") == 1) & ~is_leaf
+    threshold = np.nextafter(joined(trees, "split_conditions").astype(np.float32), -np.inf)
     value = np.concatenate([_leaf_values(tree) for tree in trees]).astype(np.float32)
     if "weight_drop" in ensemble:
         weights = np.array(ensemble["weight_drop"][: len(trees)], np.float32)
-        value *= per_node(start, weights)[:, None]
-    objective, shape = learner["objective"]["name"], learner["learner_model_param"]
+        value *= forms.per_node(start, weights)[:, None]
+    objective = learner["objective"]["name"]
+    shape = learner["learner_model_param"]
     n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
+    base = _base(objective, shape["base_score"], n_outputs)
     whole = _booster_of(estimator)
     has_lost_levels = booster is not whole and "c" in (whole.feature_types or [])
     levels = _levels(_model_in(_saved(whole)) if has_lost_levels else model)
@@ -214,26 +212,23 @@ def read(estimator: Any) -> Trees | None:
         raise Unsupported(problem)
     return Trees(
         start=start,
-        column=np.where(is_leaf, LEAF, joined("split_indices")),
-        # XGBoost goes left when strictly below, in float32.
-        threshold=np.where(
-            mirrored, 0, np.nextafter(joined("split_conditions", np.float32), -np.inf)
-        ).astype(np.float64),
-        left=np.where(mirrored, right, left) + root,
-        right=np.where(mirrored, left, right) + root,
-        missing_left=joined("default_left", bool) ^ mirrored,
+        column=np.where(is_leaf, LEAF, joined(trees, "split_indices").astype(np.intp)),
+        threshold=np.where(is_mirrored, 0, threshold).astype(np.float64),
+        left=np.where(is_mirrored, right, left) + root,
+        right=np.where(is_mirrored, left, right) + root,
+        missing_left=(joined(trees, "default_left") == 1) ^ is_mirrored,
         value=value,
         output=np.array(model["tree_info"][: len(trees)], np.intp),
-        base=_base(objective, shape["base_score"], n_outputs),
+        base=base,
         head=_head(estimator, objective, n_outputs),
         encode=lambda table: _encode(table, levels, getattr(estimator, "missing", None)),
         categories=_category_sets(trees, start),
         absent=np.nan,
-        offset_replaces_base=True,
+        replaced_by_offset=base,
     )
 
 
-def _leaf_values(tree: dict[str, Any]) -> Any:
+def _leaf_values(tree: Json) -> Json:
     width = int(tree["tree_param"]["size_leaf_vector"])
     if width <= 1:
         return tree["split_conditions"][:, None]
@@ -243,30 +238,31 @@ def _leaf_values(tree: dict[str, Any]) -> Any:
     return tree["leaf_weights"].reshape(-1, width)[leaf]
 
 
-def _category_sets(trees: list[dict[str, Any]], start: Array) -> CategorySets:
-    nodes, sets = [], []
+def _category_sets(trees: list[Json], start: Array) -> CategorySets:
+    """Turn each categorical split's list of codes into bits."""
+    sets = {}
     for tree, root in zip(trees, start, strict=False):
         spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
         for node, (first, size) in zip(tree["categories_nodes"], spans, strict=True):
             codes = tree["categories"][first : first + size]
-            bits = np.zeros(32 * (codes.max(initial=0) // 32 + 1), bool)
+            bits = np.zeros(forms.WORD_BITS * (codes.max(initial=0) // forms.WORD_BITS + 1), bool)
             bits[codes] = True
             if tree["left_children"][node] >= 0:  # A pruned split leaves its set behind.
-                nodes.append(root + node)
-                sets.append(np.packbits(bits, bitorder="little").view("<u4"))
-    return CategorySets.of(np.array(nodes, np.intp), sets)
+                sets[root + node] = np.packbits(bits, bitorder="little").view("<u4")
+    return CategorySets.of(np.array(list(sets), np.intp), list(sets.values()))
 
 
-def _levels(model: dict[str, Any]) -> dict[int, pd.Index | None]:
+def _levels(model: Json) -> dict[int, pd.Index | None]:
     """Return the levels of each pandas categorical, or None where they were saved cut short.
 
     Before 3.1, XGBoost kept none.
     """
     levels: dict[int, pd.Index | None] = {}
     for j, entry in enumerate(model.get("cats", {}).get("enc", [])):
+        text = entry["values"].tobytes()
         if "offsets" not in entry:
             levels[j] = pd.Index(entry["values"].astype(LEVEL_TYPES[entry["type"]]))
-        elif not (text := entry["values"].tobytes()).isascii():
+        elif not text.isascii():
             levels[j] = None
         elif len(entry["offsets"]):
             levels[j] = pd.Index([text[a:b].decode() for a, b in pairwise(entry["offsets"])])
@@ -274,6 +270,7 @@ def _levels(model: dict[str, Any]) -> dict[int, pd.Index | None]:
 
 
 def _base(objective: str, base_score: str, n_outputs: int) -> Array:
+    """Return where the sums start. XGBoost saves it as a prediction, after the link."""
     base = np.array(json.loads(base_score), np.float32) + np.zeros(n_outputs, np.float32)
     if objective in LOGISTIC:
         return np.asarray(special.logit(base))
@@ -294,7 +291,7 @@ def _softmax(sums: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True, dtype=np.float64).astype(np.float32))
 
 
-def _head(estimator: Any, objective: str, n_outputs: int) -> Head:
+def _head(estimator: Estimator, objective: str, n_outputs: int) -> Head:
     links: dict[str, heads.Link] = {
         **dict.fromkeys(UNLINKED, heads.identity),
         **dict.fromkeys(LOGISTIC, _sigmoid),
@@ -313,11 +310,13 @@ def _head(estimator: Any, objective: str, n_outputs: int) -> Head:
     return head
 
 
-def _encode(table: Table, levels: dict[int, pd.Index | None], missing: float | None) -> Any:
-    # Without levels, XGBoost takes each frame's own codes.
+def _encode(table: Table, levels: dict[int, pd.Index | None], missing: float | None) -> Matrix:
+    """Cast X as XGBoost does. Where it kept no levels, it takes each frame's own codes.
+
+    It refuses some unseen levels and takes others for a neighbour, so for those it must answer.
+    """
     known = {j: levels.get(j, own) for j, own in table.categories().items()}
     matrix = table.matrix(np.float32, known)
-    # It refuses some unseen levels and takes others for a neighbour, so it must answer itself.
     if any(pd.notna(table.column(j)[np.isnan(matrix[:, j])]).any() for j in known):
         raise Unsupported("X has a level that it never saw")
     if missing is None or np.isnan(missing):
@@ -326,3 +325,16 @@ def _encode(table: Table, levels: dict[int, pd.Index | None], missing: float | N
     values = matrix.data if sparse.issparse(matrix) else matrix
     values[values == np.float32(missing)] = np.nan
     return matrix
+
+
+LIBRARY = Library(
+    name="XGBoost",
+    claims=lambda estimator: forms.is_exactly(estimator, "xgboost", "Booster", *TYPES),
+    packages=("xgboost",),
+    expects=_expects,
+    habits=_habits,
+    read=_read,
+    gains=_gains,
+    load=_load,
+    offset_argument="base_margin",
+)

@@ -69,7 +69,7 @@ def _load(path: Path, allow_pickle: bool) -> Any:
     with path.open("rb") as file:
         start = file.read(START)
     for library in LIBRARIES:
-        if (model := library.load(path, start, _library)) is not None:
+        if library.load and (model := library.load(path, start, _library)) is not None:
             return model
     if start.startswith(b"PK"):
         skops = _library("skops.io")
@@ -81,8 +81,9 @@ def _load(path: Path, allow_pickle: bool) -> Any:
             )
         return skops.load(path, trusted=unknown)
     if not allow_pickle:
+        known = ", ".join(library.name for library in LIBRARIES if library.load)
         raise Refusal(
-            f"{path.name} is not a LightGBM, XGBoost, CatBoost or skops model. If it is a pickle, "
+            f"{path.name} is not a {known} or skops model. If it is a pickle, "
             "which can run any code, and you trust it, pass --allow-pickle."
         )
     return joblib.load(path)

@@ -1,29 +1,60 @@
-"""Tree sums under a shuffle. Importing this package loads Numba."""
+"""Tree sums under a shuffle. The kernels load Numba, so they are imported only when needed."""
 
+import sys
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from shufflewise._engines.base import Sums
-from shufflewise._engines.trees.block_kernel import MOST_LEAVES
-from shufflewise._engines.trees.blocks import BlockSums
-from shufflewise._engines.trees.paths import PathSums
-from shufflewise._models.forms import LEAF, Trees
+from shufflewise._engines.fast import Builder, Sums
+from shufflewise._engines.matrices import numeric_input
+from shufflewise._models.forms import LEAF, Matrix, Trees
 from shufflewise._utils.errors import Unsupported
 
-FEW_TREES, FEW_WALKS = 10, 30_000
+FEW_TREES = 10
+FEW_WALKS = 30_000
+"""With so few trees, or trees times rows, the path kernel's exact sums cost next to nothing."""
+SECONDS_TO_LOAD = 1.5
+"""About what it takes to import Numba and read the kernels from its cache."""
+SECONDS_PER_CALL = 1e-4
+SECONDS_PER_TREE = 1e-6
+SECONDS_PER_FOREST_TREE = 8e-6
+SECONDS_PER_STEP = 4e-9
+"""About what a model's own `predict` takes: to start, for each tree, and for each node that a row
+passes. A forest calls each of its trees from Python."""
 
 
-def tree_sums(trees: Trees, matrix: Any) -> Iterator[Sums]:
-    """Yield each kernel that suits the trees, fastest first."""
+class TreeBuilder(Builder[Trees]):
+    name = "trees"
+
+    def candidates(self) -> Iterator[Sums]:
+        return tree_sums(self.form, numeric_input(self.route.table, self.encode))
+
+    def is_repaid_by(self, n_calls: int) -> bool:
+        """Return whether the kernels are loaded, or the plain engine would take longer than that.
+
+        A row takes about log2(nodes + 1) steps down a tree.
+        """
+        n_steps = self.route.table.n_rows * np.log2(np.diff(self.form.start) + 1).sum()
+        per_tree = SECONDS_PER_FOREST_TREE if self.form.averaged else SECONDS_PER_TREE
+        per_call = SECONDS_PER_CALL + per_tree * self.form.n_trees + SECONDS_PER_STEP * n_steps
+        return f"{__name__}.paths" in sys.modules or bool(n_calls * per_call >= SECONDS_TO_LOAD)
+
+
+def tree_sums(trees: Trees, matrix: Matrix) -> Iterator[Sums]:
+    """Yield each kernel that suits the trees, fastest first.
+
+    Different leaves can tie by coincidence, which only the path kernel reproduces. That is common
+    in a deep forest, and it costs little to be sure of in a small job.
+    """
+    from shufflewise._engines.trees.block_kernel import MOST_LEAVES
+    from shufflewise._engines.trees.blocks import BlockSums
+    from shufflewise._engines.trees.paths import PathSums
+
     if trees.column.max() >= matrix.shape[1]:
         raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
     n_leaves = np.add.reduceat(trees.column == LEAF, trees.start[:-1], dtype=np.intp)
-    fits_bytes = max(n_leaves.max(), (np.diff(trees.start) - n_leaves).max()) <= MOST_LEAVES
-    # Different leaves can tie by coincidence, which only the path kernel reproduces. That is
-    # common in a deep forest, and it costs little to be sure of in a small job.
+    n_splits = np.diff(trees.start) - n_leaves
     is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS
-    if fits_bytes and not trees.ties_easily and not is_small:
+    if max(n_leaves.max(), n_splits.max()) <= MOST_LEAVES and not (trees.ties_easily or is_small):
         yield BlockSums(trees, matrix)
     yield PathSums(trees, matrix)

@@ -1,11 +1,16 @@
 """The block kernel, for boosted trees: settle a tree for many rows at once, without branches.
 
 A slot holds one byte for each row of a block. A node's slot holds the leaf that each row would
-reach from there, and is chosen from its children's slots. Under a shuffle only the nodes that
-test the moved columns, and those between them, are chosen again.
+reach from there, and a step chooses it from its children's slots. Under a shuffle only the nodes
+that test the moved columns, and those between them, are chosen again.
+
+The slots are, in order: one for each leaf, one for each split (from SETTLED), one for each split
+under a shuffle (from REDONE), the rows' own lanes (from LANES), and last the moved lanes as each
+repeat's donors have them. Positions are cast to unsigned types, which spares Numba a test for
+negative ones.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -15,15 +20,50 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.compiling import helper, intrinsic, kernel
 
-BLOCK = 512
-VECTOR = 64
-MOST_LEAVES = 256
+Ir: TypeAlias = Any
+"""An object of Numba's or LLVM's, while code is being emitted."""
 
-# The slots, in order: one per leaf, one per split, one per split under a shuffle, then the
-# lanes, and last the moved lanes as each repeat's donors have them.
-SETTLED, REDONE, LANES = MOST_LEAVES, 2 * MOST_LEAVES, 3 * MOST_LEAVES
-# A step chooses one slot. Its lane advances with the repeat if it is donated.
-OUT, LANE, MASK, CUT, LEFT, RIGHT, DONATED = range(7)
+BLOCK = 512
+"""Rows settled at once. The slots of one tree then stay in the processor's cache."""
+VECTOR = 64
+"""The bytes in a cache line, and in the widest vector register."""
+MOST_LEAVES = 256
+"""A leaf's number must fit in a byte."""
+SETTLED = MOST_LEAVES
+REDONE = 2 * MOST_LEAVES
+LANES = 3 * MOST_LEAVES
+UNROLLED = 8
+"""Rows that change leaf are listed so many at a time, since their number cannot be predicted."""
+STEP_FIELDS = ("out", "lane", "mask", "cut", "left", "right", "lanes_per_repeat")
+STEP = np.dtype([(name, np.uint32) for name in STEP_FIELDS], align=True)
+"""slots[out] = where(slots[lane] & mask <= cut, slots[left], slots[right])
+
+`lanes_per_repeat` is 1 if the lane is the donors', and so has a slot for each repeat, or else 0.
+"""
+
+
+class Forest(NamedTuple):
+    """The trees as steps. Each tree's root comes first, and children after their parents."""
+
+    steps: Array
+    step_start: Array
+    """Each tree's first step, then the number of steps."""
+    leaves: Array
+    """By output and leaf."""
+    leaf_start: Array
+    output: Array
+    """The first output that each tree adds to."""
+
+
+class Plan(NamedTuple):
+    """What to redo under some shuffles. There is a job for each tree and feature that it tests."""
+
+    job_start: Array
+    """Each tree's first job, then the number of jobs."""
+    feature: Array
+    step_start: Array
+    """Each job's first step, then the number of steps."""
+    steps: Array
 
 
 @kernel
@@ -39,205 +79,213 @@ def transpose(recoded: Array, slots: Array) -> None:
 
 
 @kernel
-def plan_jobs(
-    steps: Array, step_start: Array, lane_group: Array, donated_lane: Array, n_groups: int
-) -> tuple[Array, Array, Array, Array]:
-    """Return each tree's first job, each job's group and first step, and the steps to redo."""
-    job_start, job_group = np.zeros(len(step_start), np.intp), np.empty(len(steps), np.intp)
-    redo_start, redo = np.zeros(len(steps) + 1, np.intp), np.empty((0, DONATED + 1), np.uint32)
-    below, planned = np.zeros(REDONE, np.intp), np.empty(n_groups, np.intp)
-    for is_writing in (False, True):  # The first round only counts the steps.
+def plan_jobs(forest: Forest, lane_feature: Array, donated_slot: Array, n_features: int) -> Plan:
+    """Plan for features, given the one that moves each lane (or -1) and the lane's donated slot.
+
+    A step is redone if one of the feature's splits is at it or below it. Above the lowest node
+    that has all of them below it, nothing need be redone. The first round only counts the steps.
+    """
+    job_start = np.zeros(len(forest.step_start), np.intp)
+    job_feature = np.empty(len(forest.steps), np.intp)
+    redo_start = np.zeros(len(forest.steps) + 1, np.intp)
+    redo = np.empty(0, STEP)
+    n_below = np.zeros(REDONE, np.intp)  # The feature's splits at or below each slot's node.
+    for is_writing in (False, True):
         n_jobs = n_redone = 0
-        planned[:] = -1
-        for tree in range(len(step_start) - 1):
-            own = steps[step_start[tree] : step_start[tree + 1]]
-            for first in range(len(own)):
-                group = lane_group[own[first, LANE] - LANES]
-                if group < 0 or planned[group] == tree:
+        last_tree = np.full(n_features, -1)
+        for tree in range(len(forest.output)):
+            steps = forest.steps[forest.step_start[tree] : forest.step_start[tree + 1]]
+            for first in steps:
+                feature = lane_feature[first.lane - LANES]
+                if feature < 0 or last_tree[feature] == tree:
                     continue
-                for i in range(len(own) - 1, -1, -1):  # Count the group's splits under each slot.
-                    is_moved = lane_group[own[i, LANE] - LANES] == group
-                    below[SETTLED + i] = is_moved + below[own[i, LEFT]] + below[own[i, RIGHT]]
-                for i in range(len(own)):
-                    # Above the lowest node that has all of them below it, nothing need be redone.
-                    most = max(below[own[i, LEFT]], below[own[i, RIGHT]])
-                    if below[SETTLED + i] and most < below[SETTLED]:
+                for i in range(len(steps) - 1, -1, -1):
+                    is_moved = lane_feature[steps[i].lane - LANES] == feature
+                    in_children = n_below[steps[i].left] + n_below[steps[i].right]
+                    n_below[SETTLED + i] = int(is_moved) + in_children
+                for step in steps:
+                    in_one_child = max(n_below[step.left], n_below[step.right])
+                    if n_below[step.out] and in_one_child < n_below[SETTLED]:
                         if is_writing:
-                            _redo(own[i], below, group, lane_group, donated_lane, redo[n_redone])
+                            redo[n_redone] = step
+                            _redirect(redo[n_redone], n_below, feature, lane_feature, donated_slot)
                         n_redone += 1
-                planned[group], job_group[n_jobs], redo_start[n_jobs + 1] = tree, group, n_redone
+                last_tree[feature] = tree
+                job_feature[n_jobs] = feature
                 n_jobs += 1
+                redo_start[n_jobs] = n_redone
             job_start[tree + 1] = n_jobs
         if not is_writing:
-            redo = np.empty((n_redone, DONATED + 1), np.uint32)
-    return job_start, job_group, redo_start, redo
+            redo = np.empty(n_redone, STEP)
+    return Plan(job_start, job_feature, redo_start, redo)
 
 
 @helper
-def _redo(
-    step: Array, below: Array, group: int, lane_group: Array, donated_lane: Array, out: Array
-) -> None:
-    """Copy a step, so that it reads the group's lanes from the donor and its redone children."""
-    lane = step[LANE] - LANES
-    out[MASK], out[CUT], out[DONATED] = step[MASK], step[CUT], lane_group[lane] == group
-    out[LANE] = donated_lane[lane] if out[DONATED] else step[LANE]
-    for field in (OUT, LEFT, RIGHT):
-        out[field] = step[field] + (REDONE - SETTLED) * (below[step[field]] > 0)
+def _redirect(step: Any, n_below: Array, feature: int, lane_feature: Array, donated: Array) -> None:
+    """Make a step read the feature's lanes from the donors, and use the slots that are redone."""
+    if lane_feature[step.lane - LANES] == feature:
+        step.lane = donated[step.lane - LANES]
+        step.lanes_per_repeat = 1
+    step.out += REDONE - SETTLED
+    step.left += REDONE - SETTLED if n_below[step.left] else 0
+    step.right += REDONE - SETTLED if n_below[step.right] else 0
 
 
-def _vector(context: Any, builder: Any, signature: Any, args: Any, slot: Any, part: Any) -> Any:
-    """Emit a pointer to the vector of a slot that starts at row `part`."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    offset = builder.add(builder.mul(slot, slot.type(BLOCK)), part)
-    return builder.bitcast(
-        builder.gep(data, [offset]), ir.VectorType(ir.IntType(8), VECTOR).as_pointer()
-    )
+def _vector(builder: Ir, slots: Ir, slot: Ir, row: Ir) -> Ir:
+    """Emit a pointer to the vector of a slot that starts at a row."""
+    first_byte = builder.gep(slots.data, [builder.add(builder.mul(slot, slot.type(BLOCK)), row)])
+    return builder.bitcast(first_byte, ir.VectorType(ir.IntType(8), VECTOR).as_pointer())
+
+
+def _repeated(builder: Ir, number: Ir) -> Ir:
+    """Emit a vector whose every byte is the number."""
+    zeros = ir.VectorType(ir.IntType(8), VECTOR)(None)
+    first = builder.insert_element(zeros, builder.trunc(number, ir.IntType(8)), number.type(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
 
 
 @intrinsic
-def _choose(
-    _: Any, work: Any, out: Any, lane: Any, mask: Any, cut: Any, left: Any, right: Any
-) -> Any:
-    """work[out] = where(work[lane] & mask <= cut, work[left], work[right]), as whole vectors."""
+def _choose(_: Ir, slots: Ir, out: Ir, lane: Ir, mask: Ir, cut: Ir, left: Ir, right: Ir) -> Ir:
+    """Take one step for all the rows of a block, a whole vector at a time."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _, out, lane, mask, cut, left, right = args
-        lanes = ir.VectorType(ir.IntType(8), VECTOR)
-
-        def spread(scalar: Any) -> Any:
-            first = builder.insert_element(
-                lanes(None), builder.trunc(scalar, lanes.element), out.type(0)
+    def emit(context: Ir, builder: Ir, signature: Ir, args: Ir) -> None:
+        slots = context.make_array(signature.args[0])(context, builder, args[0])
+        out, lane, mask, cut, left, right = args[1:]
+        masks = _repeated(builder, mask)
+        cuts = _repeated(builder, cut)
+        for row in map(out.type, range(0, BLOCK, VECTOR)):
+            tested, if_left, if_right = (
+                builder.load(_vector(builder, slots, slot, row), align=1)
+                for slot in (lane, left, right)
             )
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
+            goes_left = builder.icmp_unsigned("<=", builder.and_(tested, masks), cuts)
+            chosen = builder.select(goes_left, if_left, if_right)
+            builder.store(chosen, _vector(builder, slots, out, row), align=1)
 
-        mask, cut = spread(mask), spread(cut)
-        for part in range(0, BLOCK, VECTOR):
-            at = [
-                _vector(context, builder, signature, args, slot, out.type(part))
-                for slot in (lane, left, right, out)
-            ]
-            byte, a, b = (builder.load(pointer, align=1) for pointer in at[:3])
-            goes_left = builder.icmp_unsigned("<=", builder.and_(byte, mask), cut)
-            builder.store(builder.select(goes_left, a, b), at[3], align=1)
-
-    return void(work, *[uintp] * 6), emit
+    return void(slots, *[uintp] * 6), emit
 
 
 @intrinsic
-def _same(_: Any, work: Any, a: Any, b: Any, part: Any) -> Any:
-    """Return a bit for each row of one vector, set where two slots agree."""
+def _same(_: Ir, slots: Ir, one: Ir, other: Ir, row: Ir) -> Ir:
+    """Return a bit for each row of the vector that starts at `row`, set where two slots agree."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b = (
-            builder.load(_vector(context, builder, signature, args, slot, args[3]), align=1)
-            for slot in args[1:3]
-        )
-        return builder.bitcast(builder.icmp_unsigned("==", a, b), ir.IntType(VECTOR))
+    def emit(context: Ir, builder: Ir, signature: Ir, args: Ir) -> Ir:
+        slots = context.make_array(signature.args[0])(context, builder, args[0])
+        *pair, row = args[1:]
+        vectors = [builder.load(_vector(builder, slots, slot, row), align=1) for slot in pair]
+        return builder.bitcast(builder.icmp_unsigned("==", *vectors), ir.IntType(VECTOR))
 
-    return uint64(work, uintp, uintp, uintp), emit
+    return uint64(slots, uintp, uintp, uintp), emit
 
 
 @intrinsic
-def _count_bits(_: Any, bits: Any) -> Any:
+def _count_bits(_: Ir, bits: Ir) -> Ir:
     return uint64(uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @helper
-def _run(work: Array, steps: Array, first: int, end: int, repeat: int) -> None:
-    for i in range(end - 1, first - 1, -1):  # Children come after their parents.
-        at = uintp(i)
-        lane = steps[at, LANE] + steps[at, DONATED] * uintp(repeat)
-        mask, cut = steps[at, MASK], steps[at, CUT]
-        _choose(work, steps[at, OUT], lane, mask, cut, steps[at, LEFT], steps[at, RIGHT])
+def _run(slots: Array, steps: Array, first: int, end: int, repeat: int) -> None:
+    """Take some steps from last to first, so that children are settled before their parents."""
+    for i in range(end - 1, first - 1, -1):
+        step = steps[uintp(i)]
+        lane = step.lane + step.lanes_per_repeat * uintp(repeat)
+        _choose(slots, step.out, lane, step.mask, step.cut, step.left, step.right)
 
 
 @kernel
-def add_leaves(
-    work: Array, steps: Array, step_start: Array, leaves: Array, leaf_start: Array, output: Array,
-    sums: Array,
-) -> None:  # fmt: skip
+def add_leaves(slots: Array, forest: Forest, sums: Array) -> None:
     """Add each row's own leaves to `sums[output, row]`."""
+    steps, step_start, leaves, leaf_start, output = forest
     for tree in range(len(output)):
-        _run(work, steps, step_start[tree], step_start[tree + 1], 0)
-        root = SETTLED if step_start[tree] < step_start[tree + 1] else 0
+        _run(slots, steps, step_start[tree], step_start[tree + 1], 0)
+        root = SETTLED if step_start[tree] < step_start[tree + 1] else 0  # It may be one leaf.
         for k in range(len(leaves)):
-            value, total = leaves[k, leaf_start[tree] :], sums[output[tree] + k]
+            value = leaves[k, leaf_start[tree] :]
+            total = sums[output[tree] + k]
             for row in range(BLOCK):
-                total[row] += value[work[root, row]]
+                total[row] += value[slots[root, row]]
 
 
 @kernel
 def add_changes(
-    work: Array, steps: Array, step_start: Array, leaves: Array, leaf_start: Array, output: Array,
-    job_start: Array, job_group: Array, redo_start: Array, redo: Array,
-    sums: Array, first_row: int, is_curve: bool,
-) -> None:  # fmt: skip
-    """Add to `sums[output, group, repeat, row]` the change for each row that changes leaf.
+    slots: Array, forest: Forest, plan: Plan, sums: Array, first_row: int, is_curve: bool
+) -> None:
+    """Add to `sums[output, feature, repeat, row]` the change for each row that changes leaf.
 
-    For a curve, a run of repeats that a job treats alike is tried once. Its change is added where
-    the run starts and taken away where it ends, to be accumulated later.
+    In a curve, each repeat has one donor for all rows, and a run of repeats that a job treats
+    alike is tried once. Its change is added where the run starts and taken away where it ends, to
+    be accumulated later.
     """
-    _, n_groups, n_repeats, stride = sums.shape
-    n_rows, total, value = min(BLOCK, stride - first_row), sums.reshape(-1), leaves.reshape(-1)
-    moved = np.empty(BLOCK + VECTOR, np.uint16)
-    for tree in range(len(output)):
-        if job_start[tree] == job_start[tree + 1]:
+    _, n_features, n_repeats, n_rows = sums.shape
+    n_here = min(BLOCK, n_rows - first_row)
+    total = sums.reshape(-1)
+    value = forest.leaves.reshape(-1)
+    changed = np.empty(BLOCK + VECTOR, np.uint16)
+
+    def swap_leaves(tree: int, job: int, repeat: int, old: int, new: int, n_changed: int) -> None:
+        """In the rows that changed, take away the leaf in slot `old` and add the one in `new`."""
+        for k in range(len(forest.leaves)):
+            leaf = uintp(k * forest.leaves.shape[1] + forest.leaf_start[tree])
+            vector = ((forest.output[tree] + k) * n_features + plan.feature[job]) * n_repeats
+            cell = uintp((vector + repeat) * n_rows + first_row)
+            for i in range(n_changed):
+                row = uintp(changed[i])
+                total[cell + row] += value[leaf + slots[new, row]] - value[leaf + slots[old, row]]
+
+    for tree in range(len(forest.output)):
+        if plan.job_start[tree] == plan.job_start[tree + 1]:
             continue
-        _run(work, steps, step_start[tree], step_start[tree + 1], 0)
-        for job in range(job_start[tree], job_start[tree + 1]):
-            first, end = redo_start[job], redo_start[job + 1]
-            after = uintp(redo[first, OUT])
-            before, repeat = after - uintp(REDONE - SETTLED), 0
+        _run(slots, forest.steps, forest.step_start[tree], forest.step_start[tree + 1], 0)
+        for job in range(plan.job_start[tree], plan.job_start[tree + 1]):
+            first = plan.step_start[job]
+            end = plan.step_start[job + 1]
+            after = uintp(plan.steps[first].out)  # The slots of the highest node that is redone.
+            before = after - uintp(REDONE - SETTLED)
+            repeat = 0
             while repeat < n_repeats:
-                until = (
-                    _end_of_run(work, redo, first, end, repeat, n_repeats)
-                    if is_curve
-                    else repeat + 1
-                )
-                _run(work, redo, first, end, repeat)
-                n_moved = _list_moved(work, before, after, n_rows, moved)
-                for k in range(len(leaves)):
-                    leaf = uintp(k * leaves.shape[1] + leaf_start[tree])
-                    vector = ((output[tree] + k) * n_groups + job_group[job]) * n_repeats
-                    for turn in range(1 + (is_curve and until < n_repeats)):
-                        old, new = (after, before) if turn else (before, after)
-                        cell = uintp((vector + (until if turn else repeat)) * stride + first_row)
-                        for m in range(n_moved):
-                            i = uintp(moved[m])
-                            total[cell + i] += (
-                                value[leaf + work[new, i]] - value[leaf + work[old, i]]
-                            )
+                until = repeat + 1
+                if is_curve:
+                    until = _end_of_run(slots, plan.steps, first, end, repeat, n_repeats)
+                _run(slots, plan.steps, first, end, repeat)
+                n_changed = _list_changed(slots, before, after, n_here, changed)
+                swap_leaves(tree, job, repeat, before, after, n_changed)
+                if is_curve and until < n_repeats:
+                    swap_leaves(tree, job, until, after, before, n_changed)
                 repeat = until
 
 
 @helper
-def _list_moved(work: Array, before: int, after: int, n_rows: int, moved: Array) -> int:
-    """List the rows whose leaf differs between two slots of one node, and return how many."""
+def _list_changed(slots: Array, before: int, after: int, n_rows: int, changed: Array) -> int:
+    """List the rows that pass a node and differ between its two slots, and return how many.
+
+    A row passes the node if the node gives the same leaf as the root, whose slot is SETTLED.
+    """
     count = uintp(0)
-    for part in range(0, n_rows, VECTOR):
-        # A row passes the node if the node gives the row's own leaf.
-        bits = _same(work, before, SETTLED, part) & ~_same(work, before, after, part)
-        bits &= ~uint64(0) >> uint64(max(0, part + VECTOR - n_rows))
-        at, count = count, count + _count_bits(bits)
-        while True:  # Eight at a time, needed or not: how many there are cannot be predicted.
-            for i in range(8):
-                moved[at + uintp(i)] = uintp(part) + trailing_zeros(bits)
-                bits &= bits - uint64(1)
-            at += uintp(8)
+    for first in range(0, n_rows, VECTOR):
+        bits = _same(slots, before, SETTLED, first) & ~_same(slots, before, after, first)
+        bits &= ~uint64(0) >> uint64(max(0, first + VECTOR - n_rows))  # No row past the last.
+        at = count
+        count += _count_bits(bits)
+        while True:
+            for i in range(UNROLLED):
+                changed[at + uintp(i)] = uintp(first) + trailing_zeros(bits)
+                bits &= bits - uint64(1)  # This clears the lowest bit.
+            at += uintp(UNROLLED)
             if not bits:
                 break
     return int(np.intp(count))
 
 
 @helper
-def _end_of_run(work: Array, steps: Array, first: int, end: int, repeat: int, until: int) -> int:
-    """Return the next repeat whose donor goes another way at one of these steps."""
+def _end_of_run(slots: Array, steps: Array, first: int, end: int, repeat: int, until: int) -> int:
+    """Return the next repeat whose donor goes another way at one of these steps, or `until`."""
     for i in range(first, end):
-        if steps[i, DONATED]:
-            lane, mask, cut = np.intp(steps[i, LANE]), steps[i, MASK], steps[i, CUT]
-            side = work[lane + repeat, 0] & mask <= cut
+        step = steps[i]
+        if step.lanes_per_repeat:
+            lane = np.intp(step.lane)
+            goes_left = slots[lane + repeat, 0] & step.mask <= step.cut
             for later in range(repeat + 1, until):
-                if (work[lane + later, 0] & mask <= cut) != side:
+                if (slots[lane + later, 0] & step.mask <= step.cut) != goes_left:
                     until = later
                     break
     return until
@@ -245,7 +293,7 @@ def _end_of_run(work: Array, steps: Array, first: int, end: int, repeat: int, un
 
 @kernel
 def accumulate(sums: Array) -> None:
-    """`cumsum` along the middle axis, which NumPy does not vectorise."""
+    """Take running totals along the middle axis, which NumPy's `cumsum` does not vectorise."""
     for curve in sums:
         for repeat in range(1, len(curve)):
             for row in range(curve.shape[1]):

@@ -1,21 +1,25 @@
 """The path kernel, for any trees: walk again only from where a donor's value leaves the path.
 
 It adds the trees up in the model's order and precision, so its sums match to the last bit.
+Positions are cast to unsigned types, which spares Numba a test for negative ones.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import uint32, uintp
 
-from shufflewise._engines.base import Traits, flatten
+from shufflewise._engines.base import Traits
+from shufflewise._engines.fast import flatten
 from shufflewise._engines.matrices import Piecemeal, chunks, gather
-from shufflewise._engines.trees.kinds import MOST_DONATED, TreeSums
-from shufflewise._models.forms import LEAF, Trees
+from shufflewise._engines.trees.shared import MOST_DONATED, TreeSums
+from shufflewise._models.forms import LEAF, WORD_BITS, Matrix, Trees
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.compiling import helper, kernel
 from shufflewise._utils.threads import on_threads, stop_if_abandoned
 
+Node: TypeAlias = Any
+"""One record of the type `NODE`."""
 NODE = np.dtype(
     [
         ("threshold", np.float64),
@@ -27,70 +31,98 @@ NODE = np.dtype(
     ],
     align=True,
 )
-ROWS_PER_VISIT = 64  # A tree is worth fetching into the cache for this many rows.
-WALKS_PER_CALL = 2**23  # Ctrl-C cannot reach a kernel, so each call must be over in a moment.
+WALKER = np.dtype([(name, np.uint32) for name in ("node", "row", "feature", "repeat")], align=True)
+"""One row under one shuffle that has left the row's own path, and the node that it has reached."""
+ROWS_PER_VISIT = 64
+"""A tree is worth fetching into the cache for this many rows."""
+ROWS_PER_TASK = 2048
+"""Enough rows of the baseline to be worth handing to a thread."""
+VALUES_PER_SUM = 8
+"""The kernel keeps about so many numbers for each sum that it works on."""
+WALKS_PER_CALL = 2**23
+"""Ctrl-C cannot reach a kernel, so each call must be over in a moment."""
+
+
+class Batch(NamedTuple):
+    """Some rows under some shuffles. Its columns are only those that the trees test."""
+
+    values: Array
+    """For each row, its own columns, then each moved column from the donor of every repeat."""
+    feature_of: Array
+    """The feature that moves each column, or -1."""
+    donated_at: Array
+    """Where in `values` each moved column's first repeat is."""
+    n_repeats: int
 
 
 def pack_nodes(trees: Trees, column: Array) -> Array:
     """Put each node's fields side by side, so that a step reads one cache line."""
     nodes = np.zeros(len(column), NODE)
     nodes["column"] = column
-    nodes["threshold"], nodes["missing_left"] = trees.threshold, trees.missing_left
-    nodes["children"][:, 0], nodes["children"][:, 1] = trees.right, trees.left
+    nodes["threshold"] = trees.threshold
+    nodes["missing_left"] = trees.missing_left
+    nodes["children"][:, 0] = trees.right
+    nodes["children"][:, 1] = trees.left
     nodes["first_word"][trees.categories.node] = trees.categories.start[:-1]
     nodes["n_words"][trees.categories.node] = np.diff(trees.categories.start)
     return nodes
 
 
 class PathSums(TreeSums):
-    def __init__(self, trees: Trees, matrix: Any) -> None:
+    def __init__(self, trees: Trees, matrix: Matrix) -> None:
         super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
         self.traits = Traits(seconds_per_value=3e-9 * trees.n_trees, most_donated=MOST_DONATED)
-        is_used = np.bincount(trees.column - LEAF, minlength=matrix.shape[1] + 1)[1:] > 0
-        self._used = np.flatnonzero(is_used)
-        self._nodes = pack_nodes(trees, np.append(np.cumsum(is_used) - 1, LEAF)[trees.column])
+        # One more place at the end is for LEAF, which is -1, and so stays as it is.
+        is_used = np.zeros(matrix.shape[1] + 1, bool)
+        is_used[trees.column] = True
+        self._used = np.flatnonzero(is_used[:-1])
+        self._nodes = pack_nodes(trees, np.append(np.cumsum(is_used[:-1]) - 1, LEAF)[trees.column])
         self._value = np.require(trees.value, requirements=["C", "W"])
         rows = np.arange(matrix.shape[0])
-        pieces = [(((),), rows[None, piece], rows[piece]) for piece in cut(len(rows), 2048)]
-        self.baseline = np.concatenate([sums[0, 0] for sums in on_threads(self.shuffled, pieces)])
+        no_columns = ((),)
+        tasks = [(no_columns, rows[None, at], rows[at]) for at in cut(len(rows), ROWS_PER_TASK)]
+        self.baseline = np.concatenate([sums[0, 0] for sums in on_threads(self.shuffled, tasks)])
 
-    def shuffled(self, groups: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        trees, n_used = self._trees, len(self._used)
-        donors = np.broadcast_to(donors, (len(donors), len(rows)))
-        columns, owners = flatten(groups)
-        in_use = np.isin(columns, self._used)
-        moved = np.searchsorted(self._used, columns[in_use])
-        # A row's values are its own, then each moved column's from every donor.
-        group_of, donated_at = np.full(n_used, -1), np.zeros(n_used, np.intp)
-        group_of[moved] = owners[in_use]
-        donated_at[moved] = n_used + len(donors) * np.arange(len(moved))
-        sums = np.empty((len(rows), len(trees.base), len(groups) * len(donors)), self._value.dtype)
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        trees = self._trees
+        n_used = len(self._used)
+        n_repeats = len(donors)
+        donors = np.broadcast_to(donors, (n_repeats, len(rows)))
+        columns, owners = flatten(features)
+        is_used = np.isin(columns, self._used)
+        moved = np.searchsorted(self._used, columns[is_used])
+        feature_of = np.full(n_used, -1)
+        feature_of[moved] = owners[is_used]
+        donated_at = np.zeros(n_used, np.intp)
+        donated_at[moved] = n_used + n_repeats * np.arange(len(moved))
+        sums = np.empty((len(rows), len(trees.base), len(features) * n_repeats), self._value.dtype)
         sums[:] = trees.base[:, None]
-        width = max(8 * sums[0].size, len(moved) * len(donors)) + n_used
+        width = max(VALUES_PER_SUM * sums[0].size, len(moved) * n_repeats) + n_used
         for piece in chunks(len(rows), width, at_least=ROWS_PER_VISIT):
             own = gather(self._matrix, rows[piece], self._used, trees.absent)
-            donated = gather(self._matrix, donors[:, piece], columns[in_use], trees.absent)
+            donated = gather(self._matrix, donors[:, piece], columns[is_used], trees.absent)
             values = np.empty((len(own), n_used + donated[:, 0].size), own.dtype)
             values[:, :n_used] = own
             values[:, n_used:] = donated.transpose(1, 2, 0).reshape(len(own), -1)
+            batch = Batch(values, feature_of, donated_at, n_repeats)
             for some in cut(trees.n_trees, max(1, WALKS_PER_CALL // sums[piece].size)):
                 stop_if_abandoned()
                 _add_trees(
-                    *(self._nodes, trees.categories.words, self._value),
-                    *(trees.start[some], trees.output[some]),
-                    *(values, group_of, donated_at, len(donors), sums[piece]),
-                )
-        return sums.reshape(len(rows), -1, len(groups), len(donors)).transpose(2, 3, 0, 1)
+                    self._nodes, trees.categories.words, self._value,
+                    trees.start[some], trees.output[some], batch, sums[piece],
+                )  # fmt: skip
+        return sums.reshape(len(rows), -1, len(features), n_repeats).transpose(2, 3, 0, 1)
 
 
 @helper
-def _goes_left(node: Any, words: Array, x: float) -> bool:
-    left = (x <= node.threshold) | (np.isnan(x) & node.missing_left)
+def _goes_left(node: Node, words: Array, x: float) -> bool:
+    """Test a value against the node's threshold, or against its set of codes if it has one."""
+    left: bool = (x <= node.threshold) | (np.isnan(x) & node.missing_left)
     if node.n_words and not np.isnan(x):
-        left = -1 < x < 32 * node.n_words and (
-            words[node.first_word + int(x) // 32] >> int(x) % 32 & 1 == 1
+        left = -1 < x < WORD_BITS * node.n_words and (
+            (words[node.first_word + int(x) // WORD_BITS] >> (int(x) % WORD_BITS)) & 1 == 1
         )
-    return left  # type: ignore[no-any-return]
+    return left
 
 
 @kernel
@@ -103,90 +135,112 @@ def go_right(nodes: Array, words: Array, values: Array) -> Array:
     return right
 
 
-# A walker is one row under one shuffle that has left the row's own path.
-AT, ROW, GROUP, REPEAT = range(4)
-
-
 @kernel
 def _add_trees(
-    nodes: Array, words: Array, value: Array, start: Array, output: Array,
-    values: Array, group_of: Array, donated_at: Array, n_repeats: int, sums: Array,
-) -> None:  # fmt: skip
-    """Add every tree to `sums[row, output, group * n_repeats + repeat]`.
+    nodes: Array, words: Array, value: Array, roots: Array, output: Array, batch: Batch, sums: Array
+) -> None:
+    """Add the trees with these `roots` to `sums[row, output, feature * n_repeats + repeat]`.
 
     All rows, and then all walkers, go down one level at a time. Each level is decided in one loop
     and sifted in another, with no branch on the data, so that their memory reads overlap.
     """
+    values, feature_of, donated_at, n_repeats = batch
     n_rows, _, n_shuffles = sums.shape
-    most = n_rows * n_shuffles
-    walkers, arrived = np.empty((most, 4), np.uint32), np.empty(most, value.dtype)
-    own, forks = np.empty(n_rows, np.uint32), np.empty((n_rows, 2), np.uint32)
-    active, chosen = np.empty(most + 1, np.uint32), np.empty(most + 1, np.uint32)
-    flags = np.empty(most, np.bool_)
-    has_left = np.zeros((n_rows, n_shuffles), np.bool_)
-    for tree in range(len(output)):
-        own[:] = start[tree]
-        n_walkers, n_active = 0, n_rows * (nodes[start[tree]].column != LEAF)
+    most_walkers = n_rows * n_shuffles
+    walkers = np.empty(most_walkers, WALKER)
+    walker_sums = np.empty(most_walkers, value.dtype)
+    has_walker = np.zeros((n_rows, n_shuffles), np.bool_)
+    own_node = np.empty(n_rows, np.uint32)
+    forks = np.empty(n_rows, WALKER)  # Where each active row's walkers would start.
+    active = np.empty(most_walkers + 1, np.uint32)  # The rows or walkers not yet at a leaf.
+    chosen = np.empty(most_walkers + 1, np.uint32)
+    flags = np.empty(most_walkers, np.bool_)
+
+    def step_rows(n_active: int) -> None:
+        """Move each active row down, and flag the repeats whose donor first goes the other way."""
+        for i in range(n_active):
+            row = active[i]
+            node = nodes[own_node[row]]
+            column = uintp(node.column)
+            left = _goes_left(node, words, values[row, column])
+            is_moved = feature_of[column] >= 0
+            feature = max(feature_of[column], 0)
+            own_node[row] = node.children[uintp(left)]
+            forks[i].node = node.children[uintp(not left)]
+            forks[i].feature = feature
+            for repeat in range(n_repeats):
+                shuffle = uintp(feature * n_repeats + repeat)
+                donated = values[row, uintp(donated_at[column] + _pick(is_moved, repeat, 0))]
+                parts = (_goes_left(node, words, donated) != left) & is_moved
+                flags[uintp(i * n_repeats + repeat)] = parts & (not has_walker[row, shuffle])
+                has_walker[row, shuffle] |= parts
+
+    def start_walkers(n_active: int, n_walkers: int) -> int:
+        """Start a walker for each flagged row and repeat, and return how many there now are."""
+        _count_up(chosen, n_active * n_repeats)
+        n_new: int = _sift(chosen, flags, n_active * n_repeats)
+        for new in range(n_new):
+            i = chosen[new] // uint32(n_repeats)
+            walker = walkers[uintp(n_walkers + new)]
+            walker.node = forks[i].node
+            walker.feature = forks[i].feature
+            walker.row = active[i]
+            walker.repeat = chosen[new] - i * uintp(n_repeats)
+        return n_walkers + n_new
+
+    def finish_walkers(n_walkers: int) -> None:
+        """Take the walkers to their leaves. Each reads its own feature from its donor."""
+        _count_up(active, n_walkers)
+        n_active = n_walkers
+        while n_active:
+            for i in range(n_active):
+                flags[i] = nodes[walkers[active[i]].node].column != LEAF
+            n_active = _sift(active, flags, n_active)
+            for i in range(n_active):
+                walker = walkers[active[i]]
+                node = nodes[walker.node]
+                is_moved = feature_of[uintp(node.column)] == walker.feature
+                place = _pick(is_moved, donated_at[uintp(node.column)] + walker.repeat, node.column)
+                left = _goes_left(node, words, values[walker.row, uintp(place)])
+                walker.node = node.children[uintp(left)]
+
+    def add_leaves(first_output: int, n_walkers: int) -> None:
+        """Add each row's own leaf under every shuffle, but a walker's leaf where there is one."""
+        shuffle_of = chosen
+        for i in range(n_walkers):
+            shuffle_of[i] = walkers[i].feature * n_repeats + walkers[i].repeat
+            has_walker[walkers[i].row, shuffle_of[i]] = False
+        for k in range(value.shape[1]):
+            out = uintp(first_output + k)
+            for i in range(n_walkers):
+                walker = walkers[i]
+                walker_sums[i] = sums[walker.row, out, shuffle_of[i]] + value[walker.node, k]
+            for row in range(n_rows):
+                leaf = value[own_node[row], k]
+                for shuffle in range(n_shuffles):
+                    sums[row, out, shuffle] += leaf
+            for i in range(n_walkers):
+                sums[walkers[i].row, out, shuffle_of[i]] = walker_sums[i]
+
+    for tree in range(len(roots)):
+        own_node[:] = roots[tree]
+        n_walkers = 0
+        n_active = 0 if nodes[roots[tree]].column == LEAF else n_rows
         _count_up(active, n_active)
         while n_active:
+            step_rows(n_active)
+            n_walkers = start_walkers(n_active, n_walkers)
             for i in range(n_active):
-                row = active[i]
-                node = nodes[own[row]]
-                column = uintp(node.column)
-                left, group = _goes_left(node, words, values[row, column]), group_of[column]
-                own[row] = _child(node, left)
-                forks[i, 0], forks[i, 1] = _child(node, not left), max(group, 0)
-                for repeat in range(n_repeats):
-                    shuffle = uintp(forks[i, 1] * n_repeats + repeat)
-                    donated = values[row, uintp(donated_at[column] + repeat * (group >= 0))]
-                    leaves = (_goes_left(node, words, donated) != left) & (group >= 0)
-                    flags[uintp(i * n_repeats + repeat)] = leaves & (not has_left[row, shuffle])
-                    has_left[row, shuffle] |= leaves
-            _count_up(chosen, n_active * n_repeats)
-            for c in range(_sift(chosen, flags, n_active * n_repeats)):
-                i, w = chosen[c] // uint32(n_repeats), uintp(n_walkers)
-                walkers[w, AT], walkers[w, GROUP] = forks[i, 0], forks[i, 1]
-                walkers[w, ROW], walkers[w, REPEAT] = active[i], chosen[c] - i * uintp(n_repeats)
-                n_walkers += 1
-            for i in range(n_active):
-                flags[i] = nodes[own[active[i]]].column != LEAF
+                flags[i] = nodes[own_node[active[i]]].column != LEAF
             n_active = _sift(active, flags, n_active)
-
-        _count_up(active, n_walkers)
-        for i in range(n_walkers):
-            flags[i] = nodes[walkers[i, AT]].column != LEAF
-        n_active = _sift(active, flags, n_walkers)
-        while n_active:
-            for i in range(n_active):
-                w = active[i]
-                node = nodes[walkers[w, AT]]
-                column, donated = node.column, donated_at[uintp(node.column)] + walkers[w, REPEAT]
-                column += (group_of[uintp(column)] == walkers[w, GROUP]) * (donated - column)
-                at = _child(node, _goes_left(node, words, values[walkers[w, ROW], uintp(column)]))
-                walkers[w, AT] = at
-            for i in range(n_active):
-                flags[i] = nodes[walkers[active[i], AT]].column != LEAF
-            n_active = _sift(active, flags, n_active)
-
-        # Every shuffle gets the row's own leaf, but for those with a walker.
-        for i in range(n_walkers):
-            chosen[i] = walkers[i, GROUP] * n_repeats + walkers[i, REPEAT]
-            has_left[walkers[i, ROW], chosen[i]] = False
-        for k in range(value.shape[1]):
-            out = uintp(output[tree] + k)
-            for i in range(n_walkers):
-                arrived[i] = sums[walkers[i, ROW], out, chosen[i]] + value[walkers[i, AT], k]
-            for row in range(n_rows):
-                leaf = value[own[row], k]
-                for i in range(n_shuffles):
-                    sums[row, out, i] += leaf
-            for i in range(n_walkers):
-                sums[walkers[i, ROW], out, chosen[i]] = arrived[i]
+        finish_walkers(n_walkers)
+        add_leaves(output[tree], n_walkers)
 
 
 @helper
-def _child(node: Any, left: bool) -> Any:
-    return node.children[uintp(left)]
+def _pick(condition: bool, if_true: int, if_false: int) -> int:
+    """Choose by arithmetic, since the processor could not predict a branch on the data."""
+    return if_false + condition * (if_true - if_false)
 
 
 @helper
@@ -197,7 +251,7 @@ def _count_up(items: Array, count: int) -> None:
 
 @helper
 def _sift(items: Array, flags: Array, count: int) -> int:
-    """Move the flagged items to the front, and return how many they are."""
+    """Move the flagged items to the front, without a branch, and return how many they are."""
     kept = uintp(0)
     for i in range(count):
         items[kept] = items[i]
