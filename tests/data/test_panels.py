@@ -1,10 +1,10 @@
-import calibration
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from scipy.stats import spearmanr
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -206,9 +206,20 @@ def test_too_few_periods_for_an_interval():
 
 
 def test_overlapping_returns_give_few_false_positives():
-    assert (
-        calibration.percentages(calibration.panel(40, n_stocks=40))["false positives"].item() < 11
-    )
+    """Slow features, and returns over 12 months. The second is a factor without a premium."""
+    rng, p_values = np.random.default_rng(4), []
+    month, stock = np.divmod(np.arange(120 * 40), 40)
+    for seed in range(40):
+        X = lfilter([0.3], [1, -0.95], rng.normal(size=(131, 40, 4)), axis=0)
+        monthly = 0.15 * X[..., 0] + rng.normal(0, 0.1, (131, 1)) * X[..., 1]
+        monthly += rng.standard_t(4, monthly.shape)
+        y = sum(monthly[ahead : ahead + 120] for ahead in range(12)).ravel()
+        labels = {"period": month, "asset": stock, "horizon": 12, "random_state": seed}
+        result = sw.cross_importance(Ridge(), X[:120].reshape(-1, 4), y, n_repeats=5, **labels)
+        p_values.append(result.to_frame().p_value)
+    is_found = pd.DataFrame(p_values) < 0.05
+    assert is_found[["x1", "x2", "x3"]].mean(axis=None) < 0.11
+    assert is_found.x0.mean() > 0.8
 
 
 def test_clusters_are_found_within_periods():
@@ -331,3 +342,22 @@ def test_numbers_that_rise_with_time_are_taken_as_they_are(periods):
 def test_six_digits_as_text_are_refused_even_if_too_few_to_look_irregular():
     with pytest.raises(ValueError, match="year and century"):
         list(sw.WalkForward().split(groups=["011223", "010124"]))
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        (None, "needs each row's period"),
+        (np.arange(5), "groups has 5 rows, but X has 6"),
+        ([1, 2, 3, 4, 5, np.nan], "missing period"),
+        (np.array([1, 2, 3, "a", "b", "c"], object), "several kinds of label"),
+    ],
+)
+def test_walk_forward_refuses_periods_that_it_cannot_order(groups, message):
+    with pytest.raises(ValueError, match=message):
+        list(sw.WalkForward().split(np.zeros((6, 1)), groups=groups))
+
+
+def test_periods_of_two_assets_cannot_be_ranked():
+    with pytest.raises(ValueError, match="No period has 3 assets"):
+        sw.cross_importance(Ridge(), *make_panel(n_stocks=2), **LABELS)

@@ -1,66 +1,151 @@
-import calibration
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.model_selection import KFold, LeaveOneGroupOut, RepeatedKFold
+from sklearn.model_selection import KFold, LeaveOneGroupOut, RepeatedKFold, check_cv
 from support import Formula
 
 import shufflewise as sw
-from shufflewise._metrics import BUILT_IN
-from shufflewise._metrics.base import Target, WholeSampleMetric
 
 INTERVALS = ["std_error", "ci_low", "ci_high", "p_value", "q_value"]
+STRONG, WEAK, NOISE = "x0", "x1", ["x2", "x3", "x4"]
+MODELS = {"regression": Ridge(), "classification": LogisticRegression()}
+SCORES = {
+    "regression": {
+        "neg_mean_squared_error": lambda y, p: -metrics.mean_squared_error(y, p),
+        "neg_root_mean_squared_error": lambda y, p: -metrics.root_mean_squared_error(y, p),
+        "neg_mean_absolute_error": lambda y, p: -metrics.mean_absolute_error(y, p),
+        "r2": metrics.r2_score,
+        "ic": lambda y, p: stats.spearmanr(y, p).statistic,
+        "pearson_ic": lambda y, p: stats.pearsonr(y, p).statistic,
+    },
+    "classification": {
+        "neg_log_loss": lambda y, p: -metrics.log_loss(y, p),
+        "neg_brier_score": lambda y, p: -metrics.brier_score_loss(y, p),
+        "accuracy": lambda y, p: metrics.accuracy_score(y, p > 0.5),
+        "balanced_accuracy": lambda y, p: metrics.balanced_accuracy_score(y, p > 0.5),
+        "roc_auc": metrics.roc_auc_score,
+        "average_precision": metrics.average_precision_score,
+        "f1": lambda y, p: metrics.f1_score(y, p > 0.5),
+    },
+}
 
 
-@pytest.mark.parametrize("task", calibration.SCORES)
-def test_a_quick_simulation_is_calibrated(task):
-    """The bounds allow for the error of so few runs. The benchmark holds the exact targets."""
-    for rows in (
-        calibration.held_out(task, 600, 120),
-        calibration.cross_validated(task, 600, 25, n_folds=3),
-    ):
-        table = calibration.percentages(rows)
-        assert table["false positives"].mean() < 7
-        assert table["coverage"].mean() > 90
-        loss = table.loc[calibration.MEAN_LOSS[task]]
-        assert loss["power"] > loss["rival's power"] - 100 / np.sqrt(len(rows))
+def draw(task, n_rows, rng):
+    """One strong feature, one weak and three of noise. A tenth of the classes are positive."""
+    X = rng.normal(size=(n_rows, 5))
+    if task == "regression":
+        return X, X[:, 0] + 0.15 * X[:, 1] + rng.normal(size=n_rows)
+    return X, rng.binomial(1, special.expit(2 * X[:, 0] + 0.6 * X[:, 1] - 3.4))
+
+
+def leaning_on_noise(task, rng):
+    """A model that uses the noise, so that shuffling it moves the score either way."""
+    model = clone(MODELS[task]).fit(*draw(task, 20_000, rng))
+    model.coef_[..., 2:] = [0.05, -0.1, 0.2]
+    return model
+
+
+def true_drops(task, model, rng, n_rows=100_000):
+    """The strong feature's drop in each score, by scikit-learn and SciPy on many new rows."""
+    X, y = draw(task, n_rows, rng)
+    shuffled = np.c_[rng.permutation(X[:, 0]), X[:, 1:]]
+    predict = model.predict if task == "regression" else lambda X: model.predict_proba(X)[:, 1]
+    before, after = predict(X), predict(shuffled)
+    return pd.Series({name: f(y, before) - f(y, after) for name, f in SCORES[task].items()})
+
+
+def rates(runs, truth):
+    """By score, the percentage of runs that flag noise, cover the truth and find the weak one."""
+    outcomes = []
+    for results in runs:
+        for score, result in results.items():
+            frame = result.to_frame()
+            is_found = frame.p_value < 0.05
+            is_covered = frame.ci_low[STRONG] <= truth[score] <= frame.ci_high[STRONG]
+            outcomes.append((score, is_found[NOISE].mean(), is_covered, is_found[WEAK]))
+    table = pd.DataFrame(outcomes, columns=["score", "false_positives", "coverage", "power"])
+    return 100 * table.groupby("score").mean()
+
+
+def paired_t_test(task, model, X, y, rng):
+    """The weak feature's p-value, from each row's mean rise in loss over five shuffles."""
+
+    def losses(X):
+        if task == "regression":
+            return (model.predict(X) - y) ** 2
+        return -model.predict_log_proba(X)[np.arange(len(y)), y]
+
+    after = [losses(np.c_[X[:, 0], rng.permutation(X[:, 1]), X[:, 2:]]) for _ in range(5)]
+    return stats.ttest_rel(np.mean(after, axis=0), losses(X), alternative="greater").pvalue
+
+
+@pytest.mark.parametrize("task", SCORES)
+def test_held_out_intervals_are_calibrated(task):
+    """The bounds allow for the error of so few runs. `make calibrate` holds the exact targets."""
+    rng, scoring = np.random.default_rng(0), list(SCORES[task])
+    model = leaning_on_noise(task, rng)
+    samples = [draw(task, 600, rng) for _ in range(120)]
+    runs = [
+        sw.permutation_importance(model, X, y, scoring=scoring, random_state=seed)
+        for seed, (X, y) in enumerate(samples)
+    ]
+    found = rates(runs, true_drops(task, model, rng))
+    assert found.false_positives.mean() < 7
+    assert 90 < found.coverage.mean() < 99
+    rival = 100 * np.mean([paired_t_test(task, model, X, y, rng) < 0.05 for X, y in samples])
+    assert rival > 40
+    assert found.power[scoring[0]] > rival - 9
+
+
+@pytest.mark.parametrize("task", SCORES)
+def test_cross_validated_intervals_are_calibrated(task):
+    """The intervals are for the mean drop of the folds' own models."""
+    rng, scoring = np.random.default_rng(1), list(SCORES[task])
+    outcomes, rival = [], []
+    for seed in range(25):
+        X, y = draw(task, 600, rng)
+        folds = list(check_cv(3, y, classifier=task == "classification").split(X, y))
+        run = sw.cross_importance(MODELS[task], X, y, cv=folds, scoring=scoring, random_state=seed)
+        models = [clone(MODELS[task]).fit(X[train], y[train]) for train, _ in folds]
+        outcomes.append(rates([run], sum(true_drops(task, m, rng, 5000) for m in models) / 3))
+        # The rival is Nadeau and Bengio's corrected t-test across the folds.
+        drops = run[scoring[0]].by_split[WEAK]
+        rival.append(stats.t.sf(drops.mean() / np.sqrt(drops.var() * (1 / 3 + 1 / 2)), 2) < 0.05)
+    found = sum(outcomes) / len(outcomes)
+    assert found.false_positives.mean() < 7
+    assert found.coverage.mean() > 90
+    assert found.power[scoring[0]] > 100 * np.mean(rival) > 0
 
 
 def test_groups_make_related_rows_count_once():
-    table = calibration.percentages(calibration.grouped(100))
-    assert table["false positives"].max() < 9
-    assert table["coverage"].min() > 88
+    rng, groups = np.random.default_rng(2), np.arange(50).repeat(20)
+    model = leaning_on_noise("regression", rng)
+    truth = true_drops("regression", model, rng)
+    samples = []
+    for _ in range(100):
+        X, y = draw("regression", 1000, rng)
+        shared_X, shared_y = draw("regression", 50, rng)
+        samples.append(((X + shared_X[groups]) / np.sqrt(2), (y + shared_y[groups]) / np.sqrt(2)))
 
+    def rates_with(groups, samples):
+        options = {"scoring": ["r2", "ic"], "groups": groups, "random_state": 0}
+        return rates(
+            [sw.permutation_importance(model, *each, **options) for each in samples], truth
+        )
 
-@pytest.mark.parametrize(
-    "name", [name for name, kind in BUILT_IN.items() if issubclass(kind, WholeSampleMetric)]
-)
-@pytest.mark.parametrize("decimals", [0, 9])
-def test_a_rows_influence_is_the_slope_of_the_score_in_its_weight(name, decimals):
-    rng, kind = np.random.default_rng(0), BUILT_IN[name]
-    y, weights = (
-        rng.integers(0, 2 if name in ("f1", "roc_auc", "roc_auc_ovr_weighted") else 3, 40),
-        rng.random(40) + 0.5,
-    )
-    classes = None if name.endswith("ic") else np.unique(y)
-    response = kind.responses(Target(y, y, None, classes))[-1]
-    shape = (2, 40, len(classes)) if response == "predict_proba" else (2, 40)
-    predictions = (
-        rng.choice(y, shape) if response == "class" else rng.normal(size=shape).round(decimals)
-    )
-
-    def score(weights, influence=None):
-        return kind(Target(y, y, weights, classes), response).evaluate(predictions, influence)
-
-    influence = np.zeros((2, 40))
-    base = score(weights, influence)
-    slopes = [(score(weights + 1e-6 * nudge) - base) / 1e-6 * weights.sum() for nudge in np.eye(40)]
-    assert_allclose(influence, np.transpose(slopes), atol=1e-4)
+    found = rates_with(groups, samples)
+    assert found.false_positives.max() < 9
+    assert found.coverage.min() > 88
+    # The design has teeth: with each row as a group of its own, the intervals are far too narrow.
+    assert rates_with(np.arange(1000), samples[:30]).coverage.max() < 75
 
 
 def test_the_columns_follow_from_the_standard_error(data):
@@ -91,13 +176,15 @@ def test_a_custom_scorer_gets_intervals_on_request(data, needs_model):
     unasked = sw.permutation_importance(model, *data, scoring=scoring, **options)
     assert set(unasked.to_frame().verdict) == {"untested"}
     assert "intervals=True" in unasked.notes[0]
-    asked = sw.permutation_importance(
-        model, *data, scoring=scoring, intervals=True, **options
-    ).to_frame()
-    built_in = sw.permutation_importance(
-        model, *data, scoring="neg_mean_squared_error", **options
-    ).to_frame()
-    assert_allclose(asked.std_error, built_in.std_error, rtol=0.6)
+    # A jackknife over ten blocks is off by a quarter in one sample, so compare many.
+    rng, asked, built_in = np.random.default_rng(1), [], []
+    for _ in range(30):
+        X = pd.DataFrame(rng.normal(size=(240, 4)), columns=list("abcd"))
+        y = model.predict(X) + rng.normal(size=240)
+        measure = partial(sw.permutation_importance, model, X, y, features=["a"], **options)
+        asked.append(measure(scoring=scoring, intervals=True).to_frame().std_error)
+        built_in.append(measure(scoring="neg_mean_squared_error").to_frame().std_error)
+    assert 0.95 < np.mean(asked) / np.mean(built_in) < 1.2  # It errs on the side of caution.
 
 
 @pytest.mark.parametrize(

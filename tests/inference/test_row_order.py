@@ -1,6 +1,5 @@
 """Rows that are sorted, repeated or in time order, and features that a shuffle barely moves."""
 
-import calibration
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import signal
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from support import command, run_json
 
@@ -37,9 +36,21 @@ def noise_series(rng, n_days=900):
 
 @pytest.mark.parametrize("is_folded", [False, True])
 def test_a_time_series_gets_few_false_signals(is_folded):
-    table = calibration.percentages(calibration.series(50, is_folded))
-    assert table["false positives"].item() < 10
-    assert table["power"].item() > 80
+    rng, p_values = np.random.default_rng(5), []
+    for seed in range(50):
+        frame = noise_series(rng, 1500)
+        X = frame[["a", "b", "c"]].assign(real=rng.normal(size=1500))
+        y = frame.y + 3 * X.real
+        if is_folded:
+            cv = TimeSeriesSplit(5, gap=19)
+            result = sw.cross_importance(Ridge(), X, y, cv=cv, random_state=seed)
+        else:
+            model = Ridge().fit(X[:500], y[:500])
+            result = sw.permutation_importance(model, X[520:], y[520:], random_state=seed)
+        p_values.append(result.to_frame().p_value)
+    is_found = pd.DataFrame(p_values) < 0.05
+    assert is_found[["a", "b", "c"]].mean(axis=None) < 0.1
+    assert is_found.real.mean() > 0.8
 
 
 @pytest.mark.parametrize("by", ["a", "y", "class"])

@@ -13,6 +13,7 @@ from support import Formula
 
 import shufflewise as sw
 from shufflewise._metrics import BUILT_IN
+from shufflewise._metrics.base import Target, WholeSampleMetric
 
 REGRESSION = [name for name in BUILT_IN if name == "r2" or name.endswith("_error")]
 CORRELATIONS = {"ic": stats.spearmanr, "pearson_ic": stats.pearsonr}
@@ -141,3 +142,40 @@ def test_text_labels_score_like_numbers(data, scoring):
         for y in (number, text)
     )
     assert_allclose(a.importances, b.importances)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, kind in BUILT_IN.items() if issubclass(kind, WholeSampleMetric)]
+)
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_a_rows_influence_is_the_slope_of_the_score_in_its_weight(name, decimals):
+    rng, kind = np.random.default_rng(0), BUILT_IN[name]
+    y, weights = (
+        rng.integers(0, 2 if name in ("f1", "roc_auc", "roc_auc_ovr_weighted") else 3, 40),
+        rng.random(40) + 0.5,
+    )
+    classes = None if name.endswith("ic") else np.unique(y)
+    response = kind.responses(Target(y, y, None, classes))[-1]
+    shape = (2, 40, len(classes)) if response == "predict_proba" else (2, 40)
+    predictions = (
+        rng.choice(y, shape) if response == "class" else rng.normal(size=shape).round(decimals)
+    )
+
+    def score(weights, influence=None):
+        return kind(Target(y, y, weights, classes), response).evaluate(predictions, influence)
+
+    influence = np.zeros((2, 40))
+    base = score(weights, influence)
+    slopes = [(score(weights + 1e-6 * nudge) - base) / 1e-6 * weights.sum() for nudge in np.eye(40)]
+    assert_allclose(influence, np.transpose(slopes), atol=1e-4)
+
+
+def test_a_classifiers_ic_is_that_of_its_expected_class(data):
+    X, grade = data[0], np.array([1, 2, 7])[np.digitize(data[1], [-2, 2])]
+    model = LogisticRegression().fit(X, grade)
+    expected = stats.spearmanr(model.predict_proba(X) @ [1, 2, 7], grade).statistic
+    found = sw.permutation_importance(model, X, grade, scoring="ic")
+    assert found.baseline_score == pytest.approx(expected)
+    words = grade.astype(str)
+    with pytest.raises(ValueError, match="the classes have no order"):
+        sw.permutation_importance(model.fit(X, words), X, words, scoring="ic")
