@@ -13,6 +13,7 @@ from sklearn import inspection, metrics
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -20,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import CONTAINERS, Formula
 
 import shufflewise as sw
+from shufflewise._utils.errors import BadInput, BadType
 
 
 def drops(model, X, y, **options):
@@ -250,15 +252,15 @@ def test_progress_goes_to_stderr_only_when_asked(data, capsys):
 
 
 BAD_INPUT = [
-    (lambda X, y: {"estimator": Ridge()}, "Ridge that has not been fitted"),
-    (lambda X, y: {"estimator": lgb.LGBMRegressor()}, "has not been fitted"),
-    (lambda X, y: {"estimator": xgb.XGBRegressor()}, "has not been fitted"),
     (lambda X, y: {"estimator": Ridge}, "not the class Ridge"),
     (lambda X, y: {"estimator": Formula(np.sum)}, "no score method. Pass scoring"),
     (lambda X, y: {"X": X.set_axis(list("abcb"), axis=1)}, 'more than one column named "b"'),
     (lambda X, y: {"X": X.a}, "X must be a table"),
     (lambda X, y: {"X": X[:1], "y": y[:1]}, "at least 2 rows"),
     (lambda X, y: {"X": CONTAINERS["polars"](X).lazy()}, "lazy frame"),
+    (lambda X, y: {"X": X[[]]}, "X has 0 feature"),
+    (lambda X, y: {"X": X.to_numpy() * 1j}, "Complex data"),
+    (lambda X, y: {"y": y.mask(y.index == 7, np.inf)}, "y has an infinite value"),
     (lambda X, y: {"y": y[:-1]}, "y has 239 rows, but X has 240"),
     (lambda X, y: {"y": None}, "y is None"),
     (
@@ -274,13 +276,15 @@ BAD_INPUT = [
     (lambda X, y: {"features": []}, "features is empty"),
     (lambda X, y: {"feature_groups": {"g": ["a", "z"]}}, r'feature_groups\["g"\] names "z"'),
     (lambda X, y: {"feature_groups": {"g": ["a"], "h": ["a"]}}, 'in both "g" and "h"'),
+    (lambda X, y: {"feature_groups": {"g": []}}, r'feature_groups\["g"\] is empty'),
+    (lambda X, y: {"groups": "d", "features": ["d"]}, '"d" labels the rows and is no feature'),
+    (lambda X, y: {"scoring": lambda *_: [1, 2]}, "must return a number"),
     (lambda X, y: {"feature_groups": {"a": ["b", "c"]}}, "Rename the group"),
     (lambda X, y: {"feature_groups": [["a", "b"]]}, "must map names"),
     (lambda X, y: {"within": "sector"}, 'within="sector" is not a column or index level'),
     (lambda X, y: {"within": np.arange(len(X))}, "No feature can be measured"),
     (lambda X, y: {"scoring": "r3"}, 'scoring="r3" is not a known score'),
     (lambda X, y: {"scoring": "mean_squared_error"}, 'Did you mean "neg_mean_squared_error"'),
-    (lambda X, y: {"scoring": metrics.r2_score}, "make_scorer"),
     (lambda X, y: {"scoring": lambda *_: np.nan}, "came out as NaN"),
     (lambda X, y: {"scoring": lambda m, Z, _: 1 if Z.equals(X) else np.nan}, "came out as NaN"),
     (lambda X, y: {"n_repeats": 0}, "n_repeats must be"),
@@ -296,8 +300,19 @@ BAD_INPUT = [
 @pytest.mark.parametrize(("change", "message"), BAD_INPUT, ids=[case[1] for case in BAD_INPUT])
 def test_bad_input_names_its_cause(data, change, message):
     X, y = data
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises((BadInput, BadType), match=message):
         sw.permutation_importance(**{"estimator": Ridge().fit(X, y), "X": X, "y": y} | change(X, y))
+
+
+@pytest.mark.parametrize("model", [Ridge(), lgb.LGBMRegressor(), xgb.XGBRegressor()])
+def test_an_unfitted_model_gets_scikit_learns_kind_of_error(data, model):
+    with pytest.raises(NotFittedError, match=f"{type(model).__name__} that has not been fitted"):
+        sw.permutation_importance(model, *data)
+
+
+def test_a_metric_function_is_not_taken_for_a_scorer(data):
+    with pytest.raises(ValueError, match="make_scorer"):
+        sw.permutation_importance(Ridge().fit(*data), *data, scoring=metrics.r2_score)
 
 
 @pytest.mark.parametrize(

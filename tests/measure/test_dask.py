@@ -1,5 +1,6 @@
 import os
 import re
+from unittest import mock
 
 import dask.dataframe as dd
 import joblib
@@ -17,7 +18,9 @@ from sklearn.preprocessing import OneHotEncoder
 from support import Formula, Spy
 
 import shufflewise as sw
+from shufflewise._measure import quadratic
 from shufflewise._metrics import BUILT_IN
+from shufflewise._utils.errors import BadInput, BadType
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
@@ -84,12 +87,30 @@ def assert_as_in_memory(model, frame, scoring, parts=None, **options):
         )
         assert (abs(ours.importance - theirs.importance) <= 3 * theirs.spread + 1e-5).all(), name
         is_large = theirs.q_value < 1e-4
-        assert_allclose(
-            ours.std_error[is_large], theirs.std_error[is_large], rtol=0.7, err_msg=name
-        )
+        assert is_large.any(), name
+        # Each error is itself off by an eighth or more, so a test below compares their means.
+        assert (ours.std_error / theirs.std_error)[is_large].between(0.5, 1.7).all(), name
         assert (ours.verdict[is_large] == "signal").all()
         assert (found.n_rows, found.engine) == (expected.n_rows, expected.engine)
         assert ours.importance["same"] == 0
+
+
+def test_standard_errors_are_those_in_memory_on_average():
+    rng, model, errors = np.random.default_rng(0), Spy(), []
+    for seed in range(20):
+        frame = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["a", "b"])
+        frame = frame.assign(y=model.predict(frame) + rng.normal(size=1500)).sort_values("y")
+        for where, X in (("dask", partitions(frame, cuts=[500])), ("memory", frame)):
+            results = sw.permutation_importance(
+                model, X, "y", scoring=["r2", "ic"], random_state=seed
+            )
+            for name, result in results.items():
+                errors.append(result.to_frame().assign(where=where, score=name).reset_index())
+    means = pd.concat(errors).pivot_table("std_error", ["score", "feature"], "where")
+    assert means.shape == (4, 2)
+    ratios = means.dask / means.memory
+    assert ratios["r2"].between(0.9, 1.1).all()
+    assert ratios["ic"].between(0.9, 1.3).all()  # By a jackknife, which errs on the safe side.
 
 
 def test_regression_on_a_cluster(table, client):
@@ -193,7 +214,7 @@ def test_bad_frames(table, tmp_path):
         ("y", {"scoring": "neg_median_absolute_error"}, "built-in scores only"),
         ("y", {"n_repeats": "exact"}, "takes neither"),
     ):
-        with pytest.raises((TypeError, ValueError), match=message):
+        with pytest.raises((BadInput, BadType), match=message):
             sw.permutation_importance(model, partitions(table), y, **options)
 
 
@@ -201,11 +222,10 @@ def test_the_fused_pass_takes_donors_from_the_pool(table, monkeypatch):
     model = Ridge().fit(table.drop(columns="y"), table.y)
     expected = sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame()
     monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
-    pd.testing.assert_frame_equal(
-        sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame(),
-        expected,
-        rtol=1e-8,
-    )
+    with mock.patch.object(quadratic, "score_tile", wraps=quadratic.score_tile) as fused_pass:
+        found = sw.permutation_importance(model, partitions(table), "y", random_state=0)
+    assert fused_pass.called
+    pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-8)
 
 
 @pytest.fixture
@@ -302,7 +322,7 @@ def test_the_model_gets_back_the_objects_that_dask_made_text(table, levels):
     codes = np.arange(len(table)) % 3
     frame = table.assign(
         k=pd.Series(np.array(levels, object)[codes], dtype=object), y=table.y + 5 * codes
-    )
+    ).sample(frac=1, random_state=0, ignore_index=True)  # In order, rows would pass for a series.
     encode = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["k"]), remainder="passthrough"
     )
