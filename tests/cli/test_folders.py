@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import error_of, run_json
 
 from shufflewise._cli.folders import prepare_folder
@@ -139,3 +139,33 @@ def test_columns_can_be_shuffled_together(tmp_path, saved, has_names):
     for source in (folder, folder / "0.parquet"):
         result = run_json(source, *model, "--together", "both=a,k", "--groups", "shop")
         assert [row["feature"] for row in result["features"]] == ["both", "b"]
+
+
+@pytest.mark.parametrize("levels", [(0, 5, 10), (False, False, True)])
+def test_a_step_of_the_users_gets_folder_names_as_numbers_or_flags(tmp_path, saved, levels):
+    frame = make_frame(levels)
+    model = make_pipeline(FunctionTransformer(np.square), Ridge()).fit(frame[["a", "k"]], frame.y)
+    frame.to_parquet(tmp_path, partition_cols=["k"])
+    assert_scores_as(model, frame, tmp_path, *saved(model))
+
+
+def test_a_target_stored_as_text_with_a_code_for_missing(tmp_path, saved):
+    frame = make_frame()
+    model = Ridge().fit(frame[["a", "k"]], frame.y)
+    stored = pd.concat([frame.assign(y=frame.y.map(repr)), frame[:9].assign(y="Lost")])
+    assert_scores_as(model, frame, write_parts(stored, tmp_path), *saved(model), "--missing=lost")
+
+
+def test_periods_are_read_in_the_order_given(tmp_path, saved):
+    frame = make_frame().assign(day=pd.date_range("2023", periods=12, freq="MS").repeat(30))
+    options = (*saved(Ridge().fit(frame[["a", "k"]], frame.y)), "--period", "day", "--horizon", 1)
+    as_dates = run_json(write_parts(frame, tmp_path), *options)
+    write_parts(frame.assign(day=frame.day.dt.strftime("%d/%m/%Y")), tmp_path)
+    assert run_json(tmp_path, *options, "--dates", "dmy") == as_dates
+
+
+def test_a_dropped_column_may_be_named_as_categorical(tmp_path, saved):
+    frame = make_frame().assign(memo="x")
+    model = Ridge().fit(frame[["a", "k"]], frame.y)
+    options = (*saved(model), "--drop", "memo", "--categorical", "memo")
+    assert_scores_as(model, frame, write_parts(frame, tmp_path), *options)

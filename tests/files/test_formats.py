@@ -18,6 +18,9 @@ from support import (
     write_workbook,
 )
 
+from shufflewise._files.sheets import open_sheet
+from shufflewise._files.writing import write_kept
+
 
 def padded(text):
     return "".join(f" {line.replace(chr(9), ' ' + chr(9) + ' ')} \n" for line in text.splitlines())
@@ -186,3 +189,13 @@ def test_an_old_workbook(tmp_path, sales):
 def test_an_option_for_another_kind_of_file_is_refused(tmp_path, name, option):
     (tmp_path / name).touch()
     assert "does not apply" in error_of("run", tmp_path / name, "--target", "y", option)
+
+
+@pytest.mark.parametrize(("suffix", "delimiter"), [("csv", ","), ("tsv", "\t")])
+@pytest.mark.parametrize("source", ["in.xlsx", "in.tsv"])
+def test_a_copy_as_text_has_the_delimiter_of_its_suffix(tmp_path, sales, source, suffix, delimiter):
+    write_workbook(tmp_path / "in.xlsx", {"data": sales})
+    (tmp_path / "in.tsv").write_text(as_csv(sales, "\t"), "utf-8")
+    copy = tmp_path / f"out.{suffix}"
+    write_kept(tmp_path / source, open_sheet(tmp_path / source, "Sales"), [1, 4], copy)
+    pd.testing.assert_frame_equal(pd.read_csv(copy, sep=delimiter), sales[["price", "Sales"]])

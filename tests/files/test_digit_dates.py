@@ -1,0 +1,29 @@
+"""Dates that were written as numbers, or spread over several columns."""
+
+import pandas as pd
+import pytest
+
+from shufflewise._files.digit_dates import joined_dates, with_dates
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "dates"),
+    [
+        ("date", [2013.0, 2013.2], ["2013-01-01", "2013-03-15"]),
+        ("week", [202301, 202320], ["2023-01-02", "2023-05-15"]),
+        ("Date", [310123, 150299], ["2023-01-31", "1999-02-15"]),
+    ],
+)
+def test_forms_that_only_a_name_shows_to_be_dates(name, numbers, dates):
+    table = pd.DataFrame({name: numbers, "amount": numbers}, dtype=float)
+    read = with_dates(table, "dmy")
+    assert read[name].dt.round("D").tolist() == pd.to_datetime(dates).tolist()
+    assert read.amount.tolist() == numbers
+
+
+def test_a_year_a_month_and_a_day_make_one_date():
+    days = pd.Series(pd.to_datetime(["2021-03-09", "2022-12-31", "2023-01-15"]))
+    parts = {"year": 1.0 * days.dt.year, "month": pd.Categorical(days.dt.month_name())}
+    table = with_dates(pd.DataFrame(parts).assign(day=1.0 * days.dt.day), None)
+    joined = joined_dates(table)["year"]
+    assert (joined.name, joined.tolist()) == ("year + month + day", days.tolist())
