@@ -43,8 +43,8 @@ class LinearSums:
         self._coef = model.coef.astype(np.float64)
         parts = [slice(None)] if sparse.issparse(matrix) else pieces(matrix)
         largest = np.max([np.max(abs(matrix[rows]) @ abs(self._coef)) for rows in parts])
-        # A shuffle puts together parts of two rows.
         self._bound = 2 * largest + abs(model.intercept).max()
+        """No sum is larger, though a shuffle puts together parts of two rows."""
         if not np.isfinite(self._bound):
             raise Unsupported("X has missing or infinite values")
         self._sums = self._terms((tuple(range(n_columns)),))[..., 0]

@@ -71,13 +71,15 @@ def _extremes(numbers: Matrix, n_chosen: int) -> tuple[Array, Array]:
 
 
 def _new_levels(table: Table, columns: Array, n_chosen: int) -> Array:
-    """Return the first row of each level that the chosen rows lack, the commonest levels first."""
+    """Return the first row of each level that the chosen rows lack, the commonest levels first.
+
+    Codes are given in order of appearance, so their running maximum steps at each new level.
+    """
     rows = [np.empty(0, np.intp)]
     sizes = [np.empty(0, np.intp)]
     for j in columns.tolist():
         with suppress(TypeError):  # Lists and the like have no levels.
             codes = pd.factorize(table.column(j), use_na_sentinel=False)[0]
-            # Codes are given in order of appearance, so the running maximum steps at each new one.
             firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
             rows.append(firsts[firsts >= n_chosen])
             sizes.append(np.bincount(codes)[firsts >= n_chosen])

@@ -2,18 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TypeVar
 
-from shufflewise._models import (
-    catboost,
-    hist_boosting,
-    lightgbm,
-    linear,
-    sklearn_inputs,
-    sklearn_trees,
-    statsmodels,
-    xgboost,
-)
+from shufflewise._models import sklearn_inputs
 from shufflewise._models.expected import Expected
 from shufflewise._models.forms import Estimator, Form
 from shufflewise._models.library import Habits, Library
@@ -22,15 +14,9 @@ from shufflewise._utils.errors import Corrupt, Unsupported
 
 T = TypeVar("T")
 
-LIBRARIES: list[Library] = [
-    linear.LIBRARY,
-    sklearn_trees.LIBRARY,
-    hist_boosting.LIBRARY,
-    lightgbm.LIBRARY,
-    catboost.LIBRARY,  # It must come before XGBoost, which takes any JSON file for its own.
-    xgboost.LIBRARY,
-    statsmodels.LIBRARY,
-]
+FILES = "linear", "sklearn_trees", "hist_boosting", "lightgbm", "catboost", "xgboost", "statsmodels"
+"""Each has a `LIBRARY`. CatBoost must come before XGBoost, which takes any JSON for its own."""
+LIBRARIES: list[Library] = [import_module(f"{__name__}.{name}").LIBRARY for name in FILES]
 UNKNOWN = Library("unknown", claims=lambda estimator: True)
 OFFSETS = {library.offset_argument for library in LIBRARIES}
 """The arguments of `fit` that take an offset."""

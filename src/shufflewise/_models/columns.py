@@ -60,11 +60,13 @@ def _by_name(expected: Expected, table: Table) -> Array:
 
 
 def _places(expected: Expected, table: Table) -> Array:
-    """Return the table's column that the model takes for each of those in its training."""
+    """Return the table's column that the model takes for each of those in its training.
+
+    Where no name matches, a model either goes by position or refuses the table.
+    """
     if expected.names and table.has_names:
         places = _by_name(expected, table)
         is_found = places != ABSENT
-        # Where no name matches, a model either goes by position or refuses the table.
         if is_found.any() if expected.by_name else is_found.all():
             return places
     return np.arange(len(table.names))

@@ -98,7 +98,10 @@ class Trees(Form):
     """Whether the leaves are round fractions, whose sums often coincide."""
 
     def __post_init__(self) -> None:
-        """Refuse what would lead astray the kernels, which check no bounds."""
+        """Refuse what would lead astray the kernels, which check no bounds.
+
+        A leaf may have no parent, since pruning strands some.
+        """
         split = np.flatnonzero(self.column != LEAF)
         tree_end = per_node(self.start, self.start[1:])[split]
         children = np.stack([self.left[split], self.right[split]])
@@ -106,7 +109,6 @@ class Trees(Form):
             raise Corrupt("its nodes do not form trees in top-down order")
         n_parents = np.bincount(np.append(self.start[:-1], children), minlength=len(self.column))
         is_stray = self.column.min() < LEAF or (self.column[self.categories.node] == LEAF).any()
-        # A leaf may have no parent, since pruning strands some.
         if is_stray or n_parents.max() > 1 or not n_parents[split].all():
             raise Corrupt("its nodes do not form trees")
         if self.output.min() < 0 or self.output.max() + self.value.shape[1] > len(self.base):

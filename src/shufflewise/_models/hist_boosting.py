@@ -58,9 +58,9 @@ def _read(estimator: Estimator) -> Trees:
 
 
 def _gains(estimator: Estimator) -> Array:
+    """Leave out the leaves, each of which holds the gain of a split that was never made."""
     nodes = [tree.nodes for iteration in estimator._predictors for tree in iteration]
     order = _column_order(estimator)
-    # A leaf holds the gain of a split that was never made.
     gain = np.where(joined(nodes, "is_leaf"), 0, joined(nodes, "gain"))
     return np.bincount(order[joined(nodes, "feature_idx")], gain, len(order))
 

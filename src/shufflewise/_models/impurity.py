@@ -57,9 +57,11 @@ def shares_of(estimator: Estimator, table: Table, features: Sequence[Columns]) -
 
 
 def _shares(gains: Array, owners: Array, n_columns: int) -> Array:
-    """Return each column's share: the gain of what was made from it, over the total gain."""
+    """Return each column's share: the gain of what was made from it, over the total gain.
+
+    A split never loses, but rounding can leave a column's total just below zero.
+    """
     if len(owners) != len(gains):
         raise Unsupported("its columns cannot be traced back to those of X")
-    # A split never loses, but rounding can leave a total just below zero.
     totals = np.bincount(owners, gains, n_columns).clip(0)
     return np.asarray(totals / (totals.sum() or 1))

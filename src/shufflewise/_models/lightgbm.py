@@ -34,11 +34,11 @@ TREES_PER_CALL = 75
 DECLARED = 1e-3
 """The evidence in a column's being declared categorical. It is so small as only to break ties."""
 
-# The bits of a split's `decision_type`.
 CATEGORICAL = 0b0001
 DEFAULT_LEFT = 0b0010
 ZERO_IS_MISSING = 0b0100
 NAN_IS_MISSING = 0b1000
+"""These four are the bits of a split's `decision_type`."""
 
 
 def _is_booster(estimator: Estimator) -> bool:

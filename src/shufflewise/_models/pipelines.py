@@ -35,9 +35,7 @@ class Unwrapped:
     model: Estimator
 
     def transform(self, table: Table) -> Table:
-        if not self.steps:
-            return table
-        return as_table(self.through_steps(table.copy()), fewest_rows=1)
+        return as_table(self.through_steps(table.copy()), fewest_rows=1) if self.steps else table
 
     def through_steps(self, X: Any) -> Any:
         for step in self.steps:

@@ -95,9 +95,9 @@ class Trail:
         self._imputed: dict[int, object] = {}
 
     def inputs(self) -> list[Input]:
+        """An imputer hands on plain values, whatever the next step would have taken."""
         inputs = list(self._asked)
         for j, missing in self._imputed.items():
-            # An imputer hands on plain values, whatever the next step would have taken.
             kind = Kind.LEVEL if inputs[j].kind is Kind.CATEGORY else inputs[j].kind
             inputs[j] = Input(kind, inputs[j].levels, missing)
         return inputs
@@ -117,13 +117,11 @@ class Trail:
 
     def through(self, step: Estimator, columns: Array) -> Array:
         """Note what one step asks for, and return the columns that it gives the next."""
-        if is_idle(step) or (
-            is_a(step, "preprocessing", "FunctionTransformer") and step.func is None
-        ):
+        is_identity = is_a(step, "preprocessing", "FunctionTransformer") and step.func is None
+        if is_idle(step) or is_identity:
             return columns
-        if (columns == CHANGED).all():
-            return self._changed(step, columns)
-        if getattr(step, "n_features_in_", len(columns)) != len(columns):
+        is_as_fitted = getattr(step, "n_features_in_", len(columns)) == len(columns)
+        if not is_as_fitted or (columns == CHANGED).all():
             self._ask(columns, [OPAQUE] * len(columns))
             return self._changed(step, columns)
         if is_a(step, "frozen", "FrozenEstimator"):

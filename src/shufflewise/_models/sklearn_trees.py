@@ -8,26 +8,22 @@ from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
-SINGLE = (
-    *("DecisionTreeRegressor", "DecisionTreeClassifier"),
-    *("ExtraTreeRegressor", "ExtraTreeClassifier"),
-)
-FORESTS = (
-    *("RandomForestRegressor", "RandomForestClassifier"),
-    *("ExtraTreesRegressor", "ExtraTreesClassifier"),
-)
+SINGLE = ("DecisionTreeRegressor", "DecisionTreeClassifier")
+SINGLE_EXTRA = ("ExtraTreeRegressor", "ExtraTreeClassifier")
+FORESTS = ("RandomForestRegressor", "RandomForestClassifier")
+EXTRA_FORESTS = ("ExtraTreesRegressor", "ExtraTreesClassifier")
 BOOSTING = ("GradientBoostingRegressor", "GradientBoostingClassifier")
 SMALL_LEAF = 20
 """Leaves with fewer rows than this, on average, hold round fractions whose sums often tie."""
 
 
 def _claims(estimator: Estimator) -> bool:
-    is_single = is_exactly(estimator, "sklearn.tree", *SINGLE)
-    return is_single or is_exactly(estimator, "sklearn.ensemble", *FORESTS, *BOOSTING)
+    is_ensemble = is_exactly(estimator, "sklearn.ensemble", *FORESTS, *EXTRA_FORESTS, *BOOSTING)
+    return is_ensemble or is_exactly(estimator, "sklearn.tree", *SINGLE, *SINGLE_EXTRA)
 
 
 def _trees_of(estimator: Estimator) -> list[Estimator]:
-    if type(estimator).__name__ in SINGLE:
+    if hasattr(estimator, "tree_"):
         return [estimator.tree_]
     is_boosting = type(estimator).__name__ in BOOSTING
     members = estimator.estimators_.ravel() if is_boosting else estimator.estimators_

@@ -101,10 +101,9 @@ def _expects(estimator: Estimator) -> Expected:
 
 
 def _habits(estimator: Estimator) -> Habits | None:
-    if _is_booster(estimator):
-        return None
-    is_ranker = forms.is_exactly(estimator, "xgboost", "XGBRanker")
-    return Habits(query_column="qid" if is_ranker else None, predict_from=_predict_from)
+    query_column = "qid" if forms.is_exactly(estimator, "xgboost", "XGBRanker") else None
+    habits = Habits(query_column=query_column, predict_from=_predict_from)
+    return None if _is_booster(estimator) else habits
 
 
 def _predict_from(estimator: Estimator) -> PredictFrom:
@@ -139,12 +138,12 @@ def _predict(booster: Estimator, is_linear: bool, X: Any, as_margins: bool = Fal
 
 
 def _inputs(booster: Estimator, missing: float, evidence: Evidence) -> list[Input]:
+    """XGBoost refuses some unseen levels, and takes others for the next in sorted order."""
     inputs = [Input(Kind.NUMBER, missing=missing)] * booster.num_features()
     categorical = [j for j, kind in enumerate(booster.feature_types or []) if kind == "c"]
     if categorical:
         levels = _levels(_model_in(_saved(booster)))
         for j in categorical:
-            # It refuses some unseen levels, and takes others for the next in sorted order.
             named = Input(Kind.CATEGORY, levels.get(j), takes_unseen=False)
             inputs[j] = named if j in levels else Input(Kind.CODE, missing=missing)
     return inputs

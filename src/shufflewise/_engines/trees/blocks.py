@@ -20,8 +20,8 @@ class BlockSums(TreeSums):
         super().__init__(trees, matrix)
         self._lanes = Lanes(trees, matrix)
         self._forest = _lay_out(trees, self._lanes)
-        # Not `functools.cache`, whose cycle would keep the table in memory after the job.
         self._plans: dict[tuple[tuple[Columns, ...], int], tuple[Array, Plan]] = {}
+        """Not `functools.cache`, whose cycle would keep the table in memory after the job."""
         leaves = self._forest.leaves
         largest = np.maximum.reduceat(abs(leaves).max(axis=0), self._forest.leaf_start[:-1])
         bound = np.bincount(trees.output, largest).max() + abs(trees.base).max()
