@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import zipfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import catboost
@@ -71,13 +72,50 @@ def test_a_garbled_tree_is_read_safely_or_refused(data):
     np.testing.assert_allclose(first, second, atol=1e-6)
 
 
-@given(st.data())
-def test_garbled_binary_json_ends_in_an_ordinary_error(data):
-    raw = bytearray(EXTREME.save_raw("ubj"))
-    assert ubjson.loads(bytes(raw))["version"] == json.loads(EXTREME.save_raw("json"))["version"]
-    raw[data.draw(st.integers(0, len(raw) - 1))] = data.draw(st.integers(0, 255))
-    with pytest.raises((ValueError, LookupError, OverflowError)):
-        ubjson.loads(bytes(raw[: data.draw(st.integers(0, len(raw) - 12))]))
+def test_binary_json_reads_as_the_same_models_json_does():
+    binary, text = (
+        document["learner"]["gradient_booster"]["model"]["trees"]
+        for document in (
+            ubjson.loads(bytes(EXTREME.save_raw("ubj"))),
+            json.loads(EXTREME.save_raw("json")),
+        )
+    )
+    assert len(binary) == len(text) == 2
+    for ours, theirs in zip(binary, text, strict=True):
+        assert ours["tree_param"] == theirs["tree_param"]
+        assert_array_equal(ours["left_children"], theirs["left_children"])
+        assert_array_equal(ours["split_conditions"], np.float32(theirs["split_conditions"]))
+
+
+def test_binary_json_that_is_cut_off_anywhere_is_an_error():
+    raw = bytes(EXTREME.save_raw("ubj"))
+    for end in range(len(raw)):
+        with pytest.raises((ValueError, LookupError)):
+            ubjson.loads(raw[:end])
+
+
+@pytest.mark.parametrize("byte", [0x7F, 0xFF])
+def test_a_garbled_byte_is_read_safely_or_refused(byte, monkeypatch):
+    """Each byte of the trees is overwritten in turn. The file keeps its length."""
+    monkeypatch.setattr("shufflewise._engines.trees.FEW_TREES", 0)
+    monkeypatch.setattr("shufflewise._engines.trees.FEW_WALKS", 0)
+    raw, outcomes = bytes(EXTREME.save_raw("ubj")), Counter()
+    for at in range(raw.index(b"left_children"), raw.index(b"sum_hessian")):
+        garbled = raw[:at] + bytes([byte]) + raw[at + 1 :]
+        monkeypatch.setattr(EXTREME, "save_raw", lambda _, garbled=garbled: garbled)
+        try:
+            trees = read_model(EXTREME)
+            blocks, paths = tree_sums(trees, X)
+        except Unsupported as refusal:
+            outcomes[str(refusal).partition(" (")[0]] += 1
+        else:
+            # The block kernel rounds to a grid that is set by the largest leaf.
+            rounding = 1e-5 * abs(trees.value).max()
+            np.testing.assert_allclose(blocks.baseline, paths.baseline, atol=rounding)
+            outcomes["read"] += 1
+    assert outcomes["read"]
+    assert outcomes["its nodes do not form trees in top-down order"]
+    assert outcomes["it was trained on more than the 3 columns of X"]
 
 
 def damaged_files(folder):
@@ -199,4 +237,5 @@ def test_several_processes_on_a_cold_cache_and_none_at_all(tmp_path):
     with ThreadPoolExecutor() as pool:
         answers = set(pool.map(lambda code: run_python(code, env=cold), scripts))
     assert len(answers) == 1
-    assert list(tmp_path.rglob("*.nbi"))
+    cached = {path.name.partition("-")[0] for path in tmp_path.rglob("*.nbi")}
+    assert {f"block_kernel.{name}" for name in ("plan_jobs", "add_leaves", "add_changes")} <= cached

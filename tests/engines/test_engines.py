@@ -508,6 +508,27 @@ def test_insisting_on_an_engine_says_why_not(data, model, reason):
         sw.permutation_importance(model.fit(*data), *data, engine="trees")
 
 
+def test_a_response_that_the_form_lacks_is_left_to_the_model(data):
+    X, y = data[0], data[1] > 0
+    model = svm.SVC(kernel="linear", probability=True, random_state=0).fit(X, y)
+    result = sw.permutation_importance(model, X, y, scoring="neg_log_loss", n_repeats=1)
+    assert result.engine_reason == "the score needs its predict_proba"
+
+
+def test_many_features_of_several_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50, 140)), rng.normal(size=50)
+    predictor, rows = Predictor(lm.Ridge().fit(X, y)), np.arange(50)
+    pairs = tuple((j, j + 70) for j in range(70))
+    fast, plain = (
+        choose_engine(name, predictor, as_table(X), {"predict"}, None, y).shuffled(
+            pairs, rows[None, ::-1], rows
+        )
+        for name in ("linear", "plain")
+    )
+    assert_allclose(fast["predict"], plain["predict"], atol=1e-10)
+
+
 @pytest.mark.parametrize(
     ("model", "value"),
     [(lm.Ridge(), np.nan), (gradient(), np.nan), (ensemble.RandomForestRegressor(2), np.inf)],

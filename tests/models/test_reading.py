@@ -13,7 +13,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import shufflewise as sw
 from shufflewise._models import lightgbm, pipelines
@@ -108,6 +109,28 @@ def test_any_failure_to_read_leads_to_the_plain_engine(data, monkeypatch, module
     result = assert_as_sklearn(model, *data)
     assert result.engine == "plain"
     assert "a new layout" in result.engine_reason
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes", "reason"),
+    [
+        (lgb.LGBMClassifier(n_estimators=3, verbose=-1, pred_early_stop=True), 2, "early"),
+        (CatBoostClassifier(3, grow_policy="Depthwise", **QUIET), 2, "not symmetric"),
+        (
+            xgb.XGBRegressor(n_estimators=3, objective="binary:hinge"),
+            2,
+            "objective is binary:hinge",
+        ),
+        (xgb.XGBRegressor(n_estimators=0), 2, "no trees"),
+        (SVC(kernel="linear"), 3, "pairs of classes"),
+        (DecisionTreeClassifier(), 1, "one class only"),
+    ],
+)
+def test_a_model_that_has_no_form_says_why(data, model, n_classes, reason):
+    X, y = data[0], np.arange(240) % n_classes
+    result = sw.permutation_importance(model.fit(X, y), X, y, n_repeats=1)
+    assert result.engine == "plain"
+    assert reason in result.engine_reason
 
 
 def test_catboost_with_text(data):
