@@ -144,7 +144,8 @@ def test_columns_can_be_shuffled_together(tmp_path, saved, has_names):
 @pytest.mark.parametrize("levels", [(0, 5, 10), (False, False, True)])
 def test_a_step_of_the_users_gets_folder_names_as_numbers_or_flags(tmp_path, saved, levels):
     frame = make_frame(levels)
-    model = make_pipeline(FunctionTransformer(np.square), Ridge()).fit(frame[["a", "k"]], frame.y)
+    step = FunctionTransformer(pd.DataFrame.mul, kw_args={"other": 0.5})  # It fails on text.
+    model = make_pipeline(step, Ridge()).fit(frame[["a", "k"]], frame.y)
     frame.to_parquet(tmp_path, partition_cols=["k"])
     assert_scores_as(model, frame, tmp_path, *saved(model))
 

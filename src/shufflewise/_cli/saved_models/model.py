@@ -99,11 +99,8 @@ class SavedModel:
         for levels in spellings:
             tried = rows.assign(**{name: np.resize(np.array(levels, object), len(rows))})
             if not np.array_equal(self.outputs(tried), unknown):
-                return (
-                    wanted
-                    if levels is written
-                    else replace(wanted, levels=pd.Index(levels, object))
-                )
+                known = pd.Index(levels, dtype=object)
+                return wanted if levels is written else replace(wanted, levels=known)
         return wanted
 
     def first_accepted(self, X: pd.DataFrame, forms: Forms) -> pd.DataFrame:
