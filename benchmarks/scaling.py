@@ -43,7 +43,7 @@ SECONDS_TO_CTRL_C = 5
 def threads():
     """Two threads against one"""
     model, X, y = HEADLINE.fitted()
-    for n_repeats, target in ((5, 1.7), (30, None)):
+    for n_repeats, target in ((5, None), (30, 1.7)):
         with cores(2):
             (one, a), (two, b) = (
                 warm(
