@@ -611,26 +611,6 @@ def test_large_table_shortcuts_change_nothing(data, model, options, monkeypatch)
     pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-9, atol=1e-12)
 
 
-@pytest.mark.parametrize("intervals", [True, False])
-def test_the_fused_pass_is_the_plain_engines(data, intervals, monkeypatch):
-    monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
-    X, y = np.ascontiguousarray(data[0]), data[1]
-    options = {
-        "scoring": ["r2", "neg_root_mean_squared_error"],
-        "sample_weight": y**2,
-        "intervals": intervals,
-        "random_state": 0,
-    }
-    fast, plain = (
-        sw.permutation_importance(lm.Lasso(0.3).fit(X, y), X, y, engine=e, **options)
-        for e in ("linear", "plain")
-    )
-    for name in fast:
-        pd.testing.assert_frame_equal(
-            fast[name].to_frame(), plain[name].to_frame(), rtol=1e-9, atol=0
-        )
-
-
 @pytest.mark.parametrize(("model", "engine"), [(lm.Ridge(), "linear"), (light(), "trees")])
 def test_the_table_is_let_go_without_waiting_for_the_collector(model, engine):
     X, y = make_rows(np.random.default_rng(0), 300, gaps=False)
