@@ -7,7 +7,7 @@ from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import read_features
 from shufflewise._data.sample import Labels, read_sample
 from shufflewise._measure.distributed import is_dask, measure_frame
-from shufflewise._measure.held_out import measure
+from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
@@ -108,6 +108,6 @@ def permutation_importance(
         sample = sample.with_label(column)
     measured = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar, threads(n_jobs):
-        folds = measure(estimator, sample, [measured], options, seed, bar.update)
+        folds = measure_held_out(HeldOut(estimator, sample, seed), [measured], options, bar.update)
     require_measurable(folds, sample, measured)
     return summarise(folds, sample, measured, setup)

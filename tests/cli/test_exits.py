@@ -16,7 +16,7 @@ needs_posix = pytest.mark.skipif(
 
 @pytest.mark.parametrize("kind", [ValueError, TypeError, OSError, KeyError])
 @pytest.mark.parametrize(
-    "place", ["shufflewise._files.columns.read_numbers", "shufflewise._folds.plan.measure"]
+    "place", ["shufflewise._files.columns.read_numbers", "shufflewise._folds.plan.measure_held_out"]
 )
 def test_a_bug_of_ours_is_not_called_bad_input(file, monkeypatch, kind, place):
     def fail(*_):

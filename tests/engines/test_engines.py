@@ -604,7 +604,7 @@ def test_large_table_shortcuts_change_nothing(data, model, options, monkeypatch)
     expected = sw.permutation_importance(model, X, y, **options).to_frame()
     for name, value in (("MOST_COPIED", 0), ("PIECE_VALUES", 200), ("SLAB_VALUES", 500)):
         monkeypatch.setattr(f"shufflewise._engines.matrices.{name}", value)
-    monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
+    monkeypatch.setattr("shufflewise._measure.sampled.WORTH_COMPILING", 0)
     monkeypatch.setattr(LinearSums, "traits", replace(LinearSums.traits, most_terms=240))
     found = sw.permutation_importance(model, X, y, **options)
     assert found.engine != "plain"

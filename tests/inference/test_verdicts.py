@@ -16,7 +16,7 @@ from sklearn.preprocessing import TargetEncoder
 
 import shufflewise as sw
 from shufflewise._inference.errors import Errors
-from shufflewise._measure import drops as _drops
+from shufflewise._measure import sampled as _sampled
 from shufflewise._result.report.answer import answer
 
 
@@ -186,7 +186,7 @@ def test_a_panel_counts_from_chance(rng):
 @pytest.mark.parametrize("way", ["held out", "compiled", "exact", "folds", "panel", "dask"])
 def test_the_targets_scale_changes_no_test(data, monkeypatch, scale, way):
     if way == "compiled":
-        monkeypatch.setattr(_drops, "WORTH_COMPILING", 0)
+        monkeypatch.setattr(_sampled, "WORTH_COMPILING", 0)
     X, scores = data[0], ["r2", "neg_mean_squared_error"]
     scores += [] if way == "exact" else ["neg_root_mean_squared_error"]
     scores += [] if way == "compiled" else ["neg_mean_absolute_error"]

@@ -221,8 +221,8 @@ def test_bad_frames(table, tmp_path):
 def test_the_fused_pass_takes_donors_from_the_pool(table, monkeypatch):
     model = Ridge().fit(table.drop(columns="y"), table.y)
     expected = sw.permutation_importance(model, partitions(table), "y", random_state=0).to_frame()
-    monkeypatch.setattr("shufflewise._measure.drops.WORTH_COMPILING", 0)
-    with mock.patch.object(quadratic, "score_tile", wraps=quadratic.score_tile) as fused_pass:
+    monkeypatch.setattr("shufflewise._measure.sampled.WORTH_COMPILING", 0)
+    with mock.patch.object(quadratic, "score_fused", wraps=quadratic.score_fused) as fused_pass:
         found = sw.permutation_importance(model, partitions(table), "y", random_state=0)
     assert fused_pass.called
     pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-8)

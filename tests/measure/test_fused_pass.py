@@ -9,15 +9,15 @@ from sklearn.datasets import make_regression
 from sklearn.linear_model import Lasso
 
 import shufflewise as sw
-from shufflewise._measure import drops, quadratic
+from shufflewise._measure import quadratic, sampled
 
 
 @pytest.mark.parametrize("is_weighted", [True, False])
 @pytest.mark.parametrize("intervals", [True, False])
 def test_it_gives_the_plain_engines_numbers(intervals, is_weighted, monkeypatch):
-    fused = Mock(wraps=quadratic.score_tile)
-    monkeypatch.setattr(quadratic, "score_tile", fused)
-    monkeypatch.setattr(drops, "WORTH_COMPILING", 0)
+    fused = Mock(wraps=quadratic.score_fused)
+    monkeypatch.setattr(quadratic, "score_fused", fused)
+    monkeypatch.setattr(sampled, "WORTH_COMPILING", 0)
     X, y = make_regression(400, 6, n_informative=4, noise=30, random_state=0)
     X, model = np.ascontiguousarray(X), Lasso(0.3).fit(X, y)
     options = {

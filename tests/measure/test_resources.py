@@ -57,8 +57,8 @@ def test_donors_in_runs_give_scikit_learns_numbers(data, engine, monkeypatch, tw
 
     strata = np.arange(len(data[1])) % 7
     at_once = measured().to_frame(), measured(within=strata).to_frame()
-    monkeypatch.setattr("shufflewise._data.donors.RUN_DONORS", 1)
-    monkeypatch.setattr("shufflewise._measure.drops.GROUPS_AT_ONCE", 3)
+    monkeypatch.setattr("shufflewise._data.donors.DONORS_PER_BATCH", 1)
+    monkeypatch.setattr("shufflewise._measure.held_out.FEATURES_AT_ONCE", 3)
     found = measured(n_jobs=1)
     assert_allclose(found.importances, permutation_importance(model, *data, **options).importances)
     assert_array_equal(found.importances, measured(n_jobs=2).importances)
@@ -67,7 +67,7 @@ def test_donors_in_runs_give_scikit_learns_numbers(data, engine, monkeypatch, tw
 
 
 def test_the_donors_of_all_repeats_are_never_held_together(monkeypatch):
-    monkeypatch.setattr("shufflewise._data.donors.RUN_DONORS", 10**5)
+    monkeypatch.setattr("shufflewise._data.donors.DONORS_PER_BATCH", 10**5)
     X = np.random.default_rng(0).normal(size=(10_000, 1))
     model, options = Ridge().fit(X, X[:, 0]), {"n_repeats": 1500}
     peak = peak_bytes(lambda: sw.permutation_importance(model, X, X[:, 0], **options))
@@ -80,8 +80,8 @@ def test_exact_mode_in_batches_changes_nothing(data, monkeypatch):
         {"n_repeats": "exact", "scoring": "neg_mean_absolute_error"},
     )
     at_once = sw.permutation_importance(model, *data, **options).to_frame()
-    monkeypatch.setattr("shufflewise._measure.exact.GROUPS_AT_ONCE", 3)
-    monkeypatch.setattr("shufflewise._measure.exact.KEPT_KINDS", 1)
+    monkeypatch.setattr("shufflewise._measure.held_out.FEATURES_AT_ONCE", 3)
+    monkeypatch.setattr("shufflewise._measure.exact.MOST_KINDS_KEPT", 1)
     found = sw.permutation_importance(model, *data, **options).to_frame()
     pd.testing.assert_frame_equal(found, at_once)
 

@@ -1,23 +1,98 @@
 """Seeded donors: for each repeat and row, the row that a shuffled value comes from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from shufflewise._data.sample import Sample
+from shufflewise._data.table import Table
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.arrays import Array, cut
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import stop_if_abandoned
 
+Repeats: TypeAlias = int | Literal["exact"]
+
 SEEDS = 2**31
+"""As many as scikit-learn draws among."""
 MOST_DONORS = 2 * 10**9
-RUN_DONORS = 2**24  # They take 134 MB.
-FEWEST_IN_RUN = 5  # So many repeats share the work that is done for the rows as they are.
+"""Drawing more would take minutes before any is used."""
+DONORS_PER_BATCH = 2**24
+"""They take 134 MB."""
+FEWEST_REPEATS = 5
+"""In a batch or a tile. They share the work that is done for the rows as they are."""
+
+
+@dataclass(frozen=True)
+class Donors:
+    """Where replacement values come from. Features that share donors are measured together."""
+
+    table: Table
+    """The scored rows, and after them any rows that are only donors."""
+    strata: Array | None
+    """By row of that table. A row takes values only from its own stratum."""
+    n_repeats: int
+    batches: Callable[[], Iterable[Array]] | None
+    """Returns positions in that table, by repeat and scored row, some repeats at a time.
+
+    None stands for the mean over every possible donor.
+    """
+
+    @classmethod
+    def given(cls, table: Table, positions: Array) -> Self:
+        return cls(table, None, len(positions), lambda: [positions])
+
+    @classmethod
+    def drawn(
+        cls, source: Sample, n_scored: int, n_repeats: Repeats, stream: np.random.RandomState
+    ) -> Self:
+        """Shuffle all the rows of `source`, and keep the donors of its first `n_scored`."""
+        table, strata = source.table, source.strata
+        if n_repeats == "exact":
+            return cls(table, strata, 1, None)
+        if n_repeats * table.n_rows > MOST_DONORS:
+            raise BadInput(
+                f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or "
+                "max_samples."
+            )
+        batches = cut(n_repeats, max(FEWEST_REPEATS, DONORS_PER_BATCH // n_scored))
+
+        def draw() -> Iterator[Array]:
+            shuffles = _shuffles(table.n_rows, strata, deepcopy(stream))
+            for batch in batches:
+                donors = np.empty((batch.stop - batch.start, n_scored), np.intp)
+                for repeat in donors:
+                    stop_if_abandoned()
+                    repeat[:] = next(shuffles)[:n_scored]
+                yield donors
+
+        # Several batches are never held together, but drawn again for each pass.
+        return cls(table, strata, n_repeats, draw if len(batches) > 1 else cache(lambda: [*draw()]))
+
+
+def _shuffles(n_rows: int, strata: Array | None, stream: np.random.RandomState) -> Iterator[Array]:
+    """Yield scikit-learn's shuffles, without end.
+
+    It reshuffles one index, and applies that to the column as the last repeat left it.
+    """
+    step, current = np.arange(n_rows), np.arange(n_rows)
+    if strata is not None:
+        strata = strata.astype(np.min_scalar_type(strata.max()))  # Sorts by radix.
+        seats = np.argsort(strata, kind="stable")
+    while True:
+        stream.shuffle(step)
+        donors = current = current[step]
+        if strata is not None:
+            # Deal each stratum's rows back to it, in the order in which the shuffle drew them.
+            donors = np.empty_like(current)
+            donors[seats] = current[np.argsort(strata[current], kind="stable")]
+        yield donors
 
 
 def draw_seeds(random_state: Any, count: int) -> list[int]:
@@ -49,49 +124,3 @@ def subsample(sample: Sample, max_samples: Any, stream: np.random.RandomState) -
     if size == n_rows:
         return sample
     return sample.take(sample_without_replacement(n_rows, size, random_state=stream))
-
-
-class Donors:
-    """Donors by repeat and row, in runs of repeats. Every feature gets the same ones.
-
-    Several runs are never held together, but drawn again from the same state for each pass.
-    """
-
-    def __init__(self, sample: Sample, n_repeats: int, stream: np.random.RandomState) -> None:
-        if n_repeats * sample.table.n_rows > MOST_DONORS:
-            raise BadInput(
-                f"n_repeats times the rows must be at most {MOST_DONORS:,}. Lower n_repeats or "
-                "max_samples."
-            )
-        self._sample, self._stream = sample, stream
-        self._runs = cut(n_repeats, max(FEWEST_IN_RUN, RUN_DONORS // sample.table.n_rows))
-        self._only = list(_draw(sample, self._runs, stream)) if len(self._runs) == 1 else []
-
-    def __len__(self) -> int:
-        return int(self._runs[-1].stop)
-
-    def runs(self) -> Iterator[Array]:
-        return iter(self._only or _draw(self._sample, self._runs, deepcopy(self._stream)))
-
-
-def draw_donors(sample: Sample, n_repeats: int, stream: np.random.RandomState) -> Array:
-    """Return all the donors at once."""
-    return next(_draw(sample, [slice(0, n_repeats)], stream))
-
-
-def _draw(sample: Sample, runs: list[slice], stream: np.random.RandomState) -> Iterator[Array]:
-    # scikit-learn reshuffles one index and applies it to the column as the last repeat left it.
-    step, current = np.arange(sample.table.n_rows), np.arange(sample.table.n_rows)
-    if (strata := sample.strata) is not None:
-        strata = strata.astype(np.min_scalar_type(strata.max()))  # Sorts by radix.
-        seats = np.argsort(strata, kind="stable")
-    for run in runs:
-        donors = np.empty((run.stop - run.start, len(step)), np.intp)
-        for drawn in donors:
-            stop_if_abandoned()
-            stream.shuffle(step)
-            drawn[:] = current = current[step]
-            if strata is not None:
-                # Deal each stratum's rows back to it, in the order in which the shuffle drew them.
-                drawn[seats] = current[np.argsort(strata[current], kind="stable")]
-        yield donors

@@ -17,7 +17,9 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted, suggestion
 
-PER_ROW = ("y", "weights", "strata", "groups", "periods", "ends", "origin")
+PER_ROW = ("y", "weights", "strata", "units", "groups", "periods", "ends", "origin")
+MOSTLY_IN_ORDER = 0.75
+"""Of rows that follow their neighbour. Shuffled folds leave at most a half."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,14 @@ class Sample:
     weights: Array | None = None
     strata: Array | None = None
     """Rows swap values only with rows that have the same code here."""
+    units: Array | None = None
+    """Rows with the same code here are scored by themselves. The rows are in this order."""
     groups: Array | None = None
+    """Rows with the same label here are not independent."""
     periods: Array | None = None
-    """Each row's position in the panel's calendar. The rows are in that order."""
+    """Each row's position in the panel's calendar, which folds go by."""
     panel: Panel | None = None
+    """If set, errors are those of a series of scores in time."""
     label_columns: tuple[int, ...] = ()
     """Columns of the table that say what a row is, and so are not features."""
     notes: tuple[str, ...] = ()
@@ -60,7 +66,7 @@ class Sample:
     """In a panel, the first period that shares no time with each row's target."""
 
     def take(self, rows: Array) -> Self:
-        if self.periods is not None:
+        if self.units is not None:
             rows = np.sort(rows)
         return self._take(rows)
 
@@ -69,8 +75,11 @@ class Sample:
         return replace(self, table=self.table.take(rows), **taken)
 
     def in_periods(self, periods: Array, panel: Panel, notes: Sequence[str] = ()) -> Self:
+        """A period is a panel's stratum, its unit of scoring and its step in time, all three."""
         strata = periods if self.strata is None else periods * (self.strata.max() + 1) + self.strata
-        return replace(self, strata=strata, periods=periods, panel=panel, notes=tuple(notes))
+        return replace(
+            self, strata=strata, units=periods, periods=periods, panel=panel, notes=tuple(notes)
+        )
 
     def with_columns(self, columns: Sequence[int]) -> Self:
         return replace(self, table=self.table.select(columns), label_columns=())
@@ -101,14 +110,13 @@ class Sample:
     def consecutive(self) -> Array:
         """The rows that still follow their neighbour in X, unless the order has been broken up."""
         rows = 1 + np.flatnonzero(np.diff(self.origin) == 1)
-        return rows if len(rows) > 0.75 * len(self.origin) else rows[:0]
+        return rows if len(rows) > MOSTLY_IN_ORDER * len(self.origin) else rows[:0]
 
-    def spans(self) -> dict[int, slice]:
-        """Return the rows of each period."""
-        assert self.periods is not None
-        periods, first = np.unique(self.periods, return_index=True)
-        ends = pairwise([*first.tolist(), len(self.periods)])
-        return {period: slice(*span) for period, span in zip(periods.tolist(), ends, strict=True)}
+    def unit_rows(self) -> dict[int, slice]:
+        assert self.units is not None
+        units, starts = np.unique(self.units, return_index=True)
+        bounds = pairwise([*starts.tolist(), len(self.units)])
+        return {unit: slice(*rows) for unit, rows in zip(units.tolist(), bounds, strict=True)}
 
 
 def take_rows(values: Any, rows: Array) -> Any:

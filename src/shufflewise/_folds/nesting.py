@@ -10,8 +10,7 @@ from shufflewise._data.sample import Sample
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies, draw_folds
-from shufflewise._measure.held_out import measure
-from shufflewise._measure.job import unheard
+from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._utils.threads import threads
 
 
@@ -46,7 +45,7 @@ def nested_score(
             fitter = Fitter(blind, {})
         with threads(options.n_jobs):
             model, offsets = fitter.fit(train), fitter.offsets(sample.n_given)
-            [measured] = measure(model, test, [{}], options, 0, unheard, offsets=offsets)
+            [measured] = measure_held_out(HeldOut(model, test, 0, offsets), [{}], options)
         [finding] = measured.findings.values()
         scores.append(pd.Series(finding.baselines, finding.splits if sample.panel else [number]))
     # A period that several folds test counts once.

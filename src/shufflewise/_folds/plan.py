@@ -1,6 +1,6 @@
 """Fitting and measuring fold by fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,8 +17,8 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.refit import RefitEngine
 from shufflewise._folds.splits import Fold, draw_folds
 from shufflewise._measure.finding import Measurement
-from shufflewise._measure.held_out import measure
-from shufflewise._measure.job import unheard
+from shufflewise._measure.held_out import HeldOut, measure_held_out
+from shufflewise._measure.job import Progress, unheard
 from shufflewise._measure.options import Options
 from shufflewise._models.provenance import is_library_made
 from shufflewise._result.summary import require_measurable, summarise
@@ -93,7 +93,7 @@ class Plan:
         sample: Sample,
         layers: Sequence[Features],
         options: Options,
-        advance: Callable[[float], object],
+        advance: Progress,
         number: int,
         fold: Fold,
         seed: int,
@@ -105,7 +105,8 @@ class Plan:
         try:
             with threads(options.n_jobs):
                 model, offsets = self.fitter.fit(train), self.fitter.offsets(sample.n_given)
-                return measure(model, test, layers, options, seed, advance, refit, offsets)
+                held_out = HeldOut(model, test, seed, offsets, refit)
+                return measure_held_out(held_out, layers, options, advance)
         except ValueError as error:
             kind = BadInput if isinstance(error, BadInput) else ValueError
             raise kind(f"In fold {number}: {error}") from error

@@ -1,166 +1,203 @@
-"""The mean drop over all possible shuffles, for metrics that follow from a mean over rows.
+"""The totals of all possible shuffles, for metrics that follow from a mean over rows.
 
 Over all shuffles, a row's donor is equally likely to be any row of its stratum. Donors that the
-model cannot tell apart are of one kind, so each row is predicted once for each kind.
+model cannot tell apart are of one *kind*, so each row is predicted once for each kind.
 """
 
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shufflewise._engines.base import Engine
+from shufflewise._inference.blocks import HarmSums
 from shufflewise._measure.job import Job
-from shufflewise._measure.tallies.base import Drops, Tally
-from shufflewise._measure.tiles import GROUPS_AT_ONCE, joined, lay_tiles
-from shufflewise._metrics.base import MeanLoss
+from shufflewise._measure.tallies.base import Totals
+from shufflewise._measure.tallies.losses import LossTally
+from shufflewise._measure.tallies.units import UnitsTally
+from shufflewise._measure.tiles import lay_tiles
 from shufflewise._metrics.losses import SquaredError
-from shufflewise._utils.arrays import Array, Columns, cut
+from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import BadInput, Unsupported
 from shufflewise._utils.threads import in_turn, on_threads, stop_if_abandoned
 
 MOST_SECONDS = 300
-MOST_CELLS = 5 * 10**7  # Strata times kinds of donor.
-KEPT_KINDS = 2**26  # Rows times groups. Later groups have their kinds worked out a second time.
+"""Past five minutes, a number of repeats serves the user better."""
+MOST_CELLS = 5 * 10**7
+"""Strata times kinds of donor. Each takes several floats."""
+MOST_KINDS_KEPT = 2**26
+"""Rows times features. Later features have their kinds worked out a second time."""
 ADVICE = "Use a number of repeats instead."
 
 
-def exact_drops(job: Job, groups: Sequence[Columns]) -> list[Drops]:
-    for name, tally in job.tallies.items():
-        if not (isinstance(tally.metric, MeanLoss) and tally.metric.is_linear):
-            raise BadInput(
-                'n_repeats="exact" needs a target of one column, and R² or a built-in score that '
-                f"is a mean over rows, not {name}. {ADVICE}"
-            )
-    engine, donors = job.engine, _EveryDonor(job)
-    spread = in_turn if engine.traits.calls_model else on_threads
-    if engine.traits.is_additive and all(
-        isinstance(each.metric, SquaredError) for each in donors.tallies
-    ):
-        results = spread(donors.by_formula, zip(groups))
+class _Expected(NamedTuple):
+    """Means over all the shuffles of one feature."""
+
+    rises: Array
+    """Each scored row's rise in loss."""
+    squared_harms: Array
+    """The square of that rise where it is positive, in the metric's unit."""
+    caused: Array
+    """For each donor, the weighted rise that it causes in others."""
+
+
+def exact_totals(job: Job, features: Sequence[Columns]) -> dict[str, Totals]:
+    every = _EveryDonor(job)
+    spread = in_turn if job.engine.traits.calls_model else on_threads
+    is_squared = all(isinstance(tally.loss, SquaredError) for tally in job.tallies.values())
+    if job.engine.traits.is_additive and is_squared:
+        results = spread(every.by_formula, zip(features))
     else:
-        kinds = _affordable_kinds(engine, groups, len(donors.sizes))
-        results = spread(donors.by_kind, zip(groups, kinds, strict=True))
-    batches = []
+        kinds = _affordable_kinds(job, features, len(every.stratum_sizes))
+        results = spread(every.by_kind, zip(features, kinds, strict=True))
+    by_feature = []
     with closing(results):
-        for some in cut(len(groups), GROUPS_AT_ONCE):
-            parts = []
-            for result in islice(results, some.stop - some.start):
-                parts.append(result)
-                job.advance(1 / len(groups))
-            batches.append(donors.finish(parts))
-    return joined(batches)
+        for totals in results:
+            by_feature.append(totals)
+            job.advance(1)
+    return {name: _side_by_side([each[name] for each in by_feature]) for name in job.tallies}
 
 
-def _affordable_kinds(
-    engine: Engine, groups: Sequence[Columns], n_strata: int
-) -> list[Array | None]:
-    every: list[Array | None] = []
-    n_values = 0
-    for group in groups:
+def _side_by_side(parts: list[Totals]) -> Totals:
+    names = parts[0].by_feature
+    return Totals(
+        np.concatenate([part.by_repeat for part in parts], axis=1),
+        {name: np.concatenate([part.by_feature[name] for part in parts]) for name in names},
+    )
+
+
+def _affordable_kinds(job: Job, features: Sequence[Columns], n_strata: int) -> list[Array | None]:
+    """Return each feature's kinds of donor, or refuse the job before any of it is done."""
+    kept: list[Array | None] = []
+    n_rows, seconds = job.sample.table.n_rows, 0.0
+    for columns in features:
         stop_if_abandoned()
         try:
-            kinds = engine.donor_kinds(group)
+            kinds = job.engine.donor_kinds(columns)
         except Unsupported as reason:
             raise BadInput(f'n_repeats="exact" cannot be used: {reason}. {ADVICE}') from None
         n_kinds = int(kinds.max()) + 1
-        has_room = len(every) * len(kinds) < KEPT_KINDS
-        every.append(kinds.astype(np.min_scalar_type(n_kinds)) if has_room else None)
-        n_values += n_kinds * len(kinds)
-        if (
-            n_values * engine.traits.seconds_per_value > MOST_SECONDS
-            or n_kinds * n_strata > MOST_CELLS
-        ):
+        has_room = len(kept) * len(kinds) < MOST_KINDS_KEPT
+        kept.append(kinds.astype(np.min_scalar_type(n_kinds)) if has_room else None)
+        seconds += n_kinds * n_rows * job.engine.traits.seconds_per_value
+        if seconds > MOST_SECONDS or n_kinds * n_strata > MOST_CELLS:
             raise BadInput(
                 f'n_repeats="exact" would cost too much: this model tells {n_kinds:,} values of a '
-                f"feature apart, and each must be tried in {len(kinds):,} rows. {ADVICE}"
+                f"feature apart, and each must be tried in {n_rows:,} rows. {ADVICE}"
             )
-    return every
+    return kept
 
 
 class _EveryDonor:
     def __init__(self, job: Job) -> None:
-        self.job, self.engine, self.tallies = job, job.engine, list(job.tallies.values())
-        self.rows, self.weights = job.sample.rows, job.sample.shares
-        self.strata = (
-            0 * self.rows if job.sample.strata is None else pd.factorize(job.sample.strata)[0]
-        )
-        self.sizes = np.bincount(self.strata)
+        self._job, self._rows = job, job.sample.rows
+        self._tallies: dict[str, LossTally | UnitsTally] = {}
+        self._units: dict[str, float] = {}
+        for name, tally in job.tallies.items():
+            if not (
+                isinstance(tally, LossTally | UnitsTally) and tally.loss and tally.loss.is_linear
+            ):
+                raise BadInput(
+                    'n_repeats="exact" needs a target of one column, and R² or a built-in score '
+                    f"that is a mean over rows, not {name}. {ADVICE}"
+                )
+            self._tallies[name], self._units[name] = tally, tally.loss.unit
+        n_donors, strata = job.donors.table.n_rows, job.donors.strata
+        self._strata = np.zeros(n_donors, np.intp) if strata is None else pd.factorize(strata)[0]
+        self.stratum_sizes = np.bincount(self._strata)
+        self._weights = self._for_every_donor(job.sample.shares)
 
-    def _mean(self, values: Array) -> Array:
-        """Return, for each row, the mean of its stratum."""
-        if len(self.sizes) == 1:
+    def _for_every_donor(self, values: Array) -> Array:
+        """Add a zero for each row that is only a donor."""
+        return np.pad(values, (0, len(self._strata) - len(values)))
+
+    def _stratum_mean(self, values: Array) -> Array:
+        if len(self.stratum_sizes) == 1:
             return np.asarray(values.mean())
-        return np.asarray((np.bincount(self.strata, values) / self.sizes)[self.strata])
+        return np.asarray((np.bincount(self._strata, values) / self.stratum_sizes)[self._strata])
 
-    def _part(self, tally: Tally, taken: Array, given: Array, harms: Array) -> tuple[Array, Array]:
-        """Take each row's mean rise in loss, and the weighted rise that it causes as a donor.
+    def by_formula(self, columns: Columns) -> dict[str, Totals]:
+        """Squared error is a quadratic in the donor's term, so two moments of that are enough.
 
-        `harms` is its mean squared harm, in the metric's unit: see `Blocks.noise`.
+        With terms u that are centred in each stratum, a row with error e = y − prediction has a
+        mean rise of u(2e + u) + mean(u²).
         """
-        sums = np.zeros(1)
-        if tally.blocks:
-            sums = tally.blocks.exact_sums(
-                self.weights * taken, given - self._mean(given), self.weights**2 @ harms
-            )
-        return tally.means(taken)[:, None, None], sums
-
-    def finish(self, parts: list[list[tuple[Array, Array]]]) -> list[Drops]:
-        """Take the parts by group and tally."""
-        return [
-            tally.finish(
-                np.concatenate([part[t][0] for part in parts], axis=1),
-                np.concatenate([part[t][1] for part in parts]),
-            )
-            for t, tally in enumerate(self.tallies)
-        ]
-
-    def by_formula(self, group: Columns) -> list[tuple[Array, Array]]:
-        """Squared error is a quadratic in the donor's term, so two moments of it are enough."""
-        baseline = self.engine.baseline["predict"].astype(np.float64)
-        term = (
-            baseline
-            - self.engine.shuffled((group,), np.zeros((1, 1), np.intp), self.rows)["predict"][0, 0]
+        engine, mean, weights = self._job.engine, self._stratum_mean, self._weights
+        donors = np.arange(len(self._strata))[:, None]
+        terms = engine.shuffled((columns,), donors, self._rows[:1])["predict"][0, :, 0].astype(
+            float
         )
-        term -= self._mean(term)
-        error, weights = self.job.sample.target.astype(np.float64) - baseline, self.weights
-        taken = term * (2 * error + term) + self._mean(term**2)
-        given = term * (term * self._mean(weights) - 2 * self._mean(weights * (error + term)))
+        terms -= mean(terms)
+        errors = self._job.sample.target.astype(np.float64) - engine.baseline["predict"]
+        errors = self._for_every_donor(errors)
+        unit = max(self._units.values())
         # For a feature of noise, a row's mean squared harm is its variance between donors.
-        unit = self.tallies[0].metric.unit
-        harms = 4 * (error + term) ** 2 / unit * self._mean(term**2 / unit)
-        return [self._part(tally, taken, given, harms) for tally in self.tallies]
+        squared_harms = 4 * (errors + terms) ** 2 / unit * mean(terms**2 / unit)
+        expected = _Expected(
+            (terms * (2 * errors + terms) + mean(terms**2))[self._rows],
+            squared_harms[self._rows],
+            caused=terms * (terms * mean(weights) - 2 * mean(weights * (errors + terms))),
+        )
+        return {name: self._totals(name, expected) for name in self._tallies}
 
-    def by_kind(self, group: Columns, kinds: Array | None) -> list[tuple[Array, Array]]:
-        if kinds is None:
-            kinds = self.engine.donor_kinds(group)
+    def by_kind(self, columns: Columns, kinds: Array | None) -> dict[str, Totals]:
+        engine, n_rows = self._job.engine, len(self._rows)
+        kinds = engine.donor_kinds(columns) if kinds is None else kinds
         examples = np.unique(kinds, return_index=True)[1]
-        shape = len(self.sizes), len(examples)
-        counts = np.bincount(self.strata * shape[1] + kinds, minlength=shape[0] * shape[1])
-        chances = counts.reshape(shape) / self.sizes[:, None]
-        taken, harms = np.zeros((2, len(self.tallies), len(kinds)))
-        caused = np.zeros((len(self.tallies), *shape))
-        for tile in lay_tiles(self.job, 1, len(examples), len(group)):
+        n_strata, n_kinds = len(self.stratum_sizes), len(examples)
+        counts = np.bincount(self._strata * n_kinds + kinds, minlength=n_strata * n_kinds)
+        chances = counts.reshape(n_strata, n_kinds) / self.stratum_sizes[:, None]
+        # Until the end, `caused` is by stratum and kind.
+        found = {
+            name: _Expected(np.zeros(n_rows), np.zeros(n_rows), np.zeros(chances.shape))
+            for name in self._tallies
+        }
+        for tile in lay_tiles(self._job, 1, n_kinds, max(1, len(columns))):
             stop_if_abandoned()
             rows, some = tile.rows, tile.repeats
-            predictions = self.engine.shuffled((group,), examples[some, None], self.rows[rows])
-            strata, weights = self.strata[rows], self.weights[rows]
-            for t, tally in enumerate(self.tallies):
-                rises = tally.rises(predictions[tally.metric.response], rows)[0]
-                squares = (rises.clip(0) / tally.metric.unit) ** 2
-                if len(self.sizes) == 1:
-                    harms[t, rows] += chances[0, some] @ squares
-                    taken[t, rows] += chances[0, some] @ rises
-                    caused[t, 0, some] += rises @ weights
-                else:
-                    taken[t, rows] += np.einsum("ik,ki->i", chances[strata, some], rises)
-                    harms[t, rows] += np.einsum("ik,ki->i", chances[strata, some], squares)
-                    by_stratum = (weights, strata, np.arange(len(strata) + 1))
-                    caused[t, :, some] += (
-                        sparse.csc_array(by_stratum, (shape[0], len(strata))) @ rises.T
-                    )
-        given = caused[:, self.strata, kinds] / self.sizes[self.strata]
-        return [self._part(*each) for each in zip(self.tallies, taken, given, harms, strict=True)]
+            predictions = engine.shuffled((columns,), examples[some, None], self._rows[rows])
+            for name, tally in self._tallies.items():
+                rises = tally.rises(predictions[tally.response], rows)[0]
+                found[name].rises[rows] += self._over_kinds(chances[:, some], rises, rows)
+                found[name].caused[:, some] += self._over_rows(rises, rows)
+                squares = np.square(rises.clip(0, out=rises) / self._units[name], out=rises)
+                found[name].squared_harms[rows] += self._over_kinds(chances[:, some], squares, rows)
+        sizes = self.stratum_sizes[self._strata]
+        return {
+            name: self._totals(name, each._replace(caused=each.caused[self._strata, kinds] / sizes))
+            for name, each in found.items()
+        }
+
+    def _over_kinds(self, chances: Array, values: Array, rows: slice) -> Array:
+        """Take values by kind and row, and return each row's mean over its stratum's kinds."""
+        if len(chances) == 1:
+            return np.asarray(chances[0] @ values)
+        return np.asarray(np.einsum("ik,ki->i", chances[self._strata[rows]], values))
+
+    def _over_rows(self, values: Array, rows: slice) -> Array:
+        """Take values by kind and row, and return their weighted sums by stratum and kind."""
+        weights, n_strata = self._weights[rows], len(self.stratum_sizes)
+        if n_strata == 1:
+            return np.asarray(values @ weights)
+        entries = weights, self._strata[rows], np.arange(len(weights) + 1)
+        return np.asarray(sparse.csc_array(entries, (n_strata, len(weights))) @ values.T)
+
+    def _totals(self, name: str, expected: _Expected) -> Totals:
+        tally, unit, weights = self._tallies[name], self._units[name], self._weights[self._rows]
+        mean_rises = tally.means(expected.rises)[:, None, None]
+        if not (blocks := tally.blocks):
+            return Totals(mean_rises)
+        caused, none = expected.caused - self._stratum_mean(expected.caused), np.zeros(1)
+        sums = HarmSums(
+            by_row_block=blocks.totals(weights * expected.rises)[None] / unit,
+            by_donor_block=blocks.totals(caused)[None] / unit,
+            row_block_weights=blocks.shares[None],
+            donor_block_weights=np.zeros((1, blocks.count)),  # Those sums are centred already.
+            apart_squared_weights=none,  # No single pair has any weight.
+            apart_harms=none,
+            apart_squares=none,
+            harmful_squares=np.array([weights**2 @ expected.squared_harms]),
+        )
+        return Totals(mean_rises, sums._asdict())

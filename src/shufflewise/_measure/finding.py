@@ -6,71 +6,83 @@ from typing import Self
 
 import numpy as np
 
-from shufflewise._inference.errors import Noise
-from shufflewise._measure.tallies.base import Drops, Tally
-from shufflewise._metrics.foreign import Foreign
+from shufflewise._inference.blocks import Noise
 from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import Undefined
+
+
+@dataclass(frozen=True)
+class Drops:
+    values: Array
+    """By split, feature and repeat."""
+    noise: Noise | None = None
+    """Of each feature's mean drop."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """For one score."""
+    """What one score showed. A *split* is a unit that is scored by itself, or else all the rows."""
 
     splits: Sequence[int]
     baselines: Array
     drops: Drops
-    edge: Drops | None
-    """How far the baseline is above that of a model without features."""
-    n_blocks: float
-    """How many independent blocks the variances rest on."""
-    is_by_class: bool
-    run: int = 1
-    """How many neighbouring rows the variances count as one."""
-    notes: tuple[str, ...] = ()
+    gain_over_chance: Drops | None = None
+    """The drop to a model without features, where that can be scored."""
+    n_blocks: float = 0
+    """How many independent blocks the noise rests on."""
+    run_length: int = 1
+    """How many neighbouring rows the noise counts as one."""
+    is_by_class: bool = False
+    binning_error: float = 0.0
+    """The most by which binning the predictions can have moved a score."""
+    why_undefined: str = ""
+    """Why units were left out, in case that is all of them."""
 
-    @classmethod
-    def of(cls, tally: Tally, drops: Drops | None, moved: Array, n_repeats: int) -> Self:
-        """Take the drops of the features that moved. The others drop exactly 0."""
-        values = np.zeros((len(tally.splits), len(moved), n_repeats))
-        errors = np.zeros((len(Noise._fields), len(moved)))
-        if drops:
-            values[:, moved] = drops.values
-        if drops and drops.noise:
-            errors[:, moved] = drops.noise
-        n_blocks = tally.blocks.size if tally.blocks else 0
-        return cls(
-            tally.splits,
-            tally.baselines,
-            Drops(values, Noise(*errors) if tally.blocks else None),
-            tally.edge,
-            n_blocks,
-            tally.metric.response != "predict" and not isinstance(tally.metric, Foreign),
-            tally.blocks.run if tally.blocks else 1,
-        )
-
-    @classmethod
-    def of_periods(cls, parts: Sequence[Self]) -> Self:
-        """Join findings on different periods of one panel."""
-        edges = [part.edge.values for part in parts if part.edge]
+    def __add__(self, other: Self) -> Self:
+        """Join the findings on different units."""
+        if not (self.splits and other.splits):
+            return self if self.splits else other
+        gain = None
+        if self.gain_over_chance and other.gain_over_chance:
+            gain = Drops(np.vstack([self.gain_over_chance.values, other.gain_over_chance.values]))
         return replace(
-            parts[0],
-            splits=[period for part in parts for period in part.splits],
-            baselines=np.concatenate([part.baselines for part in parts]),
-            drops=Drops(np.concatenate([part.drops.values for part in parts])),
-            edge=Drops(np.concatenate(edges)) if edges else None,
+            self,
+            splits=[*self.splits, *other.splits],
+            baselines=np.append(self.baselines, other.baselines),
+            drops=Drops(np.vstack([self.drops.values, other.drops.values])),
+            gain_over_chance=gain,
         )
+
+    def finding(self) -> Self:
+        if not self.splits:
+            raise Undefined(self.why_undefined)
+        return self
+
+    @classmethod
+    def side_by_side(cls, findings: Sequence[Self], places: Sequence[Array], size: int) -> Self:
+        """Put each finding's features at its places among `size`. Any others drop exactly 0."""
+        first = findings[0]
+        values = np.zeros((len(first.splits), size, first.drops.values.shape[2]))
+        noise = Noise(np.zeros(size), np.zeros(size)) if first.drops.noise else None
+        for finding, at in zip(findings, places, strict=True):
+            values[:, at] = finding.drops.values
+            if noise and finding.drops.noise:
+                noise.seen[at], noise.null[at] = finding.drops.noise
+        return replace(first, drops=Drops(values, noise))
 
 
 @dataclass(frozen=True)
 class Measurement:
     findings: dict[str, Finding]
+    """By score."""
     is_several: bool
+    """Whether the caller gets a dict of results."""
     wants_intervals: bool
     moved: Array
     """Whether the shuffle could change each feature."""
     impurity: Array | None
     """Each feature's share of the split gain."""
-    engine: str
-    engine_reason: str
+    engines: dict[str, str]
+    """Those that ran, each with the reason why it is not a fast one."""
     rows: Array
     """The rows that were scored, by position in the caller's X."""

@@ -1,14 +1,19 @@
-"""What every way of finding drops works with."""
+"""What every way of finding totals works with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeAlias
 
+from shufflewise._data.donors import Donors
 from shufflewise._data.sample import Sample
 from shufflewise._engines.base import Engine
 from shufflewise._measure.tallies.base import Tally
 
+Progress: TypeAlias = Callable[[float], object]
+"""Hears how much work is newly done."""
 
-def unheard(share: float) -> None:
+
+def unheard(amount: float) -> None:
     """Progress that nobody follows."""
 
 
@@ -16,11 +21,11 @@ def unheard(share: float) -> None:
 class Job:
     engine: Engine
     tallies: dict[str, Tally]
+    """By score."""
     sample: Sample
-    n_jobs: int | None = 1
-    advance: Callable[[float], object] = unheard
-    """Hears what share of the work is newly done."""
-
-    def part(self, share: float) -> "Job":
-        """Return the job for a share of the work."""
-        return replace(self, advance=lambda done: self.advance(share * done))
+    donors: Donors
+    n_classes: int
+    """0 for regression."""
+    n_jobs: int | None
+    advance: Progress
+    """It counts in features."""

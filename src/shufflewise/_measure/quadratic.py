@@ -10,41 +10,51 @@ import numpy as np
 from llvmlite import ir
 from numba import uintp, void
 
-from shufflewise._inference.errors import HARMFUL_SQUARES, N_OVERALL, PLAIN, SQUARES
-from shufflewise._measure.tallies.kinds import LossTally
+from shufflewise._inference.blocks import Blocks, HarmSums, Pairs
+from shufflewise._measure.tallies.base import Tally, Totals
+from shufflewise._measure.tallies.losses import LossTally
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.compiling import helper, intrinsic, kernel
 
-AHEAD = 3  # Rows whose donors are fetched from memory before they are needed.
+ROWS_AHEAD = 3
+"""Their donors are fetched from memory before they are needed."""
+VALUES_PER_CACHE_LINE = 8
 
 
-def score_tile(
-    engine: Any,
-    tallies: dict[str, LossTally],
-    groups: tuple[Columns, ...],
-    donors: Array,
-    rows: slice,
-) -> list[tuple[slice, Array, Array | float]]:
-    """Return what `LossTally.part` would. All forms of squared error share it."""
+def score_fused(
+    engine: Any, tallies: dict[str, Tally], features: tuple[Columns, ...], pairs: Pairs
+) -> dict[str, Totals]:
+    """Return what `LossTally.totals` would. All forms of squared error have the same."""
     tally = next(iter(tallies.values()))
-    target, blocks = tally.metric.target, tally.blocks
-    values, coef = engine.addends(groups)
-    own = blocks.labels[rows] if blocks else np.zeros(donors.shape[1], np.uint8)
-    theirs = blocks.labels[donors] if blocks else np.zeros(donors.shape, np.uint8)
-    totals = np.zeros((len(donors), len(groups)))
-    sums = np.zeros((2 * (blocks.count if blocks else 1) + N_OVERALL, len(groups)))
-    ones, errors = np.zeros(len(sums)), tally.baseline[rows] - target.numbers[rows]
-    unit, is_weighted = np.sqrt(tally.metric.unit), target.uneven_weights is not None
+    assert isinstance(tally, LossTally)
+    target, rows = tally.metric.target, pairs.rows
+    values, factors = engine.addends(features)
     values = values.view()
     values.flags.writeable = False  # The caller's may be, and each kind would be compiled anew.
+    blocks = tally.blocks or Blocks(np.zeros(len(values), np.uint8), np.ones(1))
+    mean_rises = np.zeros((len(pairs.donors), len(features)))
+    # The kernel wants the features along the last axis.
+    sums = HarmSums(
+        by_row_block=np.zeros((blocks.count, len(features))),
+        by_donor_block=np.zeros((blocks.count, len(features))),
+        row_block_weights=np.zeros((blocks.count, 1)),
+        donor_block_weights=np.zeros((blocks.count, 1)),
+        apart_squared_weights=np.zeros(1),
+        apart_harms=np.zeros(len(features)),
+        apart_squares=np.zeros(len(features)),
+        harmful_squares=np.zeros(len(features)),
+    )
+    scale, is_weighted = np.sqrt(tally.metric.unit), target.uneven_weights is not None
+    errors = (tally.baseline[rows] - target.numbers[rows]) / scale
     _add_rises(
-        values, coef / unit, errors / unit, target.weights[rows], rows.start,
-        np.ascontiguousarray(donors), own, theirs, totals, sums, ones, is_weighted,
+        values, factors / scale, errors, target.weights[rows], is_weighted, rows.start,
+        np.ascontiguousarray(pairs.donors), blocks.labels[rows], blocks.labels[pairs.donors],
+        mean_rises, *sums,
     )  # fmt: skip
-    if not is_weighted:  # Then this sum follows from those by donor, and the kernel is spared it.
-        sums[PLAIN] = target.weights[0] * np.split(sums[:-N_OVERALL], 2)[1].sum(axis=0)
-    both = np.stack(np.broadcast_arrays(sums.T, ones), axis=1) if blocks else 0.0
-    return [(slice(None), tally.metric.unit * totals.T[None], both)] * len(tallies)
+    if not is_weighted:  # Then this sum follows from another, and the kernel is spared it.
+        sums.apart_harms[:] = target.weights[0] * sums.by_donor_block.sum(axis=0)
+    by_feature = {name: each.T for name, each in sums._asdict().items() if tally.blocks}
+    return dict.fromkeys(tallies, Totals(tally.metric.unit * mean_rises.T[None], by_feature))
 
 
 @intrinsic
@@ -64,44 +74,46 @@ def _prefetch(_: Any, values: Any, cell: Any) -> Any:
 
 @kernel
 def _add_rises(
-    values: Array, coef: Array, errors: Array, weights: Array, first_row: int, donors: Array,
-    own: Array, theirs: Array, totals: Array, sums: Array, ones: Array, is_weighted: bool,
+    values: Array, factors: Array, errors: Array, weights: Array, is_weighted: bool, first_row: int,
+    donors: Array, row_blocks: Array, donor_blocks: Array, mean_rises: Array,
+    by_row_block: Array, by_donor_block: Array, row_block_weights: Array,
+    donor_block_weights: Array, apart_squared_weights: Array, apart_harms: Array,
+    apart_squares: Array, harmful_squares: Array,
 ) -> None:  # fmt: skip
-    """Add each pair's rise in loss to `totals` by repeat, and to `sums` as `Blocks.sums` does."""
-    n_groups, n_blocks = len(coef), (len(sums) - N_OVERALL) // 2
+    """Add each pair's rise in loss to `mean_rises`, and to the fields of `HarmSums`."""
+    n_features, last = len(factors), len(errors) - 1
     for i in range(len(errors)):
-        row, weight, twice_error = uintp(first_row + i), weights[i], 2 * errors[i]
+        row, row_block, weight = uintp(first_row + i), uintp(row_blocks[i]), weights[i]
         for repeat in range(len(donors)):
-            coming = donors[repeat, min(i + AHEAD, len(errors) - 1)] * values.shape[1]
-            for g in range(0, n_groups + 7, 8):  # Every cache line that the row touches.
-                _prefetch(values, coming + g)
-            donor = uintp(donors[repeat, i])
-            mine, other = uintp(own[i]), uintp(n_blocks + theirs[repeat, i])
-            apart = weight * (own[i] != theirs[repeat, i])
+            coming = donors[repeat, min(i + ROWS_AHEAD, last)] * values.shape[1]
+            for step in range(0, n_features + VALUES_PER_CACHE_LINE - 1, VALUES_PER_CACHE_LINE):
+                _prefetch(values, coming + step)
+            donor, donor_block = uintp(donors[repeat, i]), uintp(donor_blocks[repeat, i])
+            weight_apart = weight * (row_block != donor_block)
             _add_pair(
-                values[donor], values[row], coef, twice_error, weight, apart,
-                totals[repeat], sums[mine], sums[other],
-                sums[PLAIN], sums[SQUARES], sums[HARMFUL_SQUARES], is_weighted,
+                values[donor], values[row], factors, 2 * errors[i], weight, weight_apart,
+                is_weighted, mean_rises[repeat], by_row_block[row_block],
+                by_donor_block[donor_block], apart_harms, apart_squares, harmful_squares,
             )  # fmt: skip
-            ones[mine] += weight
-            ones[other] += apart
-            ones[PLAIN] += apart**2
-    ones[PLAIN:] = ones[PLAIN]
+            row_block_weights[row_block, 0] += weight
+            donor_block_weights[donor_block, 0] += weight_apart
+            apart_squared_weights[0] += weight_apart**2
 
 
 @helper
 def _add_pair(
-    donated: Array, own: Array, coef: Array, twice_error: float, weight: float, apart: float,
-    total: Array, mine: Array, other: Array, squared_weights: Array, squares: Array,
-    harmful_squares: Array, is_weighted: bool,
+    donated: Array, own: Array, factors: Array, twice_error: float, weight: float,
+    weight_apart: float, is_weighted: bool, mean_rises: Array, in_row_block: Array,
+    in_donor_block: Array, apart_harms: Array, apart_squares: Array, harmful_squares: Array,
 ) -> None:  # fmt: skip
-    for g in range(len(coef)):
-        change = coef[g] * (donated[g] - own[g])
+    """When a prediction with error e changes by c, its loss rises by (e + c)² − e² = c(c + 2e)."""
+    for j in range(len(factors)):
+        change = factors[j] * (donated[j] - own[j])
         rise = change * (change + twice_error)
-        total[g] += weight * rise
-        mine[g] += weight * rise
-        other[g] += apart * rise
+        mean_rises[j] += weight * rise
+        in_row_block[j] += weight * rise
+        in_donor_block[j] += weight_apart * rise
         if is_weighted:
-            squared_weights[g] += apart**2 * rise
-        squares[g] += (apart * rise) ** 2
-        harmful_squares[g] += (weight * max(rise, 0.0)) ** 2
+            apart_harms[j] += weight_apart**2 * rise
+        apart_squares[j] += (weight_apart * rise) ** 2
+        harmful_squares[j] += (weight * max(rise, 0.0)) ** 2

@@ -21,8 +21,6 @@ from shufflewise._measure.scorers import (
     own_score,
     stock_scorers,
 )
-from shufflewise._measure.tallies import start_tally
-from shufflewise._measure.tallies.base import Tally
 from shufflewise._metrics import BUILT_IN
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._metrics.foreign import Called, Replayed
@@ -53,17 +51,6 @@ class Scoring:
     @property
     def responses(self) -> set[str]:
         return {score.response for score in self.scores.values()}
-
-    def start_tallies(
-        self, baseline: Mapping[str, Any], sample: Sample, intervals: bool | str
-    ) -> dict[str, Tally]:
-        tallies = {}
-        for name, score in self.scores.items():
-            with naming(name):
-                tallies[name] = start_tally(
-                    score.metric, self.target, baseline[score.response], sample, intervals
-                )
-        return tallies
 
 
 def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:

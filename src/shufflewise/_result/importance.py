@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from shufflewise._inference.errors import Errors, deviation, q_values, stand_out
+from shufflewise._inference.blocks import deviation
+from shufflewise._inference.errors import Errors, q_values, stand_out
 from shufflewise._result.pickling import from_state, to_state
 from shufflewise._result.text import as_text
 from shufflewise._utils.arrays import Array

@@ -88,6 +88,13 @@ def _on_no_skill(score: str, gain: float, sample: Sample) -> Note:
     return Note(finding, kind=Kind.SKILL)
 
 
+def on_binning(score: str, error: float) -> list[str]:
+    finding = (
+        f"Each {score} was computed from binned predictions, and is off by at most {error:.2g}."
+    )
+    return [finding] if error else []
+
+
 def on_rare(names: Sequence[Hashable]) -> list[str]:
     """Return a note on the features whose values are too rare for intervals, if there are any."""
     finding = (

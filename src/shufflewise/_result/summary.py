@@ -10,10 +10,10 @@ import pandas as pd
 from shufflewise._data.features import Features, varying
 from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
-from shufflewise._inference.errors import Errors, Noise, across_folds, across_periods, doubt_about
+from shufflewise._inference.blocks import Noise
+from shufflewise._inference.errors import Errors, across_folds, across_periods, doubt_about
 from shufflewise._inference.rarity import too_rare
-from shufflewise._measure.finding import Finding, Measurement
-from shufflewise._measure.tallies.base import Drops
+from shufflewise._measure.finding import Drops, Finding, Measurement
 from shufflewise._metrics import BUILT_IN
 from shufflewise._result import notes as _notes
 from shufflewise._result.barely_measured import confined
@@ -94,17 +94,17 @@ def _combine(
     splits = _Splits(findings, sample, scored, n_tests, folds[0].wants_intervals, is_in_time)
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
-    notes = [*findings[0].notes, *splits.notes(errors)]
+    notes = [*_notes.on_binning(score, findings[0].binning_error), *splits.notes(errors)]
     if errors and findings[0].is_by_class and not is_drawn and not sample.panel:
         # A feature that changes nothing needs no test.
         is_rare = too_rare(sample, features, scored[sample.origin]) & (errors.values > 0)
         errors = errors.without(is_rare)
         notes += _notes.on_rare(list(compress(features, is_rare)))
-    leads = None
-    if edges := [finding.edge for finding in findings if finding.edge]:
-        edge, edge_errors = splits.estimate(edges)
-        leads = edge[:, 0, 0]
-        notes += _notes.on_skill(score, baselines.mean(), leads.mean(), edge_errors, sample)
+    gains = None
+    if by_fold := [each.gain_over_chance for each in findings if each.gain_over_chance]:
+        by_split, gain_errors = splits.estimate(by_fold)
+        gains = by_split[:, 0, 0]
+        notes += _notes.on_skill(score, baselines.mean(), gains.mean(), gain_errors, sample)
     if sample.panel and score not in BUILT_IN and _is_idle(baselines, drops):
         notes.append(
             f"The score {quoted(score)} never changed. A panel's scorer sees one period at a "
@@ -116,15 +116,15 @@ def _combine(
         importances=drops.mean(axis=0),
         feature_names=list(features),
         scoring=score,
-        engine=" and ".join(sorted({fold.engine for fold in folds})),
-        engine_reason=max(fold.engine_reason for fold in folds),
+        engine=" and ".join(sorted({name for fold in folds for name in fold.engines})),
+        engine_reason=max(reason for fold in folds for reason in fold.engines.values()),
         by_split=pd.DataFrame(drops.mean(axis=2), splits.index, feature_index(list(features))),
         baseline_by_split=pd.Series(baselines, splits.index, name=score),
         baseline_std_error=float(baseline_errors.values[0]) if baseline_errors else np.nan,
         n_rows=int(scored.sum()),
         notes=notes,
         _errors=errors,
-        _leads=leads,
+        _leads=gains,
         _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
     )
 
@@ -165,7 +165,7 @@ class _Splits:
                 sizes = np.bincount(pd.factorize(sample.target[is_scored])[0])
                 self._n_rare = sizes.sum() - sizes.max()
             self._doubt = doubt_about(sample, is_scored, self._n_blocks, self._n_rare)
-        self._is_wanted, self._run = is_wanted, max(finding.run for finding in findings)
+        self._is_wanted, self._run = is_wanted, max(finding.run_length for finding in findings)
 
     def join(self, values: Sequence[Array]) -> Array:
         joined = np.concatenate(values)

@@ -1,7 +1,6 @@
-"""A Dask frame, measured partition by partition through the same engines and metrics."""
+"""A Dask frame, measured partition by partition by the same method as a table in memory."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,14 +12,15 @@ from shufflewise._engines.checking import require_row_wise
 from shufflewise._inference.neighbours import ROWS_CHECKED, run_length
 from shufflewise._measure.distributed.census import Census, take_census
 from shufflewise._measure.distributed.panel import as_panel
-from shufflewise._measure.distributed.partition import Brief, join_shares, measure_partition
+from shufflewise._measure.distributed.partition import WorkerContext, join_shown, measure_partition
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.places import regrouped
 from shufflewise._measure.distributed.roles import Roles, read_roles
-from shufflewise._measure.distributed.scores import finding_of, summed_scores
-from shufflewise._measure.distributed.sums import WholeTarget
+from shufflewise._measure.distributed.scores import summed_scores
 from shufflewise._measure.finding import Measurement
+from shufflewise._measure.job import Progress
 from shufflewise._measure.options import Options
+from shufflewise._measure.part_target import WholeTarget
 from shufflewise._measure.scoring import read_scoring
 from shufflewise._models.columns import as_trained
 from shufflewise._models.impurity import shares_of
@@ -57,7 +57,7 @@ def measure_frame(
     asked: tuple[Any, Any],
     options: Options,
     seed: int,
-    advance: Callable[[float], object],
+    advance: Progress,
 ) -> Measured:
     """`asked` holds the options `features` and `feature_groups`."""
     if options.n_repeats == "exact" or options.max_samples != 1.0:
@@ -90,34 +90,34 @@ def measure_frame(
         require_row_wise(predictor, table, scoring.responses)
     values, weights = census.targets.index.to_numpy(), census.targets.to_numpy()
     whole = WholeTarget(values, values, weights, predictor.classes_for(values), typical.target)
-    brief = Brief(estimator, table.names, features, roles, options, census, seed, whole)
+    context = WorkerContext(estimator, table.names, features, roles, options, census, seed, whole)
     if pool.panel:
-        brief = replace(brief, panel=pool.panel, periods=periods)
+        context = replace(context, panel=pool.panel, periods=periods)
     else:
-        brief = replace(brief, summed=summed_scores(scoring, whole, predictor, pool, X, roles))
+        context = replace(context, scores=summed_scores(scoring, whole, predictor, pool, X, roles))
         if options.intervals and roles.groups is None:
-            brief = replace(brief, run=_run_in(parts[int(np.argmax(census.sizes))], brief))
+            context = replace(
+                context, run_length=_run_in(parts[int(np.argmax(census.sizes))], context)
+            )
 
     has_spellings = periods is not None and not periods.is_unique
     if has_spellings or (census.strata["partitions"] > 1).any():
         parts = regrouped(X, roles.stratum, periods).to_delayed()
-    share = pass_over(
+    shown = pass_over(
         parts,
         measure_partition,
-        join_shares,
-        brief,
+        join_shown,
+        context,
         lambda done: advance((1 - CENSUS_SHARE) * done),
     )
-    assert share
-    findings = {name: finding_of(name, share, brief) for name in scoring.scores}
+    assert shown
     measurement = Measurement(
-        findings,
+        shown.sums.findings(),
         is_several=scoring.is_several,
         wants_intervals=bool(options.intervals),
-        moved=share.moved,
+        moved=shown.moved,
         impurity=shares_of(estimator, table, positions(table, features)),
-        engine=" and ".join(sorted(share.engines)),
-        engine_reason=max(share.engines.values()),
+        engines=shown.sums.engines,
         rows=pool.origin,
     )
     return Measured(measurement, pool, typical, features, n_rows, X.npartitions)
@@ -130,12 +130,13 @@ def _as_sample(census: Census, roles: Roles) -> Sample:
     return replace(sample, label_columns=tuple(sorted({*map(rows.columns.get_loc, roles.labels)})))
 
 
-def _run_in(part: Any, brief: Brief) -> int:
+def _run_in(part: Any, context: WorkerContext) -> int:
     """Return how many neighbouring rows must count as one, judging by a partition's first."""
     rows, predictor = (
-        brief.for_the_model(part.head(ROWS_CHECKED).compute()),
-        Predictor(brief.estimator),
+        context.for_the_model(part.head(ROWS_CHECKED).compute()),
+        Predictor(context.estimator),
     )
-    X, y = rows[brief.inputs], rows[brief.roles.y].to_numpy()
-    outputs = (predictor.respond(response, X.copy()) for response in brief.responses)
+    X, y = rows[context.inputs], rows[context.roles.y].to_numpy()
+    responses = {score.response for score in context.scores.values()}
+    outputs = (predictor.respond(response, X.copy()) for response in responses)
     return max(run_length(y, each, np.arange(len(y))) for each in outputs)

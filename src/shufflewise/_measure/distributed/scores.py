@@ -1,4 +1,4 @@
-"""Setting each score up to be summed over partitions, and reading the totals."""
+"""Setting each score up to be summed over partitions."""
 
 from functools import partial
 from typing import Any
@@ -7,14 +7,11 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._data.sample import Sample
-from shufflewise._measure.distributed.partition import Brief, Share
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.roles import Roles
-from shufflewise._measure.distributed.sums import PartTarget, Summed, SummedLoss, SummedSketch
-from shufflewise._measure.finding import Finding
-from shufflewise._measure.scoring import Scoring, naming
-from shufflewise._measure.tallies import NoPeriod
-from shufflewise._measure.tallies.base import Drops
+from shufflewise._measure.part_target import PartTarget
+from shufflewise._measure.scoring import Score, Scoring, naming
+from shufflewise._measure.tallies.sketches import Sketched
 from shufflewise._metrics import sketches
 from shufflewise._metrics.base import MeanLoss, Target
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
@@ -30,17 +27,18 @@ EDGES = (1024, 64)  # For the scores, and for their intervals.
 
 def summed_scores(
     scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, roles: Roles
-) -> dict[str, Summed]:
-    summed: dict[str, Summed] = {}
+) -> dict[str, Score]:
+    summed: dict[str, Score] = {}
     for name, score in scoring.scores.items():
         with naming(name):
             metric = score.metric(whole)
             if isinstance(metric, MeanLoss):
-                summed[name] = SummedLoss(metric)
+                summed[name] = score
             elif isinstance(metric, AveragedF1 | OneVsRest | PearsonIC):
                 examples = predictor.respond(score.response, pool.table.copy())
                 some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
-                summed[name] = SummedSketch(*_sketches(metric, examples, some, X, roles))
+                fine, coarse = _sketches(metric, examples, some, X, roles)
+                summed[name] = Score(score.response, partial(Sketched, fine, coarse))
             else:
                 raise BadInput(
                     f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the "
@@ -76,29 +74,3 @@ def _weights_by_bin(
     y = part[roles.y].to_numpy()
     numbers = metric.numbers_of(PartTarget(y, y, None, metric.target.classes, metric.target))
     return np.bincount(bins.of(numbers), roles.weights(part), bins.count)
-
-
-def finding_of(name: str, share: Share, brief: Brief) -> Finding:
-    with naming(name):
-        if brief.panel:
-            parts: list[Any] = [part[name] for part in share.panels]
-            if not (findings := [each for each in parts if not isinstance(each, NoPeriod)]):
-                raise parts[0]
-            return Finding.of_periods(findings)
-        summed = brief.summed[name]
-        outcome = summed.finish(share.sums[list(brief.summed).index(name)])
-    drops, edge = outcome.drops, outcome.edge
-    if not brief.options.intervals:
-        drops, edge = Drops(drops.values), Drops(edge.values)
-    bound = f"is off by at most {outcome.error:.2g}"
-    note = f"Each {name} was computed from binned predictions, and {bound}."
-    return Finding(
-        [0],
-        np.array([outcome.baseline]),
-        drops,
-        edge,
-        outcome.n_blocks,
-        is_by_class=summed.metric.response != "predict",
-        run=brief.run,
-        notes=(note,) if outcome.error else (),
-    )

@@ -2,81 +2,120 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from shufflewise._inference.errors import Blocks, Noise
-from shufflewise._metrics.foreign import Called, Foreign
+from shufflewise._data.donors import Donors
+from shufflewise._inference.blocks import Blocks, Pairs, effective_count
+from shufflewise._measure.finding import Drops, Finding
+from shufflewise._metrics.base import MeanLoss, Metric
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 
+AnyMetric = TypeVar("AnyMetric", bound=Metric)
+
 
 @dataclass(frozen=True)
-class Drops:
-    values: Array
-    """By split, feature and repeat. There is one split, or one for each period of a panel."""
-    noise: Noise | None = None
-    """Of each feature's mean."""
+class Totals:
+    """Sums over shuffled rows, which add up over tiles and over partitions."""
+
+    by_repeat: Array
+    """By split, feature and repeat. They give the drops."""
+    by_feature: dict[str, Array] = field(default_factory=dict)
+    """Named sums over all the repeats. They give the noise."""
+
+    def __add__(self, other: Self) -> "Totals":
+        named = {name: sums + other.by_feature[name] for name, sums in self.by_feature.items()}
+        return Totals(self.by_repeat + other.by_repeat, named)
+
+
+class ScoreSums(Protocol):
+    """All that some rows say about one score. Added up over a table, they give its finding."""
+
+    def __add__(self, other: Self) -> Self: ...
+
+    def finding(self) -> Finding: ...
 
 
 class Tally(ABC):
-    baselines: Array
-    """The score of each split."""
+    """One score on some rows: its baseline, and how to add up what shuffles do to it."""
+
+    response: str
+    blocks: Blocks | None = None
     splits: Sequence[int] = (0,)
-
-    def __init__(self, metric: Any, baseline: Any, blocks: Blocks | None) -> None:
-        self.metric, self.baseline, self.blocks = metric, baseline, blocks
-        if metric.shape is not None and metric.shape != baseline.shape:
-            raise Undefined(f"it needs predictions of shape {metric.shape}, not {baseline.shape}")
-        self.baselines = finite(self._start())
+    takes_rows_in_pieces = False
+    is_thread_safe = True
+    loss: MeanLoss | None = None
+    """The metric, if it is a mean over rows."""
 
     @abstractmethod
-    def _start(self) -> Array: ...
+    def totals(self, predictions: Array, pairs: Pairs) -> Totals:
+        """Take one tile's predictions, by feature, repeat and row."""
 
     @abstractmethod
-    def part(self, predictions: Array, donors: Array, rows: slice) -> tuple[Array, Array | float]:
-        """Return two sums that add up over tiles: by split, group and repeat, and by group."""
-
-    @abstractmethod
-    def finish(self, totals: Array, sums: Array) -> Drops: ...
+    def sums(self, totals: Totals, donors: Donors) -> ScoreSums:
+        """Take the totals of all the tiles."""
 
     def splits_in(self, rows: slice) -> slice:
         return slice(None)
 
+
+class ScoredTally(Tally, Generic[AnyMetric]):
+    """A tally whose rows have a score of their own."""
+
+    score: float
+    """The baseline."""
+
+    def __init__(self, metric: AnyMetric, baseline: Array, blocks: Blocks | None) -> None:
+        self.metric, self.response = metric, metric.response
+        self.baseline, self.blocks = baseline, blocks
+        if metric.shape is not None and metric.shape != baseline.shape:
+            raise Undefined(f"it needs predictions of shape {metric.shape}, not {baseline.shape}")
+        self.score = float(finite(self._score_baseline()))
+
+    @abstractmethod
+    def _score_baseline(self) -> Array | float: ...
+
+    @abstractmethod
+    def drops(self, totals: Totals) -> Drops: ...
+
+    def sums(self, totals: Totals, donors: Donors) -> ScoreSums:
+        return Finding(
+            self.splits,
+            np.array([self.score]),
+            self.drops(totals),
+            self.gain_over_chance,
+            n_blocks=effective_count(self.blocks.shares) if self.blocks else 0,
+            run_length=self.blocks.run_length if self.blocks else 1,
+            is_by_class=self.is_by_class,
+        )
+
+    @property
+    def is_by_class(self) -> bool:
+        return self.response != "predict"
+
     @cached_property
-    def edge(self) -> Drops | None:
-        """The drop to a model without features, which predicts the same for every row."""
-        if isinstance(self.metric, Foreign):
-            return None
+    def gain_over_chance(self) -> Drops | None:
         if self.metric.chance is not None and not self.blocks:
-            return Drops(self.baselines[:, None, None] - self.metric.chance)
-        return self.finish(*self.guessed())
+            return Drops(np.full((1, 1, 1), self.score - self.metric.chance))
+        return self.drops(self.guessed)
 
-    def guessed(self) -> tuple[Array, Array]:
-        """Return the sums of `part` for such a model."""
-        rows = np.arange(len(self.baseline))
-        totals, sums = self.part(self.metric.guess()[None, None], rows[None], slice(0, len(rows)))
-        return totals, np.asarray(sums)
-
-    def rises(self, predictions: Array, rows: slice) -> Array:
-        """For a mean loss, return each row's loss less its baseline loss."""
-        raise NotImplementedError
-
-    def means(self, values: Array) -> Array:
-        """Return each split's weighted mean of values by row."""
-        return np.array([values @ self.metric.target.weights])
+    @cached_property
+    def guessed(self) -> Totals:
+        """The totals of a model without features, as if it were one shuffle."""
+        n_rows = len(self.baseline)
+        unmoved = Pairs(slice(0, n_rows), np.arange(n_rows)[None])
+        return self.totals(self.metric.guess()[None, None], unmoved)
 
     def _changed(self, predictions: Array) -> Array:
-        """Return the groups and repeats worth scoring. The others drop exactly 0."""
-        if isinstance(self.metric, Called):
-            return np.argwhere(np.ones(predictions.shape, bool))
+        """Return the features and repeats worth scoring. The others drop exactly 0."""
         return np.argwhere((predictions != self.baseline).any(tuple(range(2, predictions.ndim))))
 
 
-def finite(scores: Array) -> Array:
+def finite(scores: Array | float) -> Array:
     if not np.isfinite(scores).all():
         raise Undefined("it came out as NaN or infinite, so check the model's predictions and y")
-    return scores
+    return np.asarray(scores)

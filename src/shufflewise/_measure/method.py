@@ -1,0 +1,108 @@
+"""The method itself. A table in memory and a partition of a Dask frame both go through here."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+from shufflewise._data.donors import Donors
+from shufflewise._data.sample import Sample
+from shufflewise._engines import choose_engine
+from shufflewise._engines.base import Engine, Predictions
+from shufflewise._measure.exact import exact_totals
+from shufflewise._measure.finding import Finding
+from shufflewise._measure.job import Job, Progress, unheard
+from shufflewise._measure.options import Options
+from shufflewise._measure.sampled import sampled_totals
+from shufflewise._measure.scoring import Scoring, naming
+from shufflewise._measure.tallies import Dealer, start_tally, start_units_tally
+from shufflewise._measure.tallies.base import ScoreSums, Tally
+from shufflewise._models.predictor import Predictor
+from shufflewise._utils.arrays import Columns
+
+EngineMaker: TypeAlias = Callable[[Predictor, Sample, Collection[str]], Engine]
+"""Returns an engine for a model, its held-out rows and the responses that the scores need."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A model, and rows to score it on: all the held-out ones, or one partition of them."""
+
+    predictor: Predictor
+    sample: Sample
+    scoring: Scoring
+    donors: Donors
+    deal: Dealer | None
+    """Rows that are scored unit by unit need no blocks."""
+    is_whole: bool = True
+    make_engine: EngineMaker | None = None
+    """Set to do something else than shuffle, such as refit."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a part showed. Those of a table's partitions add up to the table's."""
+
+    by_score: dict[str, ScoreSums]
+    engines: dict[str, str]
+    """Those that ran, each with the reason why it is not a fast one."""
+
+    def __add__(self, other: Self) -> "Sums":
+        added = {name: sums + other.by_score[name] for name, sums in self.by_score.items()}
+        return Sums(added, self.engines | other.engines)
+
+    def findings(self) -> dict[str, Finding]:
+        findings = {}
+        for name, sums in self.by_score.items():
+            with naming(name):
+                findings[name] = sums.finding()
+        return findings
+
+
+def measure(
+    part: Part, batches: Sequence[Sequence[Columns]], options: Options, advance: Progress = unheard
+) -> Iterator[Sums]:
+    """Yield the sums for each batch of features. Within a batch, no two share a column."""
+    # 1. Score the rows as they are.
+    engine = _engine_for(part, options, n_features=sum(map(len, batches)))
+    tallies = _start_tallies(part, engine.baseline, options.intervals)
+    classes = part.scoring.target.classes
+    n_classes = 0 if classes is None else len(classes)
+    job = Job(engine, tallies, part.sample, part.donors, n_classes, options.n_jobs, advance)
+
+    for features in batches:
+        # 2. Shuffle: each row takes a feature's values from a donor. 3. Score again.
+        score_shuffles = sampled_totals if part.donors.batches else exact_totals
+        totals = score_shuffles(job, features)
+
+        # 4. Average. The sums do that, once those of any other partitions have been added.
+        by_score = {}
+        for name, tally in tallies.items():
+            with naming(name):
+                by_score[name] = tally.sums(totals[name], part.donors)
+        yield Sums(by_score, {engine.name: engine.reason})
+
+
+def _engine_for(part: Part, options: Options, n_features: int) -> Engine:
+    responses, target = part.scoring.responses, part.scoring.target.values
+    if part.make_engine:
+        return part.make_engine(part.predictor, part.sample, responses)
+    # The size of a partition says nothing of the whole job's.
+    n_calls = options.n_calls(n_features) if part.is_whole else None
+    return choose_engine(
+        options.engine, part.predictor, part.donors.table, responses, n_calls, target
+    )
+
+
+def _start_tallies(part: Part, predictions: Predictions, intervals: bool | str) -> dict[str, Tally]:
+    tallies, target = {}, part.scoring.target
+    for name, score in part.scoring.scores.items():
+        baseline = predictions[score.response]
+        with naming(name):
+            if part.sample.units is None:
+                assert part.deal
+                tallies[name] = start_tally(score.metric(target), baseline, intervals, part.deal)
+            else:
+                tallies[name] = start_units_tally(
+                    score, target, baseline, part.sample, part.is_whole
+                )
+    return tallies
