@@ -67,6 +67,20 @@ def panel_by_date(rng, n_dates=60, n_assets=50):
     return np.column_stack([own, macro]), y + rng.normal(size=len(dates))
 
 
+def random_walks(rng):
+    """The target has a slow part too, with which a walk can line up by chance."""
+    real, walks = rng.normal(size=600), rng.normal(size=(600, N_NOISE)).cumsum(axis=0) / 10
+    slow = signal.lfilter([0.2], [1, -0.98], rng.normal(size=600))
+    return np.column_stack([real, walks]), 0.5 * real + slow + rng.normal(size=600)
+
+
+def clinics(rng):
+    """Ten clinics differ in their outcomes, and in columns of noise that are constant in each."""
+    real, clinic = rng.normal(size=600), np.arange(600) // 60
+    y = 0.5 * real + rng.normal(size=10)[clinic] + rng.normal(size=600)
+    return np.column_stack([real, rng.normal(size=(10, N_NOISE))[clinic]]), y
+
+
 # The designs from here on were first run when the method was fixed.
 
 

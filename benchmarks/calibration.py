@@ -60,6 +60,10 @@ def tuned_cases():
         cases[f"Five folds, {name}"] = partial(awkward, design.folds, 100, seed=7)
     by_date = Design(designs.panel_by_date, Ridge(), ["r2", "ic"])
     cases["Folds in time, factors"] = partial(awkward, by_date.folds_in_time, 200, seed=8)
+    walks = Design(designs.random_walks, Ridge(), REGRESSION)
+    cases["Five folds, random walks"] = partial(awkward, walks.folds, 200, seed=9)
+    clinics = Design(designs.clinics, Ridge(), REGRESSION, {"groups": np.arange(600) // 60})
+    cases["Five folds, clinics"] = partial(awkward, clinics.folds, 200, seed=10)
     return cases
 
 

@@ -311,7 +311,7 @@ def test_folds_in_time_get_no_advice_to_shuffle(rng, tmp_path):
     )
     for notes in (run_json(saved(frame, tmp_path), *QUICK)["notes"], in_time, in_order):
         text = " ".join(notes)
-        assert "Barely measured" in text
+        assert "part of the range of" in text
         assert "similar errors" in text
         assert text.count("merely sorted") == (1 if notes is in_order else 0)
 

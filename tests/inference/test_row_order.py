@@ -85,11 +85,11 @@ def test_the_column_that_the_rows_are_sorted_by_is_kept(rng):
     X["year"] = np.sort(rng.integers(0, 24, 900))
     y = 0.3 * X.year + X.a + 0.8 * X.b + rng.normal(size=900) / 2
     selector = sw.SelectByShuffling(Ridge(), random_state=0).fit(X, y)
-    assert selector.features_to_drop_ == ["noise"]
-    assert any(
-        'Barely measured, and perhaps more important than shown: "year"' in note
-        for note in selector.importance_.notes
-    )
+    cv = KFold(5, shuffle=True, random_state=0)
+    shuffled = sw.SelectByShuffling(Ridge(), cv=cv, random_state=0).fit(X, y)
+    assert "year" not in selector.features_to_drop_
+    assert selector.features_to_drop_ == shuffled.features_to_drop_
+    assert any('part of the range of "year"' in note for note in selector.importance_.notes)
     assert not sw.cross_importance(Ridge(), X, y, cv=KFold(3, shuffle=True, random_state=0)).notes
 
 

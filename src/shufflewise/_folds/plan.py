@@ -1,6 +1,6 @@
 """Fitting and measuring fold by fold."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +8,7 @@ from typing import Any
 
 import joblib
 
+from shufflewise._data.confinement import bound_to_folds
 from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import Features
 from shufflewise._data.sample import Labels, Sample
@@ -17,7 +18,7 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.refit import RefitEngine
 from shufflewise._folds.splits import Fold, draw_folds
 from shufflewise._measure.finding import Measurement
-from shufflewise._measure.held_out import HeldOut, measure_held_out
+from shufflewise._measure.held_out import HeldOut, Training, measure_held_out
 from shufflewise._measure.job import Progress, unheard
 from shufflewise._measure.options import Options
 from shufflewise._models.provenance import is_library_made
@@ -60,13 +61,18 @@ class Plan:
         options = replace(self.options, n_folds=len(folds))
         if self.method == "refit":
             options = replace(options, n_repeats=1)
+        bound: frozenset[Hashable] = frozenset()
+        if self.method == "shuffle" and len(folds) > 1 and not sample.panel:
+            bound = bound_to_folds(sample, [test for _, test in folds])
         measured = []
         with options.progress_bar(len(folds)) as bar:
             if joblib.effective_n_jobs(options.n_jobs) == 1:
-                work = partial(self._fold, sample, layers, options, bar.update)
+                work = partial(self._fold, sample, layers, bound, options, bar.update)
                 measured = [work(number, *job) for number, job in jobs]
             else:  # A worker may be in another process, so only whole folds are reported.
-                work = partial(self._fold, sample, layers, replace(options, n_jobs=1), unheard)
+                work = partial(
+                    self._fold, sample, layers, bound, replace(options, n_jobs=1), unheard
+                )
                 # The user's own code, such as a callback, may keep state that no copy separates.
                 parts = self.fitter.estimator, dict(self.fitter.params), options.scoring
                 prefer = "threads" if is_library_made(parts) else None
@@ -92,6 +98,7 @@ class Plan:
         self,
         sample: Sample,
         layers: Sequence[Features],
+        bound_columns: frozenset[Hashable],
         options: Options,
         advance: Progress,
         number: int,
@@ -105,7 +112,8 @@ class Plan:
         try:
             with threads(options.n_jobs):
                 model, offsets = self.fitter.fit(train), self.fitter.offsets(sample.n_given)
-                held_out = HeldOut(model, test, seed, offsets, refit)
+                training = Training(sample, fold[0], bound_columns) if bound_columns else None
+                held_out = HeldOut(model, test, seed, offsets, refit, training)
                 return measure_held_out(held_out, layers, options, advance)
         except ValueError as error:
             kind = BadInput if isinstance(error, BadInput) else ValueError

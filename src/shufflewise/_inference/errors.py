@@ -42,7 +42,7 @@ class Errors:
     """Standard errors, with NaN where there is none."""
 
     values: Array
-    degrees: float
+    degrees: Array | float
     null: Array | None = None
     """Those of features that do not help, where they differ."""
 
@@ -65,6 +65,18 @@ class Errors:
         few = max(len(by_fold) - 1, FEWEST_DEGREES)
         between *= special.stdtrit(few, 0.95) / special.stdtrit(self.degrees, 0.95)
         return Errors(self.values, self.degrees, np.maximum(self._null, between))
+
+    def resting_on_folds(self, by_fold: Array, is_bound: Array, reuse: float) -> "Errors":
+        """Allow for features of which a fold shows just one part, so that it is one observation.
+
+        For k separate folds whose drops have deviation s, their error is at least Nadeau and
+        Bengio's, s √(1/k + 1/(k − 1)), with k − 1 degrees of freedom. Too few folds give none.
+        """
+        n_folds = len(by_fold) / reuse
+        between = deviation(by_fold.T, ddof=1) * np.sqrt(1 / n_folds + 1 / max(1, n_folds - 1))
+        least = np.where(is_bound, between if n_folds - 1 >= FEWEST_DEGREES else np.nan, 0)
+        degrees = np.where(is_bound, np.minimum(self.degrees, n_folds - 1), self.degrees)
+        return Errors(np.maximum(self.values, least), degrees, np.maximum(self._null, least))
 
     def p_values(self, estimates: Array) -> Array:
         """One-sided, against an estimate of zero or less. A feature that changes nothing gets 1."""

@@ -33,6 +33,7 @@ class Finding:
     run_length: int = 1
     """How many neighbouring rows the noise counts as one."""
     is_by_class: bool = False
+    is_mean_loss: bool = False
     binning_error: float = 0.0
     """The most by which binning the predictions can have moved a score."""
     why_undefined: str = ""
@@ -86,3 +87,5 @@ class Measurement:
     """Those that ran, each with the reason why it is not a fast one."""
     rows: Array
     """The rows that were scored, by position in the caller's X."""
+    is_bound: Array | bool = False
+    """Whether each feature is bound to the folds, and so took training rows as donors too."""

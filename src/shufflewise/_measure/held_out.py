@@ -1,10 +1,12 @@
 """Measuring one model on held-out rows that are in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shufflewise._data.donors import Donors, subsample
 from shufflewise._data.features import Features, positions, varying
@@ -29,6 +31,15 @@ SKILL_REPEATS = 5
 """Shuffles of all the features at once, to judge skill beyond an offset. More add little."""
 
 
+class Training(NamedTuple):
+    """A fold's training rows. They lend their values to columns that are bound to the folds."""
+
+    sample: Sample
+    """The rows of all the folds."""
+    rows: Array
+    bound_columns: frozenset[Hashable]
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """A fitted model, and rows that it has not seen."""
@@ -40,6 +51,7 @@ class HeldOut:
     """For each of the caller's rows, if the model was fitted from offsets."""
     make_engine: EngineMaker | None = None
     """Set for a refit, in which each row stays its own donor."""
+    training: Training | None = None
 
 
 class _Batch(NamedTuple):
@@ -59,11 +71,21 @@ def measure_held_out(
 ) -> list[Measurement]:
     """Measure each layer of features. Layers may share columns, as twins and their cluster do."""
     stop_if_abandoned()  # A fold's fit may have outlasted its caller.
-    part = _prepare(held_out, options, n_features=len(layers[0]))
+    stream = np.random.RandomState(held_out.seed)
+    part = _prepare(held_out, options, stream, n_features=len(layers[0]))
     sample, columns = part.sample, [positions(part.sample.table, layer) for layer in layers]
-    moved = [varying(sample.table, layer, sample.strata) for layer in layers]
-    batches = [batch for layer, each in enumerate(moved) for batch in _in_batches(layer, each)]
-    found = list(_measure_batches(part, batches, columns, options, advance))
+    is_bound = [_are_bound(layer, held_out.training) for layer in layers]
+    choices = [(part, [~each for each in is_bound])]
+    if held_out.training and any(each.any() for each in is_bound):
+        choices.append((_with_training_donors(part, held_out.training, options, stream), is_bound))
+
+    batches = [_in_batches(each.donors, layers, are_wanted) for each, are_wanted in choices]
+    n_features = sum(max(1, len(batch.places)) for each in batches for batch in each)
+    found: list[_Found] = []
+    for (each, _), its_batches in zip(choices, batches, strict=True):
+        found += _measure_batches(
+            each, its_batches, columns, options, lambda done: advance(done / n_features)
+        )
     gains = (
         {}
         if held_out.offsets is None
@@ -86,7 +108,8 @@ def measure_held_out(
                 findings,
                 is_several=part.scoring.is_several,
                 wants_intervals=bool(options.intervals),
-                moved=moved[layer],
+                moved=np.isin(np.arange(len(features)), np.concatenate(places)),
+                is_bound=is_bound[layer],
                 impurity=shares_of(held_out.estimator, sample.table, features),
                 engines={name: why for each in own for name, why in each.engines.items()},
                 rows=sample.origin,
@@ -95,8 +118,9 @@ def measure_held_out(
     return measurements
 
 
-def _prepare(held_out: HeldOut, options: Options, n_features: int) -> Part:
-    stream = np.random.RandomState(held_out.seed)
+def _prepare(
+    held_out: HeldOut, options: Options, stream: np.random.RandomState, n_features: int
+) -> Part:
     sample = subsample(held_out.sample, options.max_samples, stream)
     offsets = None if held_out.offsets is None else held_out.offsets[sample.origin]
     predictor = Predictor(held_out.estimator, offsets)
@@ -128,10 +152,34 @@ def _dealer(sample: Sample, scoring: Scoring, donors: Donors) -> Dealer:
     return deal
 
 
-def _in_batches(layer: int, is_wanted: Array) -> list[_Batch]:
-    """There is always one, since the baseline is wanted even where no feature can move."""
-    places = np.flatnonzero(is_wanted)
-    return [_Batch(layer, places[some]) for some in cut(max(1, len(places)), FEATURES_AT_ONCE)]
+def _are_bound(features: Features, training: Training | None) -> Array:
+    if not training:
+        return np.zeros(len(features), bool)
+    return np.array([not training.bound_columns.isdisjoint(each) for each in features.values()])
+
+
+def _with_training_donors(
+    part: Part, training: Training, options: Options, stream: np.random.RandomState
+) -> Part:
+    scored = pd.Index(training.sample.origin).get_indexer(part.sample.origin)
+    source = _as_trained(training.sample.take(np.append(scored, training.rows)), part.predictor)
+    donors = Donors.drawn(source, len(scored), options.n_repeats, stream)
+    return replace(part, donors=donors, deal=_dealer(part.sample, part.scoring, donors))
+
+
+def _in_batches(
+    donors: Donors, layers: Sequence[Features], are_wanted: list[Array]
+) -> list[_Batch]:
+    """Leave out what these donors cannot move. Each layer still gets a batch, for the baseline."""
+    batches = []
+    for layer, features in enumerate(layers):
+        wanted = np.flatnonzero(are_wanted[layer])
+        own = dict(compress(features.items(), are_wanted[layer]))
+        places = wanted[np.flatnonzero(varying(donors.table, own, donors.strata))]
+        batches += [
+            _Batch(layer, places[some]) for some in cut(max(1, len(places)), FEATURES_AT_ONCE)
+        ]
+    return batches
 
 
 def _measure_batches(
@@ -143,9 +191,7 @@ def _measure_batches(
 ) -> Iterator[_Found]:
     # An empty batch shuffles a feature that has no columns.
     features = [[layers[layer][j] for j in places] or [()] for layer, places in batches]
-    n_features = sum(map(len, features))
-    results = measure(part, features, options, lambda done: advance(done / n_features))
-    for batch, sums in zip(batches, results, strict=True):
+    for batch, sums in zip(batches, measure(part, features, options, advance), strict=True):
         yield _Found(batch, sums.findings(), sums.engines)
 
 

@@ -64,6 +64,8 @@ class Importance(Mapping[str, Array]):
     _errors: Errors | None = None
     _unmeasured: Array | bool = False
     """Whether each feature varies, but no shuffle could move it."""
+    _bound: Array | bool = False
+    """Whether each fold held only a part of each feature's range."""
     _confined: Array | bool = False
     """Whether a shuffle could barely move each feature."""
     _impurity: Array | None = None

@@ -95,6 +95,19 @@ def on_binning(score: str, error: float) -> list[str]:
     return [finding] if error else []
 
 
+def on_bound(names: Sequence[Hashable], is_untested: bool) -> Note:
+    finding = (
+        f"Each fold holds only part of the range of {listed(names)}, so values were drawn from its "
+        "training rows too."
+    )
+    if is_untested:
+        return Note(
+            f"{finding} Its interval needs five folds, and a score that is a mean over rows.",
+            kind=Kind.UNTESTED,
+        )
+    return Note(f"{finding} Its interval rests on the folds, and so is wide.")
+
+
 def on_rare(names: Sequence[Hashable]) -> list[str]:
     """Return a note on the features whose values are too rare for intervals, if there are any."""
     finding = (

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from shufflewise._data.confinement import confined_to_strata
 from shufflewise._data.features import Features, varying
 from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
@@ -16,7 +17,6 @@ from shufflewise._inference.rarity import too_rare
 from shufflewise._measure.finding import Drops, Finding, Measurement
 from shufflewise._metrics import BUILT_IN
 from shufflewise._result import notes as _notes
-from shufflewise._result.barely_measured import confined
 from shufflewise._result.importance import Importance, feature_index
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -51,10 +51,8 @@ def summarise(
     `is_in_time` says that the folds follow time, so that no note may advise shuffling the rows.
     """
     unmeasured = _unmeasured(folds, sample, features)
-    is_confined = ~unmeasured & (
-        setup["method"] != "refit" and confined(sample, features, [fold.rows for fold in folds])
-    )
     is_drawn = setup["method"] != "refit"
+    is_confined = ~unmeasured & (is_drawn and confined_to_strata(sample, features))
     results = {
         score: replace(
             _combine(score, folds, sample, features, is_in_time, is_drawn),
@@ -100,6 +98,14 @@ def _combine(
         is_rare = too_rare(sample, features, scored[sample.origin]) & (errors.values > 0)
         errors = errors.without(is_rare)
         notes += _notes.on_rare(list(compress(features, is_rare)))
+    is_bound = folds[0].is_bound & np.any([fold.moved for fold in folds], axis=0)
+    if is_bound.any():
+        errors = errors and errors.resting_on_folds(drops.mean(axis=2), is_bound, splits.reuse)
+        if errors and not findings[0].is_mean_loss:
+            # Values from other folds upset a fold's ranking, whether the feature helps or not.
+            errors = errors.without(is_bound)
+        is_untested = bool(errors and np.isnan(errors.values[is_bound]).all())
+        notes.append(_notes.on_bound(list(compress(features, is_bound)), is_untested))
     gains = None
     if by_fold := [each.gain_over_chance for each in findings if each.gain_over_chance]:
         by_split, gain_errors = splits.estimate(by_fold)
@@ -125,6 +131,7 @@ def _combine(
         notes=notes,
         _errors=errors,
         _leads=gains,
+        _bound=is_bound,
         _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
     )
 
@@ -146,7 +153,7 @@ class _Splits:
         is_in_time: bool,
     ) -> None:
         self._is_in_time = is_in_time
-        self._panel, self._reuse = sample.panel, n_tests / scored.sum()
+        self._panel, self.reuse = sample.panel, n_tests / scored.sum()
         self._n_blocks = [finding.n_blocks for finding in findings]
         self._n_unscored, is_scored = 0, scored[sample.origin]
         if sample.panel and sample.periods is not None:
@@ -183,7 +190,7 @@ class _Splits:
             return across_periods(by_split, self._panel.span)
         if not noises or self._doubt:
             return None
-        errors = across_folds(noises, self._n_blocks, self._reuse, self._n_rare, self._run)
+        errors = across_folds(noises, self._n_blocks, self.reuse, self._n_rare, self._run)
         return errors.allowing_for(by_split) if self._is_in_time and len(noises) > 1 else errors
 
     def notes(self, errors: Errors | None) -> list[str]:
@@ -205,7 +212,7 @@ class _Splits:
                     else " If the rows are merely sorted, shuffle them first."
                 )
             )
-        if self._panel and errors and errors.degrees < 3:
+        if self._panel and errors and np.max(errors.degrees) < 3:
             notes.append(
                 "The periods are few for this horizon, so the intervals are wide and detect little."
             )

@@ -101,7 +101,10 @@ def _not_noise(result: Importance, frame: pd.DataFrame) -> set[Hashable]:
     if frame["q_value"].isna().all():
         why = " ".join(of_kind(Kind.UNTESTED, result.notes))
         raise BadInput(f'threshold="significant" needs intervals. {why}')
-    return set(frame.index[frame["verdict"].isin(["signal", "untested"])])
+    # The test of a feature that is bound to the folds is weak, so helping in every one will do.
+    always_helps = result._bound & (result.by_split.to_numpy() > 0).all(axis=0)
+    is_kept = frame["verdict"].isin(["signal", "untested"])
+    return {*frame.index[is_kept], *result._names_where(always_helps)}
 
 
 def _significant(together: pd.DataFrame, frame: pd.DataFrame) -> pd.Index:

@@ -118,4 +118,5 @@ class LossSums:
             n_blocks=effective_count(baseline.block_shares) if len(baseline.block_shares) else 0,
             run_length=self.run_length,
             is_by_class=metric.response != "predict",
+            is_mean_loss=True,
         )
