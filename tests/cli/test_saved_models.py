@@ -101,7 +101,12 @@ def test_a_folder_streams_through_dask(frame, tmp_path, monkeypatch):
     assert (result["n_rows"], next(iter(importances(result)))) == (240, "a")
     assert result["baseline_score"] == pytest.approx(model.score(frame.drop(columns="y"), frame.y))
     with LocalCluster(
-        n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None
+        n_workers=1,
+        processes=False,
+        host="127.0.0.1",
+        protocol="tcp",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     ) as cluster:
         assert run_json(*options, "--scheduler", cluster.scheduler_address) == result
         assert cluster.scheduler.n_tasks
