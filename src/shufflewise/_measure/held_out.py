@@ -129,7 +129,7 @@ def _prepare(
     n_splits = 1 if sample.units is None else len(sample.unit_rows())
     options.require_room(n_features, n_splits * len(scoring.scores))
     if held_out.make_engine:
-        donors = Donors.given(sample.table, sample.rows[None])
+        donors = replace(Donors.given(sample.table, sample.rows[None]), strata=sample.strata)
     else:
         donors = Donors.drawn(sample, sample.table.n_rows, options.n_repeats, stream)
     deal = _dealer(sample, scoring, donors)
