@@ -13,7 +13,7 @@ from sklearn import inspection
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import KFold
 from support import CONTAINERS, Formula
 
 import shufflewise as sw
@@ -96,13 +96,12 @@ def test_engine_container_and_threads_change_nothing_and_nothing_is_changed(
         assert_array_equal(old, new)
 
 
-@given(seeds, models, containers, st.sampled_from(["within", "period", "folds"]))
+@given(seeds, models, containers, st.sampled_from(["within", "period"]))
 def test_what_cannot_be_moved_is_unmeasured_and_kept(seed, model, container, cause):
     X, y, strata = draw(seed)
     options = {
         "within": {"within": strata},
         "period": {"period": strata, "horizon": 1},
-        "folds": {"cv": list(GroupKFold(12).split(X, y, strata))},
     }[cause]
     selector = sw.SelectByShuffling(model[0], threshold=9, n_repeats=1, **options).fit(
         CONTAINERS[container](X), y

@@ -149,7 +149,7 @@ def test_variables_and_groups(data):
 
 def test_what_the_shuffle_cannot_move_is_kept_and_labels_go(data):
     X = data[0].assign(clinic=np.arange(240) % 4).assign(size=lambda X: X.clinic * 3.0)
-    fitted = selector(cv=LeaveOneGroupOut()).fit(X, data[1], groups="clinic")
+    fitted = selector(cv=LeaveOneGroupOut(), within=X.clinic).fit(X, data[1], groups="clinic")
     assert (
         list(fitted.transform(X))
         == list(fitted.transform(X.drop(columns="clinic")))

@@ -105,7 +105,7 @@ def on_bound(names: Sequence[Hashable], is_untested: bool) -> Note:
             f"{finding} Its interval needs five folds, and a score that is a mean over rows.",
             kind=Kind.UNTESTED,
         )
-    return Note(f"{finding} Its interval rests on the folds, and so is wide.")
+    return Note(finding)
 
 
 def on_rare(names: Sequence[Hashable]) -> list[str]:
