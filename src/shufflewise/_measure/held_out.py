@@ -73,46 +73,32 @@ def measure_held_out(
     stop_if_abandoned()  # A fold's fit may have outlasted its caller.
     stream = np.random.RandomState(held_out.seed)
     part = _prepare(held_out, options, stream, n_features=len(layers[0]))
-    sample, columns = part.sample, [positions(part.sample.table, layer) for layer in layers]
+    columns = [positions(part.sample.table, layer) for layer in layers]
     is_bound = [_are_bound(layer, held_out.training) for layer in layers]
-    choices = [(part, [~each for each in is_bound])]
+    work = [(part, _in_batches(part.donors, layers, [~each for each in is_bound]))]
     if held_out.training and any(each.any() for each in is_bound):
-        choices.append((_with_training_donors(part, held_out.training, options, stream), is_bound))
-
-    batches = [_in_batches(each.donors, layers, are_wanted) for each, are_wanted in choices]
-    n_features = sum(max(1, len(batch.places)) for each in batches for batch in each)
-    found: list[_Found] = []
-    for (each, _), its_batches in zip(choices, batches, strict=True):
-        found += _measure_batches(
-            each, its_batches, columns, options, lambda done: advance(done / n_features)
-        )
-    gains = (
-        {}
-        if held_out.offsets is None
-        else _gains_over_offsets(part, found[0], held_out.seed, options)
-    )
+        wider = _with_training_donors(part, held_out.training, options, stream)
+        work.append((wider, _in_batches(wider.donors, layers, is_bound)))
+    found = list(_measure_batches(work, columns, options, advance))
+    gains = {}
+    if held_out.offsets is not None:
+        gains = _gains_over_offsets(part, found[0], held_out.seed, options)
 
     measurements = []
     for layer, features in enumerate(columns):
         own = [each for each in found if each.batch.layer == layer]
-        places, findings = [each.batch.places for each in own], {}
-        for name in part.scoring.scores:
-            joined = Finding.side_by_side(
-                [each.findings[name] for each in own], places, len(features)
-            )
-            findings[name] = replace(
-                joined, gain_over_chance=gains.get(name, joined.gain_over_chance)
-            )
+        moved = np.zeros(len(features), bool)
+        moved[np.concatenate([each.batch.places for each in own])] = True
         measurements.append(
             Measurement(
-                findings,
+                _side_by_side(own, len(features), gains),
                 is_several=part.scoring.is_several,
                 wants_intervals=bool(options.intervals),
-                moved=np.isin(np.arange(len(features)), np.concatenate(places)),
+                moved=moved,
                 is_bound=is_bound[layer],
-                impurity=shares_of(held_out.estimator, sample.table, features),
+                impurity=shares_of(held_out.estimator, part.sample.table, features),
                 engines={name: why for each in own for name, why in each.engines.items()},
-                rows=sample.origin,
+                rows=part.sample.origin,
             )
         )
     return measurements
@@ -183,16 +169,26 @@ def _in_batches(
 
 
 def _measure_batches(
-    part: Part,
-    batches: list[_Batch],
+    work: list[tuple[Part, list[_Batch]]],
     layers: list[list[Columns]],
     options: Options,
     advance: Progress,
 ) -> Iterator[_Found]:
-    # An empty batch shuffles a feature that has no columns.
-    features = [[layers[layer][j] for j in places] or [()] for layer, places in batches]
-    for batch, sums in zip(batches, measure(part, features, options, advance), strict=True):
-        yield _Found(batch, sums.findings(), sums.engines)
+    n_features = sum(max(1, len(batch.places)) for _, batches in work for batch in batches)
+    for part, batches in work:
+        # An empty batch shuffles a feature that has no columns.
+        features = [[layers[layer][j] for j in places] or [()] for layer, places in batches]
+        results = measure(part, features, options, lambda done: advance(done / n_features))
+        for batch, sums in zip(batches, results, strict=True):
+            yield _Found(batch, sums.findings(), sums.engines)
+
+
+def _side_by_side(found: list[_Found], size: int, gains: dict[str, Drops]) -> dict[str, Finding]:
+    places, findings = [each.batch.places for each in found], {}
+    for name in found[0].findings:
+        joined = Finding.side_by_side([each.findings[name] for each in found], places, size)
+        findings[name] = replace(joined, gain_over_chance=gains.get(name, joined.gain_over_chance))
+    return findings
 
 
 def _gains_over_offsets(part: Part, found: _Found, seed: int, options: Options) -> dict[str, Drops]:
