@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Protocol, Self, TypeVar
 
@@ -19,7 +19,19 @@ AnyMetric = TypeVar("AnyMetric", bound=Metric)
 
 
 @dataclass(frozen=True)
-class Totals:
+class Summed:
+    """A record whose arrays are sums over rows. Its other fields are the same for all rows."""
+
+    def __add__(self, other: Self) -> Self:
+        sums = {name: each for name, each in vars(self).items() if isinstance(each, SUMS)}
+        return replace(self, **{name: each + getattr(other, name) for name, each in sums.items()})
+
+
+SUMS = (np.ndarray, np.floating, Summed)
+
+
+@dataclass(frozen=True)
+class Totals(Summed):
     """Sums over shuffled rows, which add up over tiles and over partitions."""
 
     by_repeat: Array

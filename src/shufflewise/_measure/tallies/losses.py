@@ -1,8 +1,7 @@
 """The tally of a metric that follows from a mean loss over rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from shufflewise._data.donors import Donors
 from shufflewise._inference.blocks import HarmSums, Pairs, effective_count, noise_of
 from shufflewise._measure.finding import Drops, Finding
 from shufflewise._measure.part_target import PartTarget
-from shufflewise._measure.tallies.base import ScoredTally, Totals, finite
+from shufflewise._measure.tallies.base import ScoredTally, Summed, Totals, finite
 from shufflewise._metrics.base import MeanLoss
 from shufflewise._utils.arrays import Array
 
@@ -64,21 +63,13 @@ class LossTally(ScoredTally[MeanLoss]):
 
 
 @dataclass(frozen=True)
-class BaselineLoss:
+class BaselineLoss(Summed):
     """Sums over the rows as they are. Without intervals, there are no blocks."""
 
     metric: MeanLoss
     mean_loss: Array
     block_shares: Array
     block_other_terms: Array
-
-    def __add__(self, other: Self) -> Self:
-        return replace(
-            self,
-            mean_loss=self.mean_loss + other.mean_loss,
-            block_shares=self.block_shares + other.block_shares,
-            block_other_terms=self.block_other_terms + other.block_other_terms,
-        )
 
     def drops(self, totals: Totals) -> Drops:
         """Return score(L) − score(L + rise) for the mean loss L, with delta-method noise."""
@@ -94,19 +85,11 @@ class BaselineLoss:
 
 
 @dataclass(frozen=True)
-class LossSums:
+class LossSums(Summed):
     baseline: BaselineLoss
     shuffled: Totals
     guessed: Totals
     run_length: int
-
-    def __add__(self, other: Self) -> Self:
-        return replace(
-            self,
-            baseline=self.baseline + other.baseline,
-            shuffled=self.shuffled + other.shuffled,
-            guessed=self.guessed + other.guessed,
-        )
 
     def finding(self) -> Finding:
         baseline, metric = self.baseline, self.baseline.metric

@@ -1,14 +1,13 @@
 """The tally of a partition, for a metric that needs all the rows: it adds them to a sketch."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from shufflewise._data.donors import Donors
 from shufflewise._inference.blocks import Blocks, Pairs, effective_count, jackknife
 from shufflewise._measure.finding import Drops, Finding
-from shufflewise._measure.tallies.base import Tally, Totals, finite
+from shufflewise._measure.tallies.base import Summed, Tally, Totals, finite
 from shufflewise._metrics.base import Metric, Target
 from shufflewise._metrics.sketches import Sketch
 from shufflewise._utils.arrays import Array
@@ -77,21 +76,13 @@ class SketchTally(Tally):
 
 
 @dataclass(frozen=True)
-class SketchSums:
+class SketchSums(Summed):
     fine: Sketch
     coarse: Sketch
     baseline: Totals
     shuffled: Totals
     block_shares: Array
     run_length: int
-
-    def __add__(self, other: Self) -> Self:
-        return replace(
-            self,
-            baseline=self.baseline + other.baseline,
-            shuffled=self.shuffled + other.shuffled,
-            block_shares=self.block_shares + other.block_shares,
-        )
 
     def finding(self) -> Finding:
         fine, metric = self.fine, self.fine.metric
