@@ -22,7 +22,7 @@ from sklearn.linear_model import Ridge
 
 from shufflewise._cli import main
 from shufflewise._files.cells import Cells
-from shufflewise._files.columns import Habits, read_columns
+from shufflewise._files.columns import Notation, read_columns
 from shufflewise._files.sheets import open_sheet
 
 CONTAINERS = {
@@ -243,7 +243,7 @@ SHUFFLED = {
 
 def read_table(path, target="Sales", encoding=None, **habits):
     sheet = open_sheet(path, target, encoding=encoding)
-    return read_columns(Cells(sheet), sheet.names, Habits(**habits))
+    return read_columns(Cells(sheet), sheet.names, Notation(**habits))
 
 
 def assert_reads_as(path, expected, **options):

@@ -16,7 +16,7 @@ from shufflewise._cli.study import Study
 from shufflewise._cli.targets import LARGEST, read_target
 from shufflewise._data.periods import order_periods
 from shufflewise._files.cells import Cells
-from shufflewise._files.columns import Habits, kind_of, read_columns
+from shufflewise._files.columns import Notation, kind_of, read_columns
 from shufflewise._files.digit_dates import as_days, with_dates
 from shufflewise._files.identifiers import why_not_a_feature
 from shufflewise._files.missing_codes import notes_on_codes
@@ -70,11 +70,11 @@ def _follow_ties(study: Study, cells: Cells) -> None:
 def _unused_columns(study: Study, cells: Cells) -> Iterator[pd.DataFrame]:
     """Yield the file's other columns, since a date or an identifier ties rows even if dropped."""
     used = {study.roles.target, *study.roles.inputs, *study.roles.labels.values()}
-    habits = Habits(study.request.decimal, study.request.dates)
+    notation = Notation(study.request.decimal, study.request.dates)
     for name in cells.sheet.names:
         if name not in used:
             with suppress(BadInput):  # It may have been dropped because it cannot be read.
-                yield with_dates(read_columns(cells, [name], habits), habits.date_order)
+                yield with_dates(read_columns(cells, [name], notation), notation.date_order)
 
 
 def _settle_features(study: Study, keeps_all: bool) -> None:

@@ -8,7 +8,7 @@ from shufflewise._cli.roles import assign_roles, codes_by_column
 from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._cli.study import Study
 from shufflewise._files.cells import NO_VALUE, Cells
-from shufflewise._files.columns import Habits, kind_of, read_columns
+from shufflewise._files.columns import Notation, kind_of, read_columns
 from shufflewise._files.sheets import open_sheet
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import threads
@@ -27,11 +27,11 @@ def read_study(request: Request, cells: Cells, model: SavedModel | None) -> Stud
     sheet = cells.sheet
     roles = assign_roles(request, sheet.names, model)
     as_text = model.takes_as_text(list(roles.inputs)) if model else []
-    habits = Habits(request.decimal, request.dates, {*roles.categorical, *as_text})
+    notation = Notation(request.decimal, request.dates, {*roles.categorical, *as_text})
     times = [name for option, name in roles.labels.items() if option in ("period", "order_by")]
     needed = list(dict.fromkeys([roles.target, *roles.inputs, *times]))
     with threads(None):
-        frame = read_columns(cells, needed, habits)
+        frame = read_columns(cells, needed, notation)
     labels = {
         option: _as_times(frame[name], cells) if name in times else cells.categories(name)
         for option, name in roles.labels.items()

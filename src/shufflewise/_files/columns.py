@@ -21,7 +21,7 @@ EXACT_WHOLE = 2**53
 
 
 @dataclass(frozen=True)
-class Habits:
+class Notation:
     """What the user has said about how the file is written."""
 
     decimal: str | None = None
@@ -29,21 +29,21 @@ class Habits:
     categorical: Collection[str] = ()
 
 
-def read_columns(cells: Cells, names: Sequence[str], habits: Habits) -> pd.DataFrame:
+def read_columns(cells: Cells, names: Sequence[str], notation: Notation) -> pd.DataFrame:
     """Return columns as float64, datetime64 or categories."""
     refuse_second_header(cells)
-    typed = {*habits.categorical, *filter(cells.stores_dates, names)}
-    numbers = read_numbers(cells, [name for name in names if name not in typed], habits.decimal)
+    typed = {*notation.categorical, *filter(cells.stores_dates, names)}
+    numbers = read_numbers(cells, [name for name in names if name not in typed], notation.decimal)
     refuse_totals(cells, numbers)
 
     def read(name: str) -> Array | pd.Series:
         if name in numbers:
             return cells.codes[name].without(numbers[name])
-        if name in habits.categorical:
+        if name in notation.categorical:
             return cells.categories(name)
         if cells.stores_dates(name):
             return cells.stored_dates(name)
-        return _dates_or_categories(cells, name, habits.date_order)
+        return _dates_or_categories(cells, name, notation.date_order)
 
     return pd.DataFrame({name: read(name) for name in names}, copy=False)
 

@@ -15,7 +15,7 @@ from shufflewise._result.pickling import from_state, to_state
 from shufflewise._result.text import as_text
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.notes import Kind, Note
+from shufflewise._utils.notes import Note, Topic
 from shufflewise._utils.wording import counted, quoted
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class Importance(Mapping[str, Array]):
             engine="none",
             by_split=pd.DataFrame([drops.mean(axis=1)], splits, feature_index(list(rows))),
             baseline_by_split=pd.Series([float(baseline)], splits, name=scoring),
-            notes=[Note(why, kind=Kind.UNTESTED)],
+            notes=[Note(why, topic=Topic.UNTESTED)],
         )
 
     @property

@@ -11,7 +11,7 @@ from shufflewise._data.twins import Twins, find_twins
 from shufflewise._inference.errors import Errors
 from shufflewise._result.importance import Importance
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.notes import Kind, Note
+from shufflewise._utils.notes import Note, Topic
 from shufflewise._utils.wording import listed
 
 NO_SKILL = 0.05
@@ -72,7 +72,7 @@ def on_skill(
         )
     else:
         return []
-    return [Note(finding, kind=Kind.SKILL)]
+    return [Note(finding, topic=Topic.SKILL)]
 
 
 def _on_no_skill(score: str, gain: float, sample: Sample) -> Note:
@@ -84,8 +84,10 @@ def _on_no_skill(score: str, gain: float, sample: Sample) -> Note:
         if shares.max() >= UNEVEN * shares.min():
             finding += " But the classes are uneven, so this score can miss real skill."
             better = "roc_auc" if len(shares) == 2 else "roc_auc_ovr"
-            return Note(finding, f'Try scoring="{better}".', f"Try --scoring {better}.", Kind.SKILL)
-    return Note(finding, kind=Kind.SKILL)
+            return Note(
+                finding, f'Try scoring="{better}".', f"Try --scoring {better}.", Topic.SKILL
+            )
+    return Note(finding, topic=Topic.SKILL)
 
 
 def on_binning(score: str, error: float) -> list[str]:
@@ -103,7 +105,7 @@ def on_bound(names: Sequence[Hashable], is_untested: bool) -> Note:
     if is_untested:
         return Note(
             f"{finding} Its interval needs five folds, and a score that is a mean over rows.",
-            kind=Kind.UNTESTED,
+            topic=Topic.UNTESTED,
         )
     return Note(finding)
 
@@ -114,7 +116,7 @@ def on_rare(names: Sequence[Hashable]) -> list[str]:
         f"There are no intervals for {listed(names)}: too few rows outside the largest class "
         "have any but the usual value. Shuffling can test them."
     )
-    return [Note(finding, kind=Kind.UNTESTED)] if names else []
+    return [Note(finding, topic=Topic.UNTESTED)] if names else []
 
 
 def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:

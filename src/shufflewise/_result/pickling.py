@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from shufflewise._inference.errors import Errors
-from shufflewise._utils.notes import Kind, Note, as_note
+from shufflewise._utils.notes import Note, Topic, as_note
 
 OLD_SKILL_NOTE = re.compile(r"By .* the model is no better|The score is near perfect|An IC of ")
 OLD_ADVICE = re.compile(r"(\. To shuffle them together,| unless you) pass (?P<option>\S+\w\"?).*")
@@ -16,7 +16,7 @@ OLD_ADVICE = re.compile(r"(\. To shuffle them together,| unless you) pass (?P<op
 
 def to_state(fields: dict[str, Any]) -> dict[str, Any]:
     """Return a result's fields with its notes and errors as plain dicts."""
-    notes = [vars(note) | {"kind": note.kind.name} for note in map(as_note, fields["notes"])]
+    notes = [vars(note) | {"topic": note.topic.name} for note in map(as_note, fields["notes"])]
     errors = fields["_errors"]
     return fields | {"notes": notes, "_errors": errors and vars(errors)}
 
@@ -30,9 +30,9 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _note(state: dict[str, Any] | str) -> Note:
-    """Release 0.1.0 kept only a note's text, so its kind and advice are read from that."""
+    """Release 0.1.0 kept only a note's text, so its topic and advice are read from that."""
     if isinstance(state, dict):
-        return Note(state["finding"], state["advice"], state["in_command"], Kind[state["kind"]])
+        return Note(state["finding"], state["advice"], state["in_command"], Topic[state["topic"]])
     if advice := OLD_ADVICE.search(state):
         return Note(f"{state[: advice.start()]}.", f"To change that, pass {advice['option']}.")
-    return Note(state, kind=Kind.SKILL if OLD_SKILL_NOTE.match(state) else Kind.OTHER)
+    return Note(state, topic=Topic.SKILL if OLD_SKILL_NOTE.match(state) else Topic.OTHER)

@@ -20,7 +20,7 @@ from shufflewise._result import notes as _notes
 from shufflewise._result.importance import Importance, feature_index
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.notes import Kind, Note
+from shufflewise._utils.notes import Note, Topic
 from shufflewise._utils.wording import counted, quoted
 
 
@@ -218,9 +218,9 @@ class _Splits:
             )
         if not errors and not self._panel and not any(self._n_blocks):
             why = "There are no intervals: with this scorer they take many more calls."
-            notes.append(Note(why, "To have them, pass intervals=True.", kind=Kind.UNTESTED))
+            notes.append(Note(why, "To have them, pass intervals=True.", topic=Topic.UNTESTED))
         elif why := self._why_untested(errors):
-            notes.append(Note(why, kind=Kind.UNTESTED))
+            notes.append(Note(why, topic=Topic.UNTESTED))
         return notes
 
     def _why_untested(self, errors: Errors | None) -> str:

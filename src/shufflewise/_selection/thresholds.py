@@ -16,7 +16,7 @@ from shufflewise._inference.errors import q_values, stand_out
 from shufflewise._measure.scorers import names_several
 from shufflewise._result.importance import Importance
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.notes import Kind, of_kind
+from shufflewise._utils.notes import Topic, on_topic
 from shufflewise._utils.wording import quoted
 
 ONE_SCORE = "scoring must be one score: a selector can only go by one."
@@ -99,7 +99,7 @@ def features_by_column(features: Features) -> dict[Hashable, Hashable]:
 def _not_noise(result: Importance, frame: pd.DataFrame) -> set[Hashable]:
     """Return the signals and the untested features, since only a test can show one to be noise."""
     if frame["q_value"].isna().all():
-        why = " ".join(of_kind(Kind.UNTESTED, result.notes))
+        why = " ".join(on_topic(Topic.UNTESTED, result.notes))
         raise BadInput(f'threshold="significant" needs intervals. {why}')
     # The test of a feature that is bound to the folds is weak, so helping in every one will do.
     always_helps = result._bound & (result.by_split.to_numpy() > 0).all(axis=0)

@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Self
 
 
-class Kind(Enum):
+class Topic(Enum):
     """What a note is about, for the code that must find it again."""
 
     SKILL = "the score is too poor or too good for the importances to be taken at their word"
@@ -25,29 +25,29 @@ class Note(str):
         finding: What was found, in sentences that name no option.
         advice: What to do about it.
         in_command: The same advice with flags, where `advice` names Python options.
-        kind: What the note is about.
+        topic: What the note is about.
     """
 
     finding: str
     advice: str
     in_command: str
-    kind: Kind
+    topic: Topic
 
     def __new__(
-        cls, finding: str, advice: str = "", in_command: str = "", kind: Kind = Kind.OTHER
+        cls, finding: str, advice: str = "", in_command: str = "", topic: Topic = Topic.OTHER
     ) -> Self:
         note = super().__new__(cls, f"{finding} {advice}".strip())
         note.finding = finding
         note.advice = advice
         note.in_command = in_command or advice
-        note.kind = kind
+        note.topic = topic
         return note
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         """Pickle as plain text, so that no user's pickle depends on this module.
 
         A result pickles its notes' parts itself. Any other note loses them on the way from a
-        worker process, so make those that have advice or a kind in the caller's.
+        worker process, so make those that have advice or a topic in the caller's.
         """
         return str, (str(self),)
 
@@ -60,8 +60,8 @@ def as_note(text: str) -> Note:
 def for_command(text: str) -> Note:
     """Return the note with flags in place of Python options."""
     note = as_note(text)
-    return Note(note.finding, note.in_command, kind=note.kind)
+    return Note(note.finding, note.in_command, topic=note.topic)
 
 
-def of_kind(kind: Kind, notes: Iterable[str]) -> list[Note]:
-    return [note for note in map(as_note, notes) if note.kind is kind]
+def on_topic(topic: Topic, notes: Iterable[str]) -> list[Note]:
+    return [note for note in map(as_note, notes) if note.topic is topic]

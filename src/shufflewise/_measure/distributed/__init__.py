@@ -15,7 +15,7 @@ from shufflewise._measure.distributed.panel import as_panel
 from shufflewise._measure.distributed.partition import WorkerContext, join_shown, measure_partition
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.places import regrouped
-from shufflewise._measure.distributed.roles import Roles, read_roles
+from shufflewise._measure.distributed.roles import FrameRoles, read_roles
 from shufflewise._measure.distributed.scores import summed_scores
 from shufflewise._measure.finding import Measurement
 from shufflewise._measure.job import Progress
@@ -123,7 +123,7 @@ def measure_frame(
     return Measured(measurement, pool, typical, features, n_rows, X.npartitions)
 
 
-def _as_sample(census: Census, roles: Roles) -> Sample:
+def _as_sample(census: Census, roles: FrameRoles) -> Sample:
     rows = census.pool.rows
     within, groups = (None if name is None else rows[name] for name in (roles.within, roles.groups))
     sample = read_sample(rows, rows[roles.y], None, Labels(within, groups))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.pool import Odds, Pool
-from shufflewise._measure.distributed.roles import Roles
+from shufflewise._measure.distributed.roles import FrameRoles
 from shufflewise._measure.distributed.text import restored
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -46,7 +46,7 @@ class Census:
 
 
 def take_census(
-    X: Any, parts: Sequence[Any], roles: Roles, seed: int, advance: Callable[[float], object]
+    X: Any, parts: Sequence[Any], roles: FrameRoles, seed: int, advance: Callable[[float], object]
 ) -> Census:
     try:
         odds = Odds.of(X[roles.y].count().compute(), len(X.columns), len(parts))
@@ -59,7 +59,7 @@ def take_census(
 
 
 def _count(
-    part: pd.DataFrame, number: int, given: tuple[list[Hashable], Roles, int, Odds]
+    part: pd.DataFrame, number: int, given: tuple[list[Hashable], FrameRoles, int, Odds]
 ) -> Census:
     names, roles, seed, odds = given
     _check(part, number, names, roles)
@@ -77,7 +77,7 @@ def _count(
     )
 
 
-def _check(part: pd.DataFrame, number: int, names: list[Hashable], roles: Roles) -> None:
+def _check(part: pd.DataFrame, number: int, names: list[Hashable], roles: FrameRoles) -> None:
     differences = {
         "lacks": [name for name in names if name not in part],
         "also has": part.columns.difference(names).tolist(),

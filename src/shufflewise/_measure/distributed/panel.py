@@ -11,14 +11,14 @@ from shufflewise._data.sample import Sample
 from shufflewise._measure.distributed.census import Census
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.places import hashed
-from shufflewise._measure.distributed.roles import Roles
+from shufflewise._measure.distributed.roles import FrameRoles
 
 ROWS_GATHERED = 2_000_000  # Three columns of so many fit in any client's memory.
 FEWEST_GATHERED = 1000  # Assets of a period, however long the table is.
 
 
 def as_panel(
-    X: Any, pool: Sample, census: Census, roles: Roles, horizon: int | None
+    X: Any, pool: Sample, census: Census, roles: FrameRoles, horizon: int | None
 ) -> tuple[Sample, pd.Series, int]:
     """Return the pool as a panel, the place in time of each label to score, and their rows."""
     step = 1 + min(census.n_rows // ROWS_GATHERED, census.strata["rows"].max() // FEWEST_GATHERED)
@@ -39,7 +39,7 @@ Gathered = tuple[pd.DataFrame, pd.DataFrame]
 """The rows of some assets, and for each label the counts of the other rows."""
 
 
-def _gather(part: pd.DataFrame, number: int, given: tuple[Roles, int]) -> Gathered:
+def _gather(part: pd.DataFrame, number: int, given: tuple[FrameRoles, int]) -> Gathered:
     roles, step = given
     rows = pd.DataFrame({"label": part[roles.period].to_numpy(), "y": part[roles.y].array})
     rows = rows.assign(asset=0, n_rows=1, n_targeted=rows["y"].notna().astype(int))

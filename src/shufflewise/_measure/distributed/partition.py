@@ -16,7 +16,7 @@ from shufflewise._inference.blocks import Blocks
 from shufflewise._measure.distributed.census import Census
 from shufflewise._measure.distributed.places import hashed, places_in
 from shufflewise._measure.distributed.pool import with_categories
-from shufflewise._measure.distributed.roles import Roles
+from shufflewise._measure.distributed.roles import FrameRoles
 from shufflewise._measure.distributed.text import restored
 from shufflewise._measure.method import Part, Sums, measure
 from shufflewise._measure.options import Options
@@ -35,7 +35,7 @@ class WorkerContext:
     estimator: Any
     inputs: list[Hashable]
     features: Features
-    roles: Roles
+    roles: FrameRoles
     options: Options
     census: Census
     seed: int

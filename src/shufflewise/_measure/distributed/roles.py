@@ -22,7 +22,7 @@ UNLIKE = "{} is not cut into the same partitions as X. Make it a column of X, an
 
 
 @dataclass(frozen=True)
-class Roles:
+class FrameRoles:
     y: Hashable
     sample_weight: Hashable | None = None
     within: Hashable | None = None
@@ -52,7 +52,7 @@ class Roles:
 
 def read_roles(
     estimator: Any, X: Any, y: Any, sample_weight: Any, labels: Labels
-) -> tuple[Any, Roles]:
+) -> tuple[Any, FrameRoles]:
     """Return the frame with each role in a column, and the names of those columns."""
     given = {role: getattr(labels, role) for role in ("within", "groups", "period", "asset")}
     names = {}
@@ -65,7 +65,7 @@ def read_roles(
         and names["within"] is labels.within
         and not was_trained_without(expected, labels.within)
     )
-    roles = Roles(**names, is_within_a_feature=is_feature, inputs={})
+    roles = FrameRoles(**names, is_within_a_feature=is_feature, inputs={})
     features = [name for name in X.columns if name not in roles.labels]
     return X, replace(roles, inputs=inputs_by_column(expected, features))
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from shufflewise._data.sample import Sample
 from shufflewise._measure.distributed.passes import pass_over
-from shufflewise._measure.distributed.roles import Roles
+from shufflewise._measure.distributed.roles import FrameRoles
 from shufflewise._measure.part_target import PartTarget
 from shufflewise._measure.scoring import Score, Scoring, naming
 from shufflewise._measure.tallies.sketches import Sketched
@@ -26,7 +26,7 @@ EDGES = (1024, 64)  # For the scores, and for their intervals.
 
 
 def summed_scores(
-    scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, roles: Roles
+    scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, roles: FrameRoles
 ) -> dict[str, Score]:
     summed: dict[str, Score] = {}
     for name, score in scoring.scores.items():
@@ -48,7 +48,11 @@ def summed_scores(
 
 
 def _sketches(
-    metric: AveragedF1 | OneVsRest | PearsonIC, examples: Array, some: Target, X: Any, roles: Roles
+    metric: AveragedF1 | OneVsRest | PearsonIC,
+    examples: Array,
+    some: Target,
+    X: Any,
+    roles: FrameRoles,
 ) -> list[sketches.Sketch]:
     """Return a fine sketch and a coarse one, laid out from the pool's predictions and target."""
     if isinstance(metric, AveragedF1):
@@ -66,7 +70,7 @@ def _sketches(
 
 
 def _weights_by_bin(
-    part: pd.DataFrame, number: int, given: tuple[Roles, SpearmanIC, sketches.Bins]
+    part: pd.DataFrame, number: int, given: tuple[FrameRoles, SpearmanIC, sketches.Bins]
 ) -> Array:
     roles, metric, bins = given
     if part.empty:

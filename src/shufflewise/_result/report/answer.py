@@ -7,7 +7,7 @@ import pandas as pd
 
 from shufflewise._result.importance import Importance
 from shufflewise._result.text import shortened
-from shufflewise._utils.notes import Kind, of_kind
+from shufflewise._utils.notes import Topic, on_topic
 from shufflewise._utils.wording import counted
 
 SCORE_NAMES = {
@@ -42,7 +42,7 @@ def answer(result: Importance) -> list[str]:
         evidence = "There are no intervals, so these drops may be noise."
     rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
     baseline = f"The model's {_score_name(result)} is {result.baseline_score:z.3g}{rows}."
-    doubts = [note.finding for note in of_kind(Kind.SKILL, result.notes)]
+    doubts = [note.finding for note in on_topic(Topic.SKILL, result.notes)]
     return [finding, " ".join([baseline, *result._across_periods(), evidence]), *doubts]
 
 
