@@ -72,7 +72,7 @@ def cross_importance(
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
     labels = Labels(within, groups, period, asset, horizon)
-    plan = Plan(Fitter(estimator, params or {}), cv, method, options, labels, random_state)
+    plan = Plan(Fitter(estimator, params or {}), cv, method, options, random_state)
     sample = read_sample(X, y, sample_weight, labels)
     for name, value in plan.fitter.params.items():
         require_aligned(X, value, f"params[{quoted(name)}]")

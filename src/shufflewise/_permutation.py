@@ -1,19 +1,21 @@
 """Permutation importance of one fitted model."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import read_features
 from shufflewise._data.sample import Labels, read_sample
 from shufflewise._measure.distributed import is_dask, measure_frame
+from shufflewise._measure.distributed.roles import read_roles
 from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._result.importance import Importance
 from shufflewise._result.notes import twins_among
-from shufflewise._result.summary import require_measurable, summarise
+from shufflewise._result.summary import Measured, summarise
 from shufflewise._utils.keywords import Keywords, OneScore, SeveralScores
 from shufflewise._utils.threads import threads
 
@@ -89,16 +91,16 @@ def permutation_importance(
     setup = options.described(estimator, random_state)
     [seed] = draw_seeds(random_state, 1)
     if is_dask(X):
+        frame, roles = read_roles(estimator, X, y, sample_weight, labels)
+        choose = partial(read_features, features=features, feature_groups=feature_groups)
         with options.progress_bar(1) as bar:
-            asked = features, feature_groups
-            found = measure_frame(
-                estimator, X, y, sample_weight, labels, asked, options, seed, bar.update
-            )
-        folds, setup = [found.measurement], setup | {"partitions": str(found.n_partitions)}
-        require_measurable(folds, found.pool, found.features)
-        drops = next(iter(folds[0].findings.values())).drops.values.mean(axis=(0, 2))
-        twins = twins_among(found.typical, found.features, drops)
-        return summarise(folds, found.pool, found.features, setup, twins, found.n_rows)
+            found = measure_frame(estimator, frame, roles, choose, options, seed, bar.update)
+        setup["partitions"] = str(frame.npartitions)
+        measured = Measured([found.measurement], found.pool, found.features, setup)
+        measured.require_measurable()
+        drops = next(iter(found.measurement.findings.values())).drops.values.mean(axis=(0, 2))
+        return summarise(measured, twins_among(found.typical, found.features, drops), found.n_rows)
+
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
     table, expected = sample.table, Predictor(estimator).expected
@@ -106,8 +108,9 @@ def permutation_importance(
         sample = sample.with_label(table.position(within, "within"))
     for column in query_columns(estimator, table):
         sample = sample.with_label(column)
-    measured = read_features(sample, features, feature_groups)
+    chosen = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar, threads(n_jobs):
-        folds = measure_held_out(HeldOut(estimator, sample, seed), [measured], options, bar.update)
-    require_measurable(folds, sample, measured)
-    return summarise(folds, sample, measured, setup)
+        folds = measure_held_out(HeldOut(estimator, sample, seed), [chosen], options, bar.update)
+    measured = Measured(folds, sample, chosen, setup)
+    measured.require_measurable()
+    return summarise(measured)

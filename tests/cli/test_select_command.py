@@ -84,7 +84,7 @@ def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
 def test_the_nested_score_is_that_of_a_selecting_pipeline(data):
     X, y = data
     cv, best = KFold(4, shuffle=True, random_state=0), SelectKBest(f_regression, k=2)
-    plan = Plan(Fitter(Ridge(), {}), cv, "shuffle", Options("r2", 1, None), Labels(), 0)
+    plan = Plan(Fitter(Ridge(), {}), cv, "shuffle", Options("r2", 1, None), 0)
     sample = read_sample(X, y, None, Labels())
     ours = nested_score(
         plan, sample, lambda train: best.fit(train.table.native, train.y).get_feature_names_out()
@@ -97,7 +97,7 @@ def test_a_fold_that_keeps_nothing_scores_as_chance(data, score, chance):
     X, y = data
     labels = Labels(period=X.index // 20, horizon=1) if score == "ic" else Labels()
     model, y = (LogisticRegression(), y > 0) if score == "roc_auc" else (Ridge(), y)
-    plan = Plan(Fitter(model, {}), 3, "shuffle", Options(score, 1, None), labels, 0)
+    plan = Plan(Fitter(model, {}), 3, "shuffle", Options(score, 1, None), 0)
     ours = nested_score(plan, read_sample(X, y, None, labels), lambda train: [])
     assert ours == pytest.approx(chance, abs=0.05)
 

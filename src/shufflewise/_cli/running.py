@@ -37,7 +37,6 @@ def run_file(request: Request, out: Path | None) -> None:
 def _measure(study: Study, model: SavedModel | None) -> Importance:
     """Measure a saved model on all the rows, or a built-in one fold by fold."""
     request = study.request
-    labels = study.library_labels()
     if model:
         measure = partial(permutation_importance, model.estimator, features=study.roles.measured)
     else:
@@ -53,10 +52,6 @@ def _measure(study: Study, model: SavedModel | None) -> Importance:
         random_state=request.seed,
         engine=request.engine,
         intervals="auto" if request.file.is_dir() else True,
-        within=labels.within,
-        groups=labels.groups,
-        period=labels.period,
-        asset=labels.asset,
-        horizon=labels.horizon,
+        **vars(study.library_labels()),
     )
     return result

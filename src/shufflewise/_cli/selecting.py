@@ -81,7 +81,7 @@ def _select(study: Study, threshold: float | str) -> Selection:
     recipe = study.recipe()
     chooser = study.fold_chooser()
     fitter = Fitter(recipe.build(list(study.X)), {})
-    plan = Plan(fitter, chooser.splitter(), request.method, options, labels, request.seed)
+    plan = Plan(fitter, chooser.splitter(), request.method, options, request.seed)
     sample = read_sample(study.X, study.y, None, labels)
     features = read_features(sample, None, study.roles.together)
     result, kept, _ = select(plan, sample, features, threshold)

@@ -1,7 +1,7 @@
 """Fitting and measuring fold by fold."""
 
-from collections.abc import Hashable, Sequence
-from contextlib import closing
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import joblib
 from shufflewise._data.confinement import bound_to_folds
 from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import Features
-from shufflewise._data.sample import Labels, Sample
+from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
 from shufflewise._folds.eval_sets import refuse_test_rows
 from shufflewise._folds.fitting import Fitter
@@ -22,7 +22,7 @@ from shufflewise._measure.held_out import HeldOut, Training, measure_held_out
 from shufflewise._measure.job import Progress, unheard
 from shufflewise._measure.options import Options
 from shufflewise._models.provenance import is_library_made
-from shufflewise._result.summary import require_measurable, summarise
+from shufflewise._result.summary import Measured, summarise
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import on_workers, threads
 from shufflewise._utils.wording import quoted
@@ -36,7 +36,6 @@ class Plan:
     cv: Any
     method: str
     options: Options
-    labels: Labels
     random_state: Any
 
     def __post_init__(self) -> None:
@@ -51,70 +50,69 @@ class Plan:
         """Return a result for each layer of features, all from the same folds and fits."""
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
         refuse_test_rows(self.fitter.params, sample, folds, self.fitter.fit)
+        sample = replace(sample, notes=(*sample.notes, *self._notes(sample)))
+        setup = self.options.described(self.fitter.estimator, self.random_state) | {"folds": how}
+        if self.method == "refit":
+            setup["method"] = "refit"
+        is_in_time = all(train.max() < test.min() for train, test in folds)
+
+        by_layer = zip(*self._measure_folds(sample, layers, folds), strict=True)
+        measured = [
+            Measured(measurements, sample, features, setup, is_in_time)
+            for measurements, features in zip(by_layer, layers, strict=True)
+        ]
+        measured[0].require_measurable()
+        return [summarise(layer, twins) for layer in measured]
+
+    def _notes(self, sample: Sample) -> Iterator[str]:
         if self.fitter.offsets(sample.n_given) is not None:
-            note = (
+            yield (
                 "The offset counts in every prediction and is never shuffled. Skill, and chance, "
                 "are judged by what the features add to it."
             )
-            sample = replace(sample, notes=(*sample.notes, note))
-        jobs = list(enumerate(zip(folds, draw_seeds(self.random_state, len(folds)), strict=True)))
-        options = replace(self.options, n_folds=len(folds))
-        if self.method == "refit":
-            options = replace(options, n_repeats=1)
+        if sample.weights is not None and not self.fitter.takes_weights:
+            yield "The model's fit takes no weights, so they count in the score only."
+
+    def _measure_folds(
+        self, sample: Sample, layers: Sequence[Features], folds: list[Fold]
+    ) -> Iterator[list[Measurement]]:
+        """Yield each fold's measurement of each layer, from `n_jobs` workers."""
+        is_refit = self.method == "refit"
+        n_repeats = 1 if is_refit else self.options.n_repeats
+        options = replace(self.options, n_folds=len(folds), n_repeats=n_repeats)
         bound: frozenset[Hashable] = frozenset()
-        if self.method == "shuffle" and len(folds) > 1 and not sample.panel:
+        if not is_refit and len(folds) > 1 and not sample.panel:
             bound = bound_to_folds(sample, [test for _, test in folds])
-        measured = []
+        seeds = draw_seeds(self.random_state, len(folds))
+
+        def measure_fold(number: int, options: Options, advance: Progress) -> list[Measurement]:
+            train, test = folds[number]
+            refit = partial(RefitEngine, self.fitter, sample, train) if is_refit else None
+            training = Training(sample, train, bound) if bound else None
+            with _naming_fold(number), threads(options.n_jobs):
+                model = self.fitter.fit(sample.take(train))
+                offsets = self.fitter.offsets(sample.n_given)
+                held = HeldOut(model, sample.take(test), seeds[number], offsets, refit, training)
+                return measure_held_out(held, layers, options, advance)
+
         with options.progress_bar(len(folds)) as bar:
             if joblib.effective_n_jobs(options.n_jobs) == 1:
-                work = partial(self._fold, sample, layers, bound, options, bar.update)
-                measured = [work(number, *job) for number, job in jobs]
-            else:  # A worker may be in another process, so only whole folds are reported.
-                work = partial(
-                    self._fold, sample, layers, bound, replace(options, n_jobs=1), unheard
-                )
-                # The user's own code, such as a callback, may keep state that no copy separates.
-                parts = self.fitter.estimator, dict(self.fitter.params), options.scoring
-                prefer = "threads" if is_library_made(parts) else None
-                tasks = ((number, *job) for number, job in jobs)
-                with closing(on_workers(work, tasks, options.n_jobs, prefer)) as results:
-                    for result in results:
-                        measured.append(result)
-                        bar.update(1)
+                yield from (measure_fold(n, options, bar.update) for n in range(len(folds)))
+                return
+            # The user's own code, such as a callback, may keep state that no copy separates.
+            parts = (self.fitter.estimator, dict(self.fitter.params), options.scoring)
+            prefer = "threads" if is_library_made(parts) else None
+            tasks = [(number, replace(options, n_jobs=1), unheard) for number in range(len(folds))]
+            with closing(on_workers(measure_fold, tasks, options.n_jobs, prefer)) as results:
+                for result in results:  # A worker may be another process, so it reports nothing.
+                    bar.update(1)
+                    yield result
 
-        require_measurable([fold[0] for fold in measured], sample, layers[0])
-        setup = options.described(self.fitter.estimator, self.random_state) | {"folds": how}
-        setup |= {"method": "refit"} if self.method == "refit" else {}
-        if sample.weights is not None and not self.fitter.takes_weights:
-            note = "The model's fit takes no weights, so they count in the score only."
-            sample = replace(sample, notes=(*sample.notes, note))
-        is_in_time = all(train.max() < test.min() for train, test in folds)
-        return [
-            summarise(layer, sample, features, setup, twins, is_in_time=is_in_time)
-            for layer, features in zip(zip(*measured, strict=True), layers, strict=True)
-        ]
 
-    def _fold(
-        self,
-        sample: Sample,
-        layers: Sequence[Features],
-        bound_columns: frozenset[Hashable],
-        options: Options,
-        advance: Progress,
-        number: int,
-        fold: Fold,
-        seed: int,
-    ) -> list[Measurement]:
-        train, test = (sample.take(rows) for rows in fold)
-        refit = (
-            partial(RefitEngine, self.fitter, sample, fold[0]) if self.method == "refit" else None
-        )
-        try:
-            with threads(options.n_jobs):
-                model, offsets = self.fitter.fit(train), self.fitter.offsets(sample.n_given)
-                training = Training(sample, fold[0], bound_columns) if bound_columns else None
-                held_out = HeldOut(model, test, seed, offsets, refit, training)
-                return measure_held_out(held_out, layers, options, advance)
-        except ValueError as error:
-            kind = BadInput if isinstance(error, BadInput) else ValueError
-            raise kind(f"In fold {number}: {error}") from error
+@contextmanager
+def _naming_fold(number: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        kind = BadInput if isinstance(error, BadInput) else ValueError
+        raise kind(f"In fold {number}: {error}") from error

@@ -126,9 +126,8 @@ class _EveryDonor:
         """
         engine, mean, weights = self._job.engine, self._stratum_mean, self._weights
         donors = np.arange(len(self._strata))[:, None]
-        terms = engine.shuffled((columns,), donors, self._rows[:1])["predict"][0, :, 0].astype(
-            float
-        )
+        of_first_row = engine.shuffled((columns,), donors, self._rows[:1])["predict"]
+        terms = of_first_row.ravel().astype(float)
         terms -= mean(terms)
         errors = self._job.sample.target.astype(np.float64) - engine.baseline["predict"]
         errors = self._for_every_donor(errors)

@@ -13,13 +13,19 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted, quoted, suggestion
 
 QUIET_SECONDS = 2
+"""A shorter job is over before a progress bar would be missed."""
 MOST_REPEATS = 100_000
-MOST_DROPS = 2 * 10**8  # A study of 5,000 days, 1,000 features and 30 repeats has fewer.
+"""Far more than any precision calls for."""
+MOST_DROPS = 2 * 10**8
+"""A study of 5,000 days, 1,000 features and 30 repeats has fewer."""
 CALLS_FOR_EXACT = 200
+"""About as many values of a feature as a boosted model tells apart."""
 
 
 @dataclass(frozen=True)
 class Options:
+    """The arguments of the same names. `n_folds` is set once the folds are drawn."""
+
     scoring: Any
     n_repeats: Any
     n_jobs: int | None
@@ -31,9 +37,8 @@ class Options:
 
     def __post_init__(self) -> None:
         check_scoring(self.scoring)
-        if self.n_repeats != "exact" and not (
-            is_whole(self.n_repeats) and 1 <= self.n_repeats <= MOST_REPEATS
-        ):
+        is_count = is_whole(self.n_repeats) and 1 <= self.n_repeats <= MOST_REPEATS
+        if not (is_count or self.n_repeats == "exact"):
             raise BadInput(
                 f'n_repeats must be from 1 to {MOST_REPEATS:,}, or "exact", not '
                 f"{quoted(self.n_repeats)}."
@@ -65,6 +70,7 @@ class Options:
             )
 
     def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
+        """Return what a result's `setup` says of the model and these options."""
         inner = unwrap(estimator)
         return {
             "model": ", then ".join(type(part).__name__ for part in (*inner.steps, inner.model)),

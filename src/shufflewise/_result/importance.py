@@ -25,7 +25,7 @@ SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
 """About a screenful of features."""
 CHANCE = {"ic": 0.0, "pearson_ic": 0.0, "r2": 0.0, "roc_auc": 0.5, "roc_auc_ovr": 0.5}
-"""What a model without features scores whatever the data, for results that hold no leads."""
+"""What a model without features scores whatever the data, for results that hold no gains."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +70,7 @@ class Importance(Mapping[str, Array]):
     """Whether a shuffle could barely move each feature."""
     _impurity: Array | None = None
     """Each feature's share of a tree model's split gain."""
-    _leads: Array | None = None
+    _gains: Array | None = None
     """How far each split's baseline is above chance."""
 
     __module__ = "shufflewise"  # Pickles name this path, which will not move.
@@ -134,26 +134,26 @@ class Importance(Mapping[str, Array]):
 
     @property
     def information_ratio(self) -> float:
-        """In a panel, the baseline's mean lead over chance, over its spread between periods.
+        """In a panel, the baseline's mean gain over chance, over its spread between periods.
 
-        That is mean(lead) / sd(lead), with lead = baseline − chance in each period.
+        That is mean(gain) / sd(gain), with gain = baseline − chance in each period.
         Chance is the score of a model without features. It is known for the built-in scores only.
         """
-        leads = self._leads_by_period()
-        if len(leads) < 2:
+        gains = self._gains_by_period()
+        if len(gains) < 2:
             return np.nan
-        return float(leads.mean() / (deviation(leads, ddof=1) or np.nan))
+        return float(gains.mean() / (deviation(gains, ddof=1) or np.nan))
 
     @property
     def hit_rate(self) -> float:
         """In a panel, the share of periods with a baseline above chance."""
-        leads = self._leads_by_period()
-        return float((leads > 0).mean()) if len(leads) else np.nan
+        gains = self._gains_by_period()
+        return float((gains > 0).mean()) if len(gains) else np.nan
 
-    def _leads_by_period(self) -> Array:
+    def _gains_by_period(self) -> Array:
         """Return how far each period's baseline is above chance, or nothing if that is unknown."""
-        if self.is_panel and self._leads is not None:
-            return self._leads
+        if self.is_panel and self._gains is not None:
+            return self._gains
         if self.is_panel and self.scoring in CHANCE:
             return np.asarray(self.baseline_by_split - CHANCE[self.scoring])
         return np.zeros(0)

@@ -12,7 +12,7 @@ from shufflewise._inference.errors import Errors
 from shufflewise._result.importance import Importance
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.notes import Note, Topic
-from shufflewise._utils.wording import listed
+from shufflewise._utils.wording import listed, quoted
 
 NO_SKILL = 0.05
 """The usual level. A gain over chance with a larger p-value may be luck."""
@@ -95,6 +95,15 @@ def on_binning(score: str, error: float) -> list[str]:
         f"Each {score} was computed from binned predictions, and is off by at most {error:.2g}."
     )
     return [finding] if error else []
+
+
+def on_idle_scorer(score: str, baselines: Array, drops: Array) -> list[str]:
+    """Return a note if a panel's scorer gave one value for every period and shuffle."""
+    finding = (
+        f"The score {quoted(score)} never changed. A panel's scorer sees one period at a time, so "
+        "it cannot measure what spans several, such as turnover."
+    )
+    return [finding] if len(np.unique(baselines)) == 1 and not np.nan_to_num(drops).any() else []
 
 
 def on_bound(names: Sequence[Hashable], is_untested: bool) -> Note:

@@ -99,7 +99,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         sample = given.with_columns(self._variables(given))
         self._require_groups_among_variables(given, sample)
         features = read_features(sample, None, self.feature_groups)
-        choice = select(self._plan(sample, labels), sample, features, self.threshold)
+        choice = select(self._plan(sample), sample, features, self.threshold)
         self.variables_ = sample.table.names
         self._record(choice, features, given)
         if not choice.kept:
@@ -114,7 +114,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             if outside := listed(name for name in named if name not in sample.table):
                 raise BadInput(f"feature_groups names {outside}, which is not among the variables.")
 
-    def _plan(self, sample: Sample, labels: Labels) -> Plan:
+    def _plan(self, sample: Sample) -> Plan:
         scoring = self.scoring
         if scoring is None:
             n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
@@ -122,7 +122,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         intervals = True if self.threshold == "significant" else "auto"
         options = Options(scoring, self.n_repeats, self.n_jobs, intervals=intervals)
         fitter = Fitter(self.estimator, {})
-        return Plan(fitter, self.cv, self.method, options, labels, self.random_state)
+        return Plan(fitter, self.cv, self.method, options, self.random_state)
 
     def _record(self, choice: Choice, features: Features, given: Sample) -> None:
         """Set the fitted attributes. Each column of a feature gets that feature's figures."""

@@ -1,12 +1,13 @@
 """A Dask frame, measured partition by partition by the same method as a table in memory."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from shufflewise._data.features import Features, positions, read_features
+from shufflewise._data.features import Features, positions
 from shufflewise._data.sample import Labels, Sample, read_sample
 from shufflewise._engines.checking import require_row_wise
 from shufflewise._inference.neighbours import ROWS_CHECKED, run_length
@@ -15,7 +16,7 @@ from shufflewise._measure.distributed.panel import as_panel
 from shufflewise._measure.distributed.partition import WorkerContext, join_shown, measure_partition
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.places import regrouped
-from shufflewise._measure.distributed.roles import FrameRoles, read_roles
+from shufflewise._measure.distributed.roles import FrameRoles
 from shufflewise._measure.distributed.scores import summed_scores
 from shufflewise._measure.finding import Measurement
 from shufflewise._measure.job import Progress
@@ -27,12 +28,14 @@ from shufflewise._models.impurity import shares_of
 from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._utils.errors import BadInput
 
-CENSUS_SHARE = 0.1  # Of the time, roughly.
-MOST_DONORS_AT_ONCE = 10**8  # A worker holds those of a whole partition.
+CENSUS_SHARE = 0.1
+"""The first pass takes about this share of the time."""
+MOST_DONORS_AT_ONCE = 10**8
+"""A worker holds those of a whole partition, and so many take 800 MB."""
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredFrame:
     measurement: Measurement
     pool: Sample
     """It stands in for the table wherever a sample of it will do."""
@@ -40,10 +43,9 @@ class Measured:
     """The rows of the pool that were drawn evenly."""
     features: Features
     n_rows: int
-    n_partitions: int
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     module = sys.modules.get("dask.dataframe")
     return module is not None and isinstance(X, module.DataFrame)
 
@@ -51,20 +53,17 @@ def is_dask(X: Any) -> bool:
 def measure_frame(
     estimator: Any,
     X: Any,
-    y: Any,
-    sample_weight: Any,
-    labels: Labels,
-    asked: tuple[Any, Any],
+    roles: FrameRoles,
+    choose_features: Callable[[Sample], Features],
     options: Options,
     seed: int,
     advance: Progress,
-) -> Measured:
-    """`asked` holds the options `features` and `feature_groups`."""
+) -> MeasuredFrame:
+    """Pass over the partitions twice: to learn what the table holds, and to measure."""
     if options.n_repeats == "exact" or options.max_samples != 1.0:
         raise BadInput(
             'A Dask frame takes neither n_repeats="exact" nor max_samples. Use X.sample(frac=...).'
         )
-    X, roles = read_roles(estimator, X, y, sample_weight, labels)
     parts = X.to_delayed()
     census = take_census(X, parts, roles, seed, lambda done: advance(CENSUS_SHARE * done))
     if options.n_repeats * max(census.sizes) > MOST_DONORS_AT_ONCE:
@@ -73,12 +72,12 @@ def measure_frame(
             "Lower n_repeats, or use smaller partitions."
         )
 
-    # The pool stands in for the table wherever a sample of it will do.
     pool, periods, n_rows = _as_sample(census, roles), None, census.n_rows
     if roles.period is not None:
-        pool, periods, n_rows = as_panel(X, pool, census, roles, labels.horizon)
+        pool, periods, n_rows = as_panel(X, pool, census, roles)
     typical = pool.take(np.flatnonzero(census.pool.tickets[pool.origin] < census.odds.share))
-    features = read_features(typical, *asked)
+    features = choose_features(typical)
+
     require_fitted(estimator, pool.table.without(pool.label_columns))
     predictor = Predictor(estimator)
     table = as_trained(predictor.expected, pool.table, pool.label_columns)
@@ -88,7 +87,9 @@ def measure_frame(
     options.require_room(len(features), n_splits * len(scoring.scores))
     if roles.stratum is None:
         require_row_wise(predictor, table, scoring.responses)
-    values, weights = census.targets.index.to_numpy(), census.targets.to_numpy()
+
+    values = census.targets.index.to_numpy()
+    weights = census.targets.to_numpy()
     whole = WholeTarget(values, values, weights, predictor.classes_for(values), typical.target)
     context = WorkerContext(estimator, table.names, features, roles, options, census, seed, whole)
     if pool.panel:
@@ -96,20 +97,14 @@ def measure_frame(
     else:
         context = replace(context, scores=summed_scores(scoring, whole, predictor, pool, X, roles))
         if options.intervals and roles.groups is None:
-            context = replace(
-                context, run_length=_run_in(parts[int(np.argmax(census.sizes))], context)
-            )
+            largest = parts[int(np.argmax(census.sizes))]
+            context = replace(context, run_length=_run_length_in(largest, context))
 
     has_spellings = periods is not None and not periods.is_unique
     if has_spellings or (census.strata["partitions"] > 1).any():
         parts = regrouped(X, roles.stratum, periods).to_delayed()
-    shown = pass_over(
-        parts,
-        measure_partition,
-        join_shown,
-        context,
-        lambda done: advance((1 - CENSUS_SHARE) * done),
-    )
+    share = 1 - CENSUS_SHARE
+    shown = pass_over(parts, measure_partition, join_shown, context, lambda n: advance(share * n))
     assert shown
     measurement = Measurement(
         shown.sums.findings(),
@@ -120,7 +115,7 @@ def measure_frame(
         engines=shown.sums.engines,
         rows=pool.origin,
     )
-    return Measured(measurement, pool, typical, features, n_rows, X.npartitions)
+    return MeasuredFrame(measurement, pool, typical, features, n_rows)
 
 
 def _as_sample(census: Census, roles: FrameRoles) -> Sample:
@@ -130,13 +125,11 @@ def _as_sample(census: Census, roles: FrameRoles) -> Sample:
     return replace(sample, label_columns=tuple(sorted({*map(rows.columns.get_loc, roles.labels)})))
 
 
-def _run_in(part: Any, context: WorkerContext) -> int:
+def _run_length_in(part: Any, context: WorkerContext) -> int:
     """Return how many neighbouring rows must count as one, judging by a partition's first."""
-    rows, predictor = (
-        context.for_the_model(part.head(ROWS_CHECKED).compute()),
-        Predictor(context.estimator),
-    )
-    X, y = rows[context.inputs], rows[context.roles.y].to_numpy()
+    rows = context.for_the_model(part.head(ROWS_CHECKED).compute())
+    predictor = Predictor(context.estimator)
+    y = rows[context.roles.y].to_numpy()
     responses = {score.response for score in context.scores.values()}
-    outputs = (predictor.respond(response, X.copy()) for response in responses)
+    outputs = (predictor.respond(response, rows[context.inputs].copy()) for response in responses)
     return max(run_length(y, each, np.arange(len(y))) for each in outputs)

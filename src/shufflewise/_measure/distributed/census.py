@@ -16,6 +16,7 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed
 
 MOST_TARGET_VALUES = 1000
+"""Numbers with more values than this are no classes, so their mean and variance will do."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,9 @@ class Census:
     targets: pd.Series
     """Weights by value. For a target of many values, two that have its mean and variance."""
     is_condensed: bool
+    """Whether `targets` holds those two."""
     categories: dict[Hashable, pd.Index]
+    """The levels of each categorical column, from all the partitions."""
     strata: pd.DataFrame
     """For each stratum, its `rows` with a target and the `partitions` that it lies in."""
     pool: Pool
@@ -62,7 +65,7 @@ def _count(
     part: pd.DataFrame, number: int, given: tuple[list[Hashable], FrameRoles, int, Odds]
 ) -> Census:
     names, roles, seed, odds = given
-    _check(part, number, names, roles)
+    _require_complete(part, number, names, roles)
     part = restored(part[names], roles.inputs)
     if part[roles.y].hasnans:
         part = part.dropna(subset=[roles.y])
@@ -77,7 +80,9 @@ def _count(
     )
 
 
-def _check(part: pd.DataFrame, number: int, names: list[Hashable], roles: FrameRoles) -> None:
+def _require_complete(
+    part: pd.DataFrame, number: int, names: list[Hashable], roles: FrameRoles
+) -> None:
     differences = {
         "lacks": [name for name in names if name not in part],
         "also has": part.columns.difference(names).tolist(),
@@ -115,9 +120,10 @@ def _join(parts: Sequence[Census]) -> Census:
     )
 
 
-def _condensed(targets: pd.Series, must: bool) -> tuple[pd.Series, bool]:
+def _condensed(targets: pd.Series, was_condensed: bool) -> tuple[pd.Series, bool]:
+    """Return weights by distinct value, or else at mean ± deviation, and whether it is that."""
     is_numeric, total = targets.index.dtype.kind in "iuf", targets.sum()
-    if not (is_numeric and (must or targets.index.nunique() > MOST_TARGET_VALUES)):
+    if not (is_numeric and (was_condensed or targets.index.nunique() > MOST_TARGET_VALUES)):
         return targets.groupby(level=0).sum(), False
     values, shares = targets.index.to_numpy(float), targets.to_numpy() / (total or 1)
     mean = shares @ values

@@ -68,10 +68,9 @@ def measure_partition(rows: pd.DataFrame, number: int, context: WorkerContext) -
         return None
     rows = context.for_the_model(rows)
     stream = np.random.RandomState(np.random.SeedSequence([context.seed, number]).generate_state(1))
+    make_part = _part_of_table if roles.period is None else _part_of_panel
     with room_in_heap():
-        part = (_part_of_table if roles.period is None else _part_of_panel)(
-            rows, number, context, stream
-        )
+        part = make_part(rows, number, context, stream)
         table, strata = part.sample.table, part.sample.strata
         features = positions(table, context.features)
         [sums] = measure(part, [features], replace(context.options, n_jobs=1))

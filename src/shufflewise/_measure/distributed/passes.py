@@ -11,6 +11,7 @@ from shufflewise._utils.threads import stoppable
 
 T = TypeVar("T")
 FAN_IN = 4
+"""Results that are joined at once, so that a worker never holds many."""
 
 
 def pass_over(
@@ -28,7 +29,7 @@ def pass_over(
     shared = delayed(shared, traverse=False)
     with stoppable(work) as task, warnings.catch_warnings():
         tasks = steps = [delayed(task)(part, i, shared) for i, part in enumerate(parts)]
-        while len(tasks) > 1 or tasks is steps:
+        while len(tasks) > 1 or tasks is steps:  # Even a lone result is joined.
             tasks = [delayed(join)(tasks[some]) for some in cut(len(tasks), FAN_IN)]
         warnings.filterwarnings("ignore", "Sending large graph")  # That is `shared`.
         result: T = _compute(tasks[0], steps, lambda: advance(1 / len(steps)))
@@ -36,6 +37,7 @@ def pass_over(
 
 
 def _compute(last: Any, steps: list[Any], on_step: Callable[[], object]) -> Any:
+    """Return the result of `last`, and report each of the `steps` that lead to it."""
     from dask.base import get_scheduler
     from dask.callbacks import Callback
 

@@ -8,14 +8,17 @@ import pandas as pd
 
 from shufflewise._utils.arrays import Array
 
-PLACE, KEY = "__shufflewise_place__", "__shufflewise_key__"
+PLACE = "__shufflewise_place__"
+KEY = "__shufflewise_key__"
+ROOM = 2**40
+"""No partition has so many rows, so the places of two never meet."""
 
 
 def places_in(part: pd.DataFrame, number: int) -> Array:
     """Return numbers that rise through the table as it was given, by one between neighbours."""
     if PLACE in part:
         return np.asarray(part[PLACE])
-    return np.asarray((number << 40) + np.arange(len(part)))
+    return np.asarray(number * ROOM + np.arange(len(part)))
 
 
 def regrouped(X: Any, label: Any, periods: pd.Series | None) -> Any:

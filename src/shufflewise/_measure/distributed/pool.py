@@ -15,14 +15,21 @@ import pandas as pd
 from shufflewise._measure.distributed.places import places_in
 from shufflewise._utils.arrays import Array
 
-CELLS, FEWEST_ROWS, MOST_ROWS = 2**21, 5_000, 100_000
-"""Of the even draw. As many rows again are drawn for being unusual."""
+CELLS = 2**21
+FEWEST_ROWS = 5_000
+MOST_ROWS = 100_000
+"""The even draw has so many cells, which every worker can hold, within these limits on its rows.
+As many rows again are drawn for being unusual."""
 FOR_SMALL_PARTITIONS = 0.25
-GLANCE = 256  # Values that are enough to show whether a column is continuous.
+"""As a share of the even draw: the rows that are taken alike from all partitions besides."""
+GLANCE = 256
+"""So many values show whether a column is continuous."""
 
 
 @dataclass(frozen=True)
 class Odds:
+    """How likely a row is to be drawn."""
+
     share: float
     """Of the rows, in the even draw."""
     per_partition: float
@@ -34,6 +41,7 @@ class Odds:
         return cls(size / max(1, n_rows), FOR_SMALL_PARTITIONS * size / n_partitions)
 
     def chances(self, part: pd.DataFrame) -> Array:
+        """Return share × (1 + surprise / mean surprise) + per_partition / rows, by row."""
         if self.share >= 1 or part.empty:
             return np.ones(len(part))
         surprise = sum(_surprise(column) for _, column in part.items())
@@ -48,10 +56,12 @@ def _surprise(column: pd.Series) -> Array:
             return _rarity(column)
         return np.ones(len(column))
     values = column.to_numpy(np.float64, na_value=np.nan)
-    is_finite, glance = np.isfinite(values), values[:: 1 + len(values) // GLANCE]
-    is_discrete, has_gaps = 2 * len(pd.unique(glance)) < len(glance), not is_finite.all()
-    rarity = _rarity(values if is_discrete else is_finite) if is_discrete or has_gaps else 0
-    if has_gaps:
+    is_finite = np.isfinite(values)
+    glance = values[:: 1 + len(values) // GLANCE]
+    is_discrete = 2 * len(pd.unique(glance)) < len(glance)
+    rarity = _rarity(values) if is_discrete else 0
+    if not is_finite.all():
+        rarity = rarity if is_discrete else _rarity(is_finite)
         values = np.where(is_finite, values, np.median(values[is_finite]) if is_finite.any() else 0)
     squares = np.square(values - values.mean())
     size = squares.mean()
@@ -59,6 +69,7 @@ def _surprise(column: pd.Series) -> Array:
 
 
 def _rarity(values: pd.Series | Array) -> Array:
+    """Return the mean size of a level over the size of each value's own."""
     codes = pd.factorize(values, use_na_sentinel=False)[0]
     counts = np.bincount(codes)
     return np.asarray((len(codes) / len(counts) / counts)[codes])
@@ -75,10 +86,8 @@ class Pool:
 
     @classmethod
     def draw(cls, part: pd.DataFrame, number: int, seed: int, odds: Odds) -> Self:
-        chances, tickets = (
-            odds.chances(part),
-            np.random.default_rng([seed, number]).random(len(part)),
-        )
+        chances = odds.chances(part)
+        tickets = np.random.default_rng([seed, number]).random(len(part))
         drawn = np.flatnonzero(tickets < chances)
         rows = part.take(drawn).reset_index(drop=True)
         return cls(rows, places_in(part, number)[drawn], chances[drawn], tickets[drawn])

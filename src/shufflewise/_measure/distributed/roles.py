@@ -23,18 +23,22 @@ UNLIKE = "{} is not cut into the same partitions as X. Make it a column of X, an
 
 @dataclass(frozen=True)
 class FrameRoles:
+    """The name of the column that plays each part, or None."""
+
     y: Hashable
     sample_weight: Hashable | None = None
     within: Hashable | None = None
     groups: Hashable | None = None
     period: Hashable | None = None
     asset: Hashable | None = None
+    horizon: int | None = None
     is_within_a_feature: bool = False
     inputs: dict[Hashable, Input] = field(default_factory=dict)
     """What the model expects of each column."""
 
     @property
     def labels(self) -> list[Hashable]:
+        """The columns that the model does not get."""
         within = None if self.is_within_a_feature else self.within
         every = (self.y, self.sample_weight, within, self.groups, self.period, self.asset)
         return [name for name in every if name is not None]
@@ -60,17 +64,15 @@ def read_roles(
         if source is not None or role == "y":
             X, names[role] = _in_a_column(X, role, source)
     expected = expected_by(estimator)
-    is_feature = (
-        labels.within is not None
-        and names["within"] is labels.within
-        and not was_trained_without(expected, labels.within)
-    )
-    roles = FrameRoles(**names, is_within_a_feature=is_feature, inputs={})
+    is_a_column = labels.within is not None and names["within"] is labels.within
+    is_feature = is_a_column and not was_trained_without(expected, labels.within)
+    roles = FrameRoles(**names, horizon=labels.horizon, is_within_a_feature=is_feature, inputs={})
     features = [name for name in X.columns if name not in roles.labels]
     return X, replace(roles, inputs=inputs_by_column(expected, features))
 
 
 def _in_a_column(X: Any, role: str, source: Any) -> tuple[Any, Hashable]:
+    """Return X with a column for a role that was given as a name or a Series, and its name."""
     name = f"__{role}__"
     if isinstance(source, sys.modules["dask.dataframe"].Series):
         return _with_series(X, source, role), name

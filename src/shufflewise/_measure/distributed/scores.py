@@ -22,7 +22,8 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
 
-EDGES = (1024, 64)  # For the scores, and for their intervals.
+EDGES = (1024, 64)
+"""Bins for the scores, and fewer for their intervals, which take a sketch for each block."""
 
 
 def summed_scores(
