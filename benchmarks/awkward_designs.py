@@ -121,6 +121,27 @@ def sectors_by_date(rng, n_dates=36, n_assets=80):
     return np.column_stack([real, sector[:, None] == np.arange(6), macro]), y
 
 
+def worn_sensors(rng):
+    """Sensors drift, and some have seasons. The target has a level that shifts now and then."""
+    real, time = rng.normal(size=900), np.linspace(0, 1, 900)[:, None]
+    seasons = np.sin(2 * np.pi * (time * rng.uniform(0.5, 2, N_NOISE) + rng.random(N_NOISE)))
+    drifts = 3 * time * rng.normal(size=N_NOISE) + seasons * (np.arange(N_NOISE) % 2)
+    level = np.cumsum((rng.random(900) < 0.02) * rng.normal(size=900))
+    level = signal.lfilter([1, -1], [1, -0.98], level)
+    sensors = drifts + 0.3 * rng.normal(size=drifts.shape)
+    return np.column_stack([real, sensors]), 0.5 * real + level + rng.standard_t(5, 900)
+
+
+SCHOOLS = np.arange(20).repeat(np.geomspace(20, 60, 20).astype(int))
+
+
+def schools(rng):
+    """Twenty schools of uneven size, with skewed columns of noise that are constant in each."""
+    real, own = rng.normal(size=len(SCHOOLS)), rng.lognormal(size=(20, N_NOISE), sigma=0.5)
+    y = 0.5 * real + 0.7 * rng.standard_t(5, 20)[SCHOOLS] + rng.normal(size=len(SCHOOLS))
+    return np.column_stack([real, own[SCHOOLS]]), y
+
+
 @dataclass(frozen=True)
 class Design:
     draw: object

@@ -87,6 +87,10 @@ def fresh_cases():
     cases["Refit, fraud"] = partial(awkward, refit.folds, 50, seed=104)
     by_date = Design(designs.sectors_by_date, Ridge(), ["r2", "ic"])
     cases["Folds in time, sectors"] = partial(awkward, by_date.folds_in_time, 200, seed=105)
+    sensors = Design(designs.worn_sensors, Ridge(), REGRESSION)
+    cases["Five folds, worn sensors"] = partial(awkward, sensors.folds, 200, seed=106)
+    schools = Design(designs.schools, Ridge(), REGRESSION, {"groups": designs.SCHOOLS})
+    cases["Five folds, schools"] = partial(awkward, schools.folds, 200, seed=107)
     return cases
 
 
