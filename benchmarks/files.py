@@ -9,7 +9,7 @@ import pandas as pd
 from timing import Row, cores, versus, warm
 
 from shufflewise._files.cells import Cells
-from shufflewise._files.columns import Habits, read_columns
+from shufflewise._files.columns import Notation, read_columns
 from shufflewise._files.sheets import open_sheet
 from shufflewise._utils.threads import threads
 
@@ -29,7 +29,7 @@ FORMATS = {
 def read(path):
     with threads(None):
         sheet = open_sheet(path, "y")
-        return read_columns(Cells(sheet), sheet.names, Habits())
+        return read_columns(Cells(sheet), sheet.names, Notation())
 
 
 def files():

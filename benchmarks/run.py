@@ -16,7 +16,7 @@ from pages import fill
 SECTIONS = [
     *(rivals.sklearn, rivals.shapes, rivals.peers, rivals.overheads, files.files),
     *(scaling.threads, scaling.start_up, scaling.memory, scaling.wide),
-    *(scaling.interrupts, scaling.growth, scaling.cluster),
+    *(scaling.interrupts, scaling.allocator, scaling.growth, scaling.cluster),
 ]
 LIBRARIES = ("scikit-learn", "numpy", "numba", "pandas", "lightgbm", "catboost")
 

@@ -7,11 +7,14 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
@@ -25,9 +28,11 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from timing import Row, cores, once, versus, warm
-from workloads import HEADLINE, in_pandas, light
+from workloads import HEADLINE, encoding, in_pandas, light, with_text
 
 import shufflewise as sw
+from shufflewise._measure import sampled
+from shufflewise._measure.distributed import partition
 
 FIRST_CALL = """
 import time, shufflewise as sw, workloads
@@ -217,6 +222,30 @@ def interrupts():
     ):
         heard, idle = in_fresh_process(seconds_to_stop, name)
         yield Row(name, f"The caller hears in {heard:.2f} s", idle, " s", at_most=2)
+
+
+def seconds_with_heap(on_dask, keeps_memory):
+    """Time a job in this process, with or without the functions of `_utils/heap.py`."""
+    if not keeps_memory:
+        sampled.keep_large_blocks = lambda: None
+        partition.room_in_heap = nullcontext
+    X, y = make_rows(40_000, 24)
+    X = with_text(X)
+    model = encoding(Ridge()).fit(X, y)
+    if on_dask:
+        X, y = dd.from_pandas(X.assign(y=y), 1), "y"
+    with cores(1), dask.config.set(scheduler="synchronous"):
+        return warm(lambda: sw.permutation_importance(model, X, y))[0]
+
+
+def allocator():
+    """Time if the allocator is left to itself, as a multiple of ours"""
+    as_in_a_worker = {"MALLOC_TRIM_THRESHOLD_": "65536"}
+    for name, settings in {"In memory": {}, "As in a Dask worker": as_in_a_worker}.items():
+        with mock.patch.dict(os.environ, settings):
+            ours = in_fresh_process(seconds_with_heap, bool(settings), True)
+            left = in_fresh_process(seconds_with_heap, bool(settings), False)
+        yield Row(f"{name}, one-hot and ridge on 40,000 × 24", versus(left, ours), left / ours)
 
 
 def growth():
