@@ -1,5 +1,7 @@
 """Laying trees out as steps for the block kernel, and feeding it blocks of rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from shufflewise._engines.base import Traits
@@ -16,9 +18,11 @@ from shufflewise._utils.threads import for_each, stop_if_abandoned
 class BlockSums(TreeSums):
     traits = Traits(seconds_per_value=3e-9, most_donated=MOST_DONATED)
 
-    def __init__(self, trees: Trees, matrix: Matrix) -> None:
+    def __init__(self, trees: Trees, matrix: Matrix, any_gaps: bool = False) -> None:
         super().__init__(trees, matrix)
-        self._lanes = Lanes(trees, matrix)
+        self._lanes = Lanes(trees, matrix, any_gaps)
+        self._with_any_gaps: BlockSums | None = None
+        """Made only if NaN is put into a column that had none."""
         self._forest = _lay_out(trees, self._lanes)
         self._plans: dict[tuple[tuple[Columns, ...], int], tuple[Array, Plan]] = {}
         """Not `functools.cache`, whose cycle would keep the table in memory after the job."""
@@ -59,11 +63,48 @@ class BlockSums(TreeSums):
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         """With one donor for all rows, a row's sums over the repeats are a curve of few steps."""
-        n_repeats = len(donors)
+        is_curve = donors.shape[1] < len(rows)
+
+        def from_donors(block: slice, lanes: Array) -> Array:
+            return self._lanes.take(donors if is_curve else donors[:, block], lanes)
+
+        return self._add_up(features, from_donors, len(donors), rows, is_curve)
+
+    def replaced(self, columns: Columns, values: Array, rows: Array) -> Array:
+        places = np.array(columns, np.intp)
+        if np.isnan(values[..., ~self._lanes.takes_nan[places]]).any():
+            if self._with_any_gaps is None:
+                self._with_any_gaps = BlockSums(self._trees, self._matrix, any_gaps=True)
+            return self._with_any_gaps.replaced(columns, values, rows)
+        n_lanes = len(self._plan((columns,), len(values))[0])
+        recoded = np.empty((len(values), len(rows), n_lanes), np.uint8)
+        for repeat, out in zip(values, recoded, strict=True):
+            self._lanes.recode(places, repeat, out)
+
+        def from_values(block: slice, lanes: Array) -> Array:
+            return np.ascontiguousarray(recoded[:, block])
+
+        return np.asarray(self._add_up((columns,), from_values, len(values), rows)[0])
+
+    def _plan(self, features: tuple[Columns, ...], n_repeats: int) -> tuple[Array, Plan]:
         if (features, n_repeats) not in self._plans:
             self._plans[features, n_repeats] = self._make_plan(features, n_repeats)
-        moved, plan = self._plans[features, n_repeats]
-        is_curve = donors.shape[1] < len(rows)
+        return self._plans[features, n_repeats]
+
+    def _add_up(
+        self,
+        features: tuple[Columns, ...],
+        donate: Callable[[slice, Array], Array],
+        n_repeats: int,
+        rows: Array,
+        is_curve: bool = False,
+    ) -> Array:
+        """Return the sums by feature, repeat, row and output.
+
+        Given a block of the rows and the moved lanes, `donate` returns their bytes by repeat, row
+        and lane.
+        """
+        moved, plan = self._plan(features, n_repeats)
         sums = np.empty((len(self._sums), len(features), n_repeats, len(rows)))
         sums[:] = 0 if is_curve else self._sums[:, None, None, rows]
         for block in cut(len(rows), BLOCK):
@@ -71,9 +112,9 @@ class BlockSums(TreeSums):
             slots = self._slots(rows[block], len(moved) * n_repeats)
             donated = slots[LANES + len(self._lanes.column) :]
             if is_curve:
-                donated[:] = self._lanes.take(donors, moved).T.reshape(-1, 1)
+                donated[:] = donate(block, moved).T.reshape(-1, 1)
             else:
-                kernel.transpose(self._lanes.take(donors[:, block], moved), donated)
+                kernel.transpose(donate(block, moved), donated)
             kernel.add_changes(slots, self._forest, plan, sums, block.start, is_curve)
         if is_curve:
             sums[:, :, 0] += self._sums[:, None, rows]

@@ -25,11 +25,19 @@ ROWS_RANKED = 256
 
 
 class Lanes:
-    """The test at each node (`lane`, `mask`, `cut`), and the `column` behind each lane."""
+    """The test at each node (`lane`, `mask`, `cut`), and the `column` behind each lane.
 
-    def __init__(self, trees: Trees, matrix: Matrix) -> None:
+    They allow for NaN only in the columns where the matrix has it, unless `any_gaps` is set.
+    """
+
+    def __init__(self, trees: Trees, matrix: Matrix, any_gaps: bool = False) -> None:
         self._trees = trees
         self._matrix = matrix
+        self.takes_nan = np.ones(matrix.shape[1], bool)
+        """By column."""
+        if not (any_gaps or sparse.issparse(matrix)):
+            totals = [np.einsum("ij->j", matrix[rows]) for rows in pieces(matrix)]
+            self.takes_nan = np.isnan(np.sum(totals, axis=0))
         self.lane = np.zeros(len(trees.column), np.intp)
         self.mask = np.full(len(trees.column), ALL_BITS)
         self.cut = np.zeros(len(trees.column), np.intp)
@@ -37,7 +45,7 @@ class Lanes:
         is_numeric[trees.categories.node] = False
         self._lay_numeric(np.flatnonzero(is_numeric))
         self._lay_categorical(trees.categories.node)
-        self._used, self._source = np.unique(self.column, return_inverse=True)
+        self._used = np.unique(self.column)
         self._bytes = None if sparse.issparse(matrix) else self._recode(matrix)
         """The whole table recoded. A sparse one is recoded piece by piece, as needed."""
 
@@ -49,10 +57,7 @@ class Lanes:
         """
         column = self._trees.column[nodes]
         threshold = self._trees.threshold[nodes]
-        nan_left = self._trees.missing_left[nodes]
-        if not sparse.issparse(self._matrix):
-            totals = [np.einsum("ij->j", self._matrix[rows]) for rows in pieces(self._matrix)]
-            nan_left &= np.isnan(np.sum(totals, axis=0))[column]
+        nan_left = self._trees.missing_left[nodes] & self.takes_nan[column]
         family = 2 * column + nan_left
         order = np.lexsort((threshold, family))
         threshold = threshold[order]
@@ -95,15 +100,26 @@ class Lanes:
 
         def fill(piece: slice) -> None:
             values = gather(matrix, piece, self._used, self._trees.absent)
-            values = np.require(values, np.float64, ["C", "W"])
-            _rank(values, self._source, self._edges, self._nan_byte, recoded[piece])
-            for lane, splits in self._category_splits:
-                codes, inverse = np.unique(values[:, self._source[lane]], return_inverse=True)
-                bits = np.packbits(go_right(splits, self._trees.categories.words, codes), axis=1)
-                recoded[piece, lane : lane + bits.shape[1]] = bits[inverse]
+            self.recode(self._used, values, recoded[piece])
 
         for_each(fill, pieces(matrix, len(self._used)))
         return recoded
+
+    def recode(self, columns: Array, values: Array, out: Array) -> None:
+        """Fill `out`, by row and lane, with all the lanes of the columns that `values` holds."""
+        values = np.require(values, np.float64, ["C", "W"])
+        place = np.full(self._matrix.shape[1], -1)
+        place[columns] = np.arange(len(columns))
+        source = place[self.column]
+        lanes = np.flatnonzero(source >= 0)
+        numeric = lanes[lanes < len(self._edges)]
+        _rank(values, source[numeric], self._edges[numeric], self._nan_byte[numeric], out)
+        for lane, splits in self._category_splits:
+            if source[lane] >= 0:
+                codes, inverse = np.unique(values[:, source[lane]], return_inverse=True)
+                bits = np.packbits(go_right(splits, self._trees.categories.words, codes), axis=1)
+                first = np.searchsorted(lanes, lane)
+                out[:, first : first + bits.shape[1]] = bits[inverse]
 
 
 @kernel

@@ -4,6 +4,7 @@ It adds the trees up in the model's order and precision, so its sums match to th
 Positions are cast to unsigned types, which spares Numba a test for negative ones.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +21,8 @@ from shufflewise._utils.threads import on_threads, stop_if_abandoned
 
 Node: TypeAlias = Any
 """One record of the type `NODE`."""
+Donate: TypeAlias = Callable[[slice, Array], Array]
+"""Given some rows and a mask of the moved columns, returns their values by repeat, row, column."""
 NODE = np.dtype(
     [
         ("threshold", np.float64),
@@ -72,11 +75,9 @@ class PathSums(TreeSums):
     def __init__(self, trees: Trees, matrix: Matrix) -> None:
         super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
         self.traits = Traits(seconds_per_value=3e-9 * trees.n_trees, most_donated=MOST_DONATED)
-        # One more place at the end is for LEAF, which is -1, and so stays as it is.
-        is_used = np.zeros(matrix.shape[1] + 1, bool)
-        is_used[trees.column] = True
-        self._used = np.flatnonzero(is_used[:-1])
-        self._nodes = pack_nodes(trees, np.append(np.cumsum(is_used[:-1]) - 1, LEAF)[trees.column])
+        place = np.full(matrix.shape[1] + 1, LEAF)  # The last is for LEAF, which is -1.
+        place[self._used] = np.arange(len(self._used))
+        self._nodes = pack_nodes(trees, place[trees.column])
         self._value = np.require(trees.value, requirements=["C", "W"])
         rows = np.arange(matrix.shape[0])
         no_columns = ((),)
@@ -84,10 +85,26 @@ class PathSums(TreeSums):
         self.baseline = np.concatenate([sums[0, 0] for sums in on_threads(self.shuffled, tasks)])
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        donors = np.broadcast_to(donors, (len(donors), len(rows)))
+        columns = flatten(features)[0]
+
+        def from_donors(piece: slice, wanted: Array) -> Array:
+            return gather(self._matrix, donors[:, piece], columns[wanted], self._trees.absent)
+
+        return self._add_up(features, from_donors, len(donors), rows)
+
+    def replaced(self, columns: Columns, values: Array, rows: Array) -> Array:
+        def from_values(piece: slice, wanted: Array) -> Array:
+            return values[:, piece, wanted]
+
+        return np.asarray(self._add_up((columns,), from_values, len(values), rows)[0])
+
+    def _add_up(
+        self, features: tuple[Columns, ...], donate: Donate, n_repeats: int, rows: Array
+    ) -> Array:
+        """Return the sums by feature, repeat, row and output."""
         trees = self._trees
         n_used = len(self._used)
-        n_repeats = len(donors)
-        donors = np.broadcast_to(donors, (n_repeats, len(rows)))
         columns, owners = flatten(features)
         is_used = np.isin(columns, self._used)
         moved = np.searchsorted(self._used, columns[is_used])
@@ -100,8 +117,8 @@ class PathSums(TreeSums):
         width = max(VALUES_PER_SUM * sums[0].size, len(moved) * n_repeats) + n_used
         for piece in chunks(len(rows), width, at_least=ROWS_PER_VISIT):
             own = gather(self._matrix, rows[piece], self._used, trees.absent)
-            donated = gather(self._matrix, donors[:, piece], columns[is_used], trees.absent)
-            values = np.empty((len(own), n_used + donated[:, 0].size), own.dtype)
+            donated = donate(piece, is_used)
+            values = np.empty((len(own), n_used + donated[:, 0].size), np.result_type(own, donated))
             values[:, :n_used] = own
             values[:, n_used:] = donated.transpose(1, 2, 0).reshape(len(own), -1)
             batch = Batch(values, feature_of, donated_at, n_repeats)
