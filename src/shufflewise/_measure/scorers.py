@@ -12,6 +12,7 @@ from shufflewise._models import habits_of
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
 from shufflewise._models.pipelines import is_search
+from shufflewise._models.steps import is_pipeline
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted, suggestion
 
@@ -78,7 +79,7 @@ def own_score(estimator: Any) -> tuple[str, Any]:
         )
     last = estimator
     while True:  # Not `unwrap`: a search scores by its own `scoring`, if it has one.
-        if is_exactly(last, "sklearn.pipeline", "Pipeline"):
+        if is_pipeline(last):
             last = last[-1]
         elif is_exactly(last, "sklearn.frozen", "FrozenEstimator"):
             last = last.estimator

@@ -14,9 +14,10 @@ import pandas as pd
 from shufflewise._models import expected
 from shufflewise._models.expected import NUMBER, OPAQUE, UNUSED, Evidence, Expected, Input, Kind
 from shufflewise._models.forms import Estimator
-from shufflewise._models.pipelines import is_a, is_idle, is_selector, sources, unwrap
+from shufflewise._models.lineage import lineage_of
+from shufflewise._models.pipelines import unwrap
+from shufflewise._models.steps import acting_steps, is_a, is_idle, is_pipeline, is_selector
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.errors import Unsupported
 
 Ask: TypeAlias = Callable[[Estimator], Expected]
 """Returns what any model expects, whatever its library."""
@@ -126,8 +127,8 @@ class Trail:
             return self._changed(step, columns)
         if is_a(step, "frozen", "FrozenEstimator"):
             return self.through(step.estimator, columns)
-        if is_a(step, "pipeline", "Pipeline"):
-            for _, part in step.steps:
+        if is_pipeline(step):
+            for part in acting_steps(step):
                 columns = self.through(part, columns)
             return columns
         if is_a(step, "pipeline", "FeatureUnion"):
@@ -136,7 +137,7 @@ class Trail:
         if is_a(step, "compose", "ColumnTransformer"):
             return self._through_branches(step, columns)
         if is_selector(step):
-            return columns[sources(step, len(columns))]
+            return columns[lineage_of([step], len(columns)).owners]
         if is_a(step, "impute", "SimpleImputer"):
             return self._through_imputer(step, columns)
         self._ask(columns, _asked_by(step, len(columns)))
@@ -162,7 +163,7 @@ class Trail:
                 self._imputed[j] = step.missing_values
         if step.statistics_.dtype.kind != "O":
             self._ask(columns, [NUMBER] * len(columns))
-        outputs = columns[sources(step, len(columns))]
+        outputs = columns[lineage_of([step], len(columns)).owners]
         if step.add_indicator:
             outputs[len(outputs) - len(step.indicator_.features_) :] = CHANGED
         return outputs
@@ -172,11 +173,7 @@ class Trail:
 
         Where their number is unknown, a wrong one makes the next step's inputs opaque.
         """
-        try:
-            is_known = getattr(step, "n_features_in_", None) == len(columns)
-            return np.full(len(sources(step, len(columns))) if is_known else 0, CHANGED)
-        except Unsupported:
-            return np.full(getattr(step, "_n_features_out", 0), CHANGED)
+        return np.full(len(lineage_of([step], len(columns)).owners), CHANGED)
 
     def _ask(self, columns: Array, inputs: Sequence[Input]) -> None:
         """Note what is asked of each column, unless something stricter was asked before."""
