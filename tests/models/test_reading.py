@@ -115,7 +115,6 @@ def test_any_failure_to_read_leads_to_the_plain_engine(data, monkeypatch, module
     ("model", "n_classes", "reason"),
     [
         (lgb.LGBMClassifier(n_estimators=3, verbose=-1, pred_early_stop=True), 2, "early"),
-        (CatBoostClassifier(3, grow_policy="Depthwise", **QUIET), 2, "not symmetric"),
         (
             xgb.XGBRegressor(n_estimators=3, objective="binary:hinge"),
             2,

@@ -12,17 +12,21 @@ from shufflewise._engines.checking import Check
 from shufflewise._engines.fast import Builder, FastEngine
 from shufflewise._engines.linear import LinearBuilder
 from shufflewise._engines.plain import PlainEngine
-from shufflewise._engines.trees import TreeBuilder
+from shufflewise._engines.trees import LookupBuilder, TreeBuilder
 from shufflewise._models import read_model
 from shufflewise._models.columns import Route
-from shufflewise._models.forms import Form, Linear, Trees
+from shufflewise._models.forms import Form, Linear, LookupTrees, Trees
 from shufflewise._models.pipelines import Unwrapped, unwrap
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, Unsupported
 
-BUILDERS: dict[type[Form], type[Builder[Any]]] = {Trees: TreeBuilder, Linear: LinearBuilder}
-ENGINES = ("auto", *(builder.name for builder in BUILDERS.values()), "plain")
+BUILDERS: dict[type[Form], type[Builder[Any]]] = {
+    Trees: TreeBuilder,
+    LookupTrees: LookupBuilder,
+    Linear: LinearBuilder,
+}
+ENGINES = ("auto", *dict.fromkeys(builder.name for builder in BUILDERS.values()), "plain")
 
 
 def choose_engine(

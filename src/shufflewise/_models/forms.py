@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,21 @@ LEAF = -1
 """What stands for the column of a node that has no split."""
 WORD_BITS = 32
 """A set of category codes is stored as bits, in words of this size."""
+TERM = np.dtype(
+    [
+        ("column", np.intp),
+        ("weight", np.uint64),
+        ("is_level", np.bool_),
+        ("low", np.float64),
+        ("high", np.float64),
+        ("takes_nan", np.bool_),
+    ],
+    align=True,
+)
+"""One part of a lookup's key. If `is_level`, it is the weight times the column's whole number x.
+
+Otherwise it is the weight if low < x <= high, or if x is NaN and it `takes_nan`, and else zero.
+"""
 
 
 def is_exactly(estimator: Estimator, module: str, *names: str) -> bool:
@@ -119,6 +134,35 @@ class Trees(Form):
     @property
     def n_trees(self) -> int:
         return len(self.start) - 1
+
+
+class Lookup(NamedTuple):
+    """A table that gives derived columns. A row's key is the sum of the terms, modulo 2**64."""
+
+    terms: Array
+    keys: Array
+    values: Array
+    """By derived column and key, in single precision. One more at the end is for any other key."""
+
+
+@dataclass(frozen=True)
+class LookupTrees(Form):
+    """Trees whose columns are the model's own, in single precision, then those of each lookup.
+
+    `encode` gives the model's own, as a dense array of doubles.
+    """
+
+    trees: Trees
+    lookups: tuple[Lookup, ...]
+    n_columns: int
+    """How many are the model's own."""
+
+    def __post_init__(self) -> None:
+        """Refuse what would lead astray the kernels, which check no bounds."""
+        for terms, keys, values in self.lookups:
+            is_known = (terms["column"] >= 0) & (terms["column"] < self.n_columns)
+            if not is_known.all() or values.shape[1] != len(keys) + 1:
+                raise Corrupt("its tables do not fit its columns")
 
 
 def starts(sizes: ArrayLike) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 
 from shufflewise._engines.fast import Builder, Sums
 from shufflewise._engines.matrices import numeric_input
-from shufflewise._models.forms import LEAF, Matrix, Trees
+from shufflewise._engines.trees.shared import TreeSums
+from shufflewise._models.forms import LEAF, LookupTrees, Matrix, Trees
 from shufflewise._utils.errors import Unsupported
 
 FEW_TREES = 10
@@ -30,17 +31,42 @@ class TreeBuilder(Builder[Trees]):
         return tree_sums(self.form, numeric_input(self.route.table, self.encode))
 
     def is_repaid_by(self, n_calls: int) -> bool:
-        """Return whether the kernels are loaded, or the plain engine would take longer than that.
-
-        A row takes about log2(nodes + 1) steps down a tree.
-        """
-        n_steps = self.route.table.n_rows * np.log2(np.diff(self.form.start) + 1).sum()
-        per_tree = SECONDS_PER_FOREST_TREE if self.form.averaged else SECONDS_PER_TREE
-        per_call = SECONDS_PER_CALL + per_tree * self.form.n_trees + SECONDS_PER_STEP * n_steps
-        return f"{__name__}.paths" in sys.modules or bool(n_calls * per_call >= SECONDS_TO_LOAD)
+        return _is_repaid(self.form, self.route.table.n_rows, n_calls)
 
 
-def tree_sums(trees: Trees, matrix: Matrix) -> Iterator[Sums]:
+class LookupBuilder(Builder[LookupTrees]):
+    name = "trees"
+
+    def candidates(self) -> Iterator[Sums]:
+        from shufflewise._engines.trees.lookups import Lookups, LookupSums
+
+        matrix = self.encode(self.route.table)[:, : self.form.n_columns]
+        _require_columns(self.form.n_columns, matrix)
+        lookups = Lookups(self.form)
+        for sums in tree_sums(self.form.trees, lookups.widened(matrix)):
+            yield LookupSums(lookups, matrix, sums)
+
+    def is_repaid_by(self, n_calls: int) -> bool:
+        return _is_repaid(self.form.trees, self.route.table.n_rows, n_calls)
+
+
+def _is_repaid(trees: Trees, n_rows: int, n_calls: int) -> bool:
+    """Return whether the kernels are loaded, or the plain engine would take longer than that.
+
+    A row takes about log2(nodes + 1) steps down a tree.
+    """
+    n_steps = n_rows * np.log2(np.diff(trees.start) + 1).sum()
+    per_tree = SECONDS_PER_FOREST_TREE if trees.averaged else SECONDS_PER_TREE
+    per_call = SECONDS_PER_CALL + per_tree * trees.n_trees + SECONDS_PER_STEP * n_steps
+    return f"{__name__}.paths" in sys.modules or bool(n_calls * per_call >= SECONDS_TO_LOAD)
+
+
+def _require_columns(n_columns: int, matrix: Matrix) -> None:
+    if n_columns > matrix.shape[1]:
+        raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
+
+
+def tree_sums(trees: Trees, matrix: Matrix) -> Iterator[TreeSums]:
     """Yield each kernel that suits the trees, fastest first.
 
     Different leaves can tie by coincidence, which only the path kernel reproduces. That is common
@@ -50,8 +76,7 @@ def tree_sums(trees: Trees, matrix: Matrix) -> Iterator[Sums]:
     from shufflewise._engines.trees.blocks import BlockSums
     from shufflewise._engines.trees.paths import PathSums
 
-    if trees.column.max() >= matrix.shape[1]:
-        raise Unsupported(f"it was trained on more than the {matrix.shape[1]} columns of X")
+    _require_columns(trees.column.max() + 1, matrix)
     n_leaves = np.add.reduceat(trees.column == LEAF, trees.start[:-1], dtype=np.intp)
     n_splits = np.diff(trees.start) - n_leaves
     is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS

@@ -65,26 +65,33 @@ class BlockSums(TreeSums):
         """With one donor for all rows, a row's sums over the repeats are a curve of few steps."""
         is_curve = donors.shape[1] < len(rows)
 
-        def from_donors(block: slice, lanes: Array) -> Array:
-            return self._lanes.take(donors if is_curve else donors[:, block], lanes)
+        def from_donors(block: slice, lanes: Array, slots: Array) -> None:
+            if is_curve:
+                slots[:] = self._lanes.take(donors, lanes).T.reshape(-1, 1)
+            else:
+                kernel.transpose(self._lanes.take(donors[:, block], lanes), slots)
 
         return self._add_up(features, from_donors, len(donors), rows, is_curve)
 
-    def replaced(self, columns: Columns, values: Array, rows: Array) -> Array:
-        places = np.array(columns, np.intp)
-        if np.isnan(values[..., ~self._lanes.takes_nan[places]]).any():
+    def replaced_apart(
+        self, features: tuple[Columns, ...], columns: Columns, values: Array, rows: Array
+    ) -> Array:
+        places, n_repeats = np.array(columns, np.intp), len(values)
+        by_column = np.moveaxis(values, -1, 0).reshape(len(columns), n_repeats * len(rows))
+        by_column = np.ascontiguousarray(by_column)
+        if (np.isnan(by_column).any(axis=1) & ~self._lanes.takes_nan[places]).any():
             if self._with_any_gaps is None:
                 self._with_any_gaps = BlockSums(self._trees, self._matrix, any_gaps=True)
-            return self._with_any_gaps.replaced(columns, values, rows)
-        n_lanes = len(self._plan((columns,), len(values))[0])
-        recoded = np.empty((len(values), len(rows), n_lanes), np.uint8)
-        for repeat, out in zip(values, recoded, strict=True):
-            self._lanes.recode(places, repeat, out)
+            return self._with_any_gaps.replaced_apart(features, columns, values, rows)
+        n_lanes = len(self._plan(features, n_repeats)[0])
+        recoded = np.empty((n_lanes, n_repeats * len(rows)), np.uint8)
+        self._lanes.recode(places, by_column.T, recoded.T)
+        by_slot = recoded.reshape(n_lanes * n_repeats, len(rows))
 
-        def from_values(block: slice, lanes: Array) -> Array:
-            return np.ascontiguousarray(recoded[:, block])
+        def from_values(block: slice, lanes: Array, slots: Array) -> None:
+            slots[:, : block.stop - block.start] = by_slot[:, block]
 
-        return np.asarray(self._add_up((columns,), from_values, len(values), rows)[0])
+        return self._add_up(features, from_values, n_repeats, rows)
 
     def _plan(self, features: tuple[Columns, ...], n_repeats: int) -> tuple[Array, Plan]:
         if (features, n_repeats) not in self._plans:
@@ -94,15 +101,14 @@ class BlockSums(TreeSums):
     def _add_up(
         self,
         features: tuple[Columns, ...],
-        donate: Callable[[slice, Array], Array],
+        donate: Callable[[slice, Array, Array], None],
         n_repeats: int,
         rows: Array,
         is_curve: bool = False,
     ) -> Array:
         """Return the sums by feature, repeat, row and output.
 
-        Given a block of the rows and the moved lanes, `donate` returns their bytes by repeat, row
-        and lane.
+        Given a block of the rows and the moved lanes, `donate` fills their slots for each repeat.
         """
         moved, plan = self._plan(features, n_repeats)
         sums = np.empty((len(self._sums), len(features), n_repeats, len(rows)))
@@ -110,11 +116,7 @@ class BlockSums(TreeSums):
         for block in cut(len(rows), BLOCK):
             stop_if_abandoned()
             slots = self._slots(rows[block], len(moved) * n_repeats)
-            donated = slots[LANES + len(self._lanes.column) :]
-            if is_curve:
-                donated[:] = donate(block, moved).T.reshape(-1, 1)
-            else:
-                kernel.transpose(donate(block, moved), donated)
+            donate(block, moved, slots[LANES + len(self._lanes.column) :])
             kernel.add_changes(slots, self._forest, plan, sums, block.start, is_curve)
         if is_curve:
             sums[:, :, 0] += self._sums[:, None, rows]

@@ -22,6 +22,8 @@ ALL_BITS = 0b1111_1111
 TOP_BIT = 0b1000_0000
 ROWS_RANKED = 256
 """So many bisections go on side by side, so that their memory reads overlap."""
+FEW_EDGES = 16
+"""So few are quicker to try one by one, on whole vectors of values, than to bisect."""
 
 
 class Lanes:
@@ -100,6 +102,7 @@ class Lanes:
 
         def fill(piece: slice) -> None:
             values = gather(matrix, piece, self._used, self._trees.absent)
+            values = np.require(values, np.float64, ["C", "W"])
             self.recode(self._used, values, recoded[piece])
 
         for_each(fill, pieces(matrix, len(self._used)))
@@ -107,7 +110,6 @@ class Lanes:
 
     def recode(self, columns: Array, values: Array, out: Array) -> None:
         """Fill `out`, by row and lane, with all the lanes of the columns that `values` holds."""
-        values = np.require(values, np.float64, ["C", "W"])
         place = np.full(self._matrix.shape[1], -1)
         place[columns] = np.arange(len(columns))
         source = place[self.column]
@@ -126,19 +128,28 @@ class Lanes:
 def _rank(values: Array, source: Array, edges: Array, nan_byte: Array, out: Array) -> None:
     """Set `out[row, lane]` to how many of the lane's edges are below `values[row, source[lane]]`.
 
-    The count is found by bisection, one bit at a time from the top, without a branch.
+    Among many edges, the count is found by bisection, a bit at a time and without a branch.
     """
     xs = np.empty(ROWS_RANKED)
     n_below = np.empty(ROWS_RANKED, np.uintp)
     for first in range(0, len(values), ROWS_RANKED):
         size = min(ROWS_RANKED, len(values) - first)
         for lane in range(len(edges)):
+            column, if_nan = uintp(source[lane]), nan_byte[lane]
             for i in range(size):
-                xs[i] = values[uintp(first + i), uintp(source[lane])]
+                xs[i] = values[uintp(first + i), column]
                 n_below[i] = 0
-            for bit in range(BYTE_BITS - 1, -1, -1):
-                step = uintp(1 << bit)
-                for i in range(size):
-                    n_below[i] += step * uintp(edges[lane, n_below[i] + step - uintp(1)] < xs[i])
+            if edges[lane, FEW_EDGES] == np.inf:
+                for edge in edges[lane]:
+                    if edge == np.inf:
+                        break
+                    for i in range(size):
+                        n_below[i] += uintp(edge < xs[i])
+            else:
+                for bit in range(BYTE_BITS - 1, -1, -1):
+                    step = uintp(1 << bit)
+                    for i in range(size):
+                        is_below = edges[lane, n_below[i] + step - uintp(1)] < xs[i]
+                        n_below[i] += step * uintp(is_below)
             for i in range(size):
-                out[uintp(first + i), lane] = nan_byte[lane] if np.isnan(xs[i]) else n_below[i]
+                out[uintp(first + i), lane] = if_nan if np.isnan(xs[i]) else n_below[i]

@@ -22,7 +22,7 @@ from shufflewise._utils.threads import on_threads, stop_if_abandoned
 Node: TypeAlias = Any
 """One record of the type `NODE`."""
 Donate: TypeAlias = Callable[[slice, Array], Array]
-"""Given some rows and a mask of the moved columns, returns their values by repeat, row, column."""
+"""Given some rows and some moved columns, returns their values by repeat, row, column."""
 NODE = np.dtype(
     [
         ("threshold", np.float64),
@@ -86,18 +86,22 @@ class PathSums(TreeSums):
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         donors = np.broadcast_to(donors, (len(donors), len(rows)))
-        columns = flatten(features)[0]
 
         def from_donors(piece: slice, wanted: Array) -> Array:
-            return gather(self._matrix, donors[:, piece], columns[wanted], self._trees.absent)
+            return gather(self._matrix, donors[:, piece], wanted, self._trees.absent)
 
         return self._add_up(features, from_donors, len(donors), rows)
 
-    def replaced(self, columns: Columns, values: Array, rows: Array) -> Array:
-        def from_values(piece: slice, wanted: Array) -> Array:
-            return values[:, piece, wanted]
+    def replaced_apart(
+        self, features: tuple[Columns, ...], columns: Columns, values: Array, rows: Array
+    ) -> Array:
+        place = np.empty(self._matrix.shape[1], np.intp)
+        place[list(columns)] = np.arange(len(columns))
 
-        return np.asarray(self._add_up((columns,), from_values, len(values), rows)[0])
+        def from_values(piece: slice, wanted: Array) -> Array:
+            return values[:, piece, place[wanted]]
+
+        return self._add_up(features, from_values, len(values), rows)
 
     def _add_up(
         self, features: tuple[Columns, ...], donate: Donate, n_repeats: int, rows: Array
@@ -117,7 +121,7 @@ class PathSums(TreeSums):
         width = max(VALUES_PER_SUM * sums[0].size, len(moved) * n_repeats) + n_used
         for piece in chunks(len(rows), width, at_least=ROWS_PER_VISIT):
             own = gather(self._matrix, rows[piece], self._used, trees.absent)
-            donated = donate(piece, is_used)
+            donated = donate(piece, columns[is_used])
             values = np.empty((len(own), n_used + donated[:, 0].size), np.result_type(own, donated))
             values[:, :n_used] = own
             values[:, n_used:] = donated.transpose(1, 2, 0).reshape(len(own), -1)

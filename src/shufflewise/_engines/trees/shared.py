@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from shufflewise._engines.base import joint_codes
+from shufflewise._engines.base import Traits, joint_codes
 from shufflewise._engines.matrices import chunks, gather, narrowed
 from shufflewise._engines.suspects import non_finite_rows
 from shufflewise._models.forms import LEAF, Matrix, Trees
@@ -16,6 +16,7 @@ MOST_DONATED = 2**17
 
 class TreeSums(ABC):
     baseline: Array
+    traits: Traits
 
     def __init__(self, trees: Trees, matrix: Matrix) -> None:
         self._trees = trees
@@ -25,36 +26,32 @@ class TreeSums(ABC):
         """The columns that the trees test."""
 
     @abstractmethod
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        """Return the sums by feature, repeat, row and output, as `Sums` describes."""
+
+    @abstractmethod
+    def replaced_apart(
+        self, features: tuple[Columns, ...], columns: Columns, values: Array, rows: Array
+    ) -> Array:
+        """Return the sums by feature, repeat, row and output, as each in turn takes other values.
+
+        `columns` are those of all the features, in the order that `values` has them in.
+        """
+
     def replaced(self, columns: Columns, values: Array, rows: Array) -> Array:
         """Return the sums by repeat, row and output, with other values in some columns.
 
         In repeat r, row `rows[i]` has `values[r, i]` in them.
         """
+        return np.asarray(self.replaced_apart((columns,), columns, values, rows)[0])
 
     def given(self, matrix: Matrix, rows: Array) -> Array:
         """Return the sums by row and output for a matrix that is `rows` with some changes."""
-        changed = self._changed_columns(matrix, rows)
+        changed = changed_columns(self._matrix, rows, matrix, self._used, self._trees.absent)
         if not len(changed):
             return np.asarray(self.baseline[rows])
         values = gather(matrix, slice(None), changed, self._trees.absent)
         return np.asarray(self.replaced(tuple(changed.tolist()), values[None], rows)[0])
-
-    def _changed_columns(self, matrix: Matrix, rows: Array) -> Array:
-        """Return the tested columns in which a matrix differs from `rows`. NaN equals NaN."""
-        is_dense = isinstance(matrix, np.ndarray) and isinstance(self._matrix, np.ndarray)
-        is_mostly_used = is_dense and 2 * len(self._used) > matrix.shape[1]
-        compared = np.arange(matrix.shape[1]) if is_mostly_used else self._used  # Saves a copy.
-        is_in_order = np.array_equal(rows, np.arange(len(rows)))
-        is_changed = np.zeros(len(compared), bool)
-        for piece in chunks(len(rows), len(compared)):
-            own_rows = piece if is_in_order else rows[piece]
-            old = gather(self._matrix, own_rows, compared, self._trees.absent)
-            new = gather(matrix, piece, compared, self._trees.absent)
-            is_same = old == new
-            if len(self.non_finite_rows):
-                is_same |= np.isnan(old) & np.isnan(new)
-            is_changed |= ~is_same.all(axis=0)
-        return np.intersect1d(compared[is_changed], self._used, assume_unique=True)
 
     def donor_kinds(self, feature: Columns) -> Array:
         return joint_codes(map(self._cells, feature), self._matrix.shape[0])
@@ -70,3 +67,18 @@ class TreeSums(ABC):
         if not len(edges):
             return np.zeros(len(values))
         return np.where(np.isnan(values), -1, np.searchsorted(edges, values))
+
+
+def changed_columns(old: Matrix, rows: Array, new: Matrix, among: Array, absent: float) -> Array:
+    """Return those of some columns in which `new` differs from rows of `old`. NaN equals NaN."""
+    is_dense = isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
+    is_mostly_wanted = is_dense and 2 * len(among) > old.shape[1]
+    compared = np.arange(old.shape[1]) if is_mostly_wanted else among  # All need no copy.
+    is_in_order = np.array_equal(rows, np.arange(len(rows)))
+    is_changed = np.zeros(len(compared), bool)
+    for piece in chunks(len(rows), len(compared)):
+        before = gather(old, piece if is_in_order else rows[piece], compared, absent)
+        after = gather(new, piece, compared, absent)
+        is_same = (before == after) | (np.isnan(before) & np.isnan(after))
+        is_changed |= ~is_same.all(axis=0)
+    return np.intersect1d(compared[is_changed], among, assume_unique=True)

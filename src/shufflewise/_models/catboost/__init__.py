@@ -1,11 +1,9 @@
-"""CatBoost: its files, what it expects, and its symmetric trees on numbers, from its JSON."""
+"""CatBoost: its files, what it expects, and how its sums become predictions."""
 
-import json
 import re
 import sys
 from copy import deepcopy
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,10 @@ from scipy import special
 from sklearn.metrics import make_scorer, r2_score
 
 from shufflewise._models import heads
+from shufflewise._models.catboost.export import exported
+from shufflewise._models.catboost.trees import read_trees
 from shufflewise._models.expected import NUMBER, Expected, Input, Kind, classes_of, real_names
-from shufflewise._models.forms import LEAF, Estimator, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.forms import Estimator, Form, Head, is_exactly
 from shufflewise._models.library import Habits, Importer, Library, PredictFrom
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
@@ -97,59 +97,17 @@ def _gains(estimator: Estimator) -> None:
     raise Unsupported("CatBoost stores no split gains")
 
 
-def _read(estimator: Estimator) -> Trees | None:
-    """Spell out symmetric trees, which ask one question at each level, as ordinary ones.
-
-    The nodes of a tree are numbered level by level, so the children of n are 2n + 1 and 2n + 2.
-    A tree's last split is the highest bit of a leaf's number. With that split at the root, the
-    leaves come in their stored order.
-    """
-    if _is_general(estimator):
-        return None
-    if any(_not_numbers(estimator).values()):
-        raise Unsupported("it has categorical or text features, which it combines across columns")
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        estimator.save_model(str(path), format="json")
-        model = json.loads(path.read_bytes())
-    if "oblivious_trees" not in model:
-        raise Unsupported("its trees are not symmetric (grow_policy)")
-    trees = model["oblivious_trees"]
-    splits = [split for tree in trees for split in (tree["splits"] or [])[::-1]]
-    depths = np.array([len(tree["splits"] or []) for tree in trees])
-    start = starts(2 ** (depths + 1) - 1)
-    root = per_node(start, start[:-1])
-    number = np.arange(start[-1]) - root
-    level = np.log2(number + 1).astype(np.intp)
-    is_leaf = level == per_node(start, depths)
-    split_of = np.where(is_leaf, -1, per_node(start, starts(depths)[:-1]) + level)
-
-    def by_node(by_split: list[Any], at_leaves: float) -> Array:
-        return np.array([*by_split, at_leaves]).take(split_of)
-
-    columns = model["features_info"]["float_features"]
-    tested = [columns[split["float_feature_index"]] for split in splits]
-    borders = by_node([split["border"] for split in splits], 0).astype(np.float32)
-    scale, bias = model["scale_and_bias"]
-    leaves = np.concatenate([tree["leaf_values"] for tree in trees]).reshape(is_leaf.sum(), -1)
-    value = np.zeros((len(number), leaves.shape[1]))
-    value[is_leaf] = scale * leaves
-    return Trees(
-        start=start,
-        column=by_node([column["flat_feature_index"] for column in tested], LEAF),
-        threshold=borders.astype(np.float64),
-        left=root + 2 * number + 1,
-        right=root + 2 * number + 2,
-        missing_left=by_node([each["nan_value_treatment"] != "AsTrue" for each in tested], False),
-        value=value,
-        output=np.zeros(len(trees), np.intp),
-        base=np.zeros(value.shape[1]) + (bias or 0),
-        head=_head(estimator, model["model_info"]["params"]["loss_function"]["type"]),
-        encode=lambda table: table.matrix(np.float32),
-    )
+def _read(estimator: Estimator) -> Form:
+    if estimator.get_text_feature_indices() or estimator.get_embedding_feature_indices():
+        raise Unsupported("it has text or embedding features, which its export leaves out")
+    model = exported(estimator)
+    loss = model["model_info"]["params"]["loss_function"]["type"]
+    return read_trees(model, _head(estimator, loss), len(estimator.feature_names_))
 
 
 def _head(estimator: Estimator, loss: str) -> Head:
+    if _is_general(estimator):  # Whatever the loss, its `predict` gives the sums as they are.
+        return {"predict": heads.flattened}
     if type(estimator).__name__ != "CatBoostClassifier":
         return heads.regressor(np.exp if loss in ("Poisson", "Tweedie") else heads.identity)
     if loss not in ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll"):
