@@ -21,6 +21,7 @@ from shufflewise._models import OFFSETS, habits_of
 from shufflewise._models.columns import query_columns
 from shufflewise._models.forms import Estimator, is_exactly
 from shufflewise._models.pipelines import final_model, is_search
+from shufflewise._models.steps import changes_training_rows
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType
@@ -150,11 +151,12 @@ def _weight_keyword(estimator: Estimator) -> str | None:
 
     A wrapper's `fit` is open to any argument, so the models inside it decide. Without metadata
     routing, scikit-learn's wrappers that are not named here refuse what they are given to hand on.
+    Behind a sampler, the weights would no longer line up with the rows.
     """
     is_routed = get_config()["enable_metadata_routing"]
     if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
-        keyword = _weight_keyword(last)
+        keyword = None if changes_training_rows(estimator) else _weight_keyword(last)
         return keyword if is_routed or not keyword else f"{step}__{keyword}"
     parameters = signature(estimator.fit).parameters
     is_open = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())

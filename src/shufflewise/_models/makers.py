@@ -5,9 +5,11 @@ from types import FunctionType, MethodType
 
 import numpy as np
 
+from shufflewise._models.step_libraries import STEP_LIBRARIES
+
 BASIC_PACKAGES = {
     *("builtins", "collections", "ctypes", "datetime"),
-    *("numpy", "scipy", "pandas", "sklearn", "shufflewise"),
+    *("numpy", "scipy", "pandas", "sklearn", "imblearn", "shufflewise"),
 }
 PLAIN_VALUES = (str, bytes, int, float, type(None), np.generic, np.ufunc, type)
 
@@ -27,6 +29,11 @@ def works_row_by_row(estimator: object, packages: Iterable[str] = ()) -> bool:
         seen.add(id(part))
         is_function = isinstance(part, FunctionType | MethodType)
         package = str(part.__module__ if is_function else type(part).__module__).partition(".")[0]
+        if package in STEP_LIBRARIES:
+            if not STEP_LIBRARIES[package].is_row_wise(part):
+                return False
+            waiting += _settings(part) if hasattr(part, "fit") else []
+            continue
         if package not in trusted:
             return False
         if not isinstance(getattr(part, "func", None), np.ufunc | None):
@@ -40,3 +47,8 @@ def works_row_by_row(estimator: object, packages: Iterable[str] = ()) -> bool:
         elif package not in ("pandas", "scipy"):
             waiting += getattr(part, "__dict__", {}).values()
     return True
+
+
+def _settings(step: object) -> list[object]:
+    """Return what a step was given, of which any fitted steps inside it are clones."""
+    return [value for name, value in vars(step).items() if name == name.strip("_")]

@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._models import expected
+from shufflewise._models.branches import TIDIED, Branch, n_outputs_in
 from shufflewise._models.expected import NUMBER, OPAQUE, UNUSED, Evidence, Expected, Input, Kind
 from shufflewise._models.forms import Estimator
-from shufflewise._models.lineage import lineage_of
+from shufflewise._models.lineage import lineage_of, with_known_inputs
 from shufflewise._models.pipelines import unwrap
+from shufflewise._models.step_libraries import branches_of
 from shufflewise._models.steps import acting_steps, is_a, is_idle, is_pipeline, is_selector
 from shufflewise._utils.arrays import Array
 
@@ -39,7 +41,8 @@ def expects(estimator: Estimator, ask: Ask) -> Expected:
     classes = expected.classes_of(estimator)
     if not inner.steps and inner.model is not estimator:
         return replace(ask(inner.model), classes=classes, bare=None)
-    first = inner.steps[0] if inner.steps else estimator
+    steps = with_known_inputs(inner.steps, is_start=True)
+    first = steps[0] if steps else estimator
     names = expected.real_names(getattr(first, "feature_names_in_", None))
     n_inputs = int(getattr(first, "n_features_in_", None) or len(names))
     models = [inner.model] if inner.steps else _members(estimator)
@@ -49,7 +52,7 @@ def expects(estimator: Estimator, ask: Ask) -> Expected:
             return _own_inputs(estimator, n_inputs)
         trail = Trail(n_inputs)
         columns = np.arange(n_inputs)
-        for step in inner.steps:
+        for step in steps:
             columns = trail.through(step, columns)
         for model in models:
             trail.into(ask(model), columns, evidence)
@@ -94,10 +97,16 @@ class Trail:
     def __init__(self, n_inputs: int) -> None:
         self._asked = [UNUSED] * n_inputs
         self._imputed: dict[int, object] = {}
+        self._tidied: set[int] = set()
 
     def inputs(self) -> list[Input]:
-        """An imputer hands on plain values, whatever the next step would have taken."""
+        """An imputer hands on plain values, whatever the next step would have taken.
+
+        Of what is asked of a tidied column, only an encoder's levels hold for the input too.
+        """
         inputs = list(self._asked)
+        for j in self._tidied:
+            inputs[j] = inputs[j] if inputs[j].kind is Kind.LEVEL else OPAQUE
         for j, missing in self._imputed.items():
             kind = Kind.LEVEL if inputs[j].kind is Kind.CATEGORY else inputs[j].kind
             inputs[j] = Input(kind, inputs[j].levels, missing)
@@ -128,14 +137,14 @@ class Trail:
         if is_a(step, "frozen", "FrozenEstimator"):
             return self.through(step.estimator, columns)
         if is_pipeline(step):
-            for part in acting_steps(step):
+            for part in with_known_inputs(acting_steps(step)):
                 columns = self.through(part, columns)
             return columns
         if is_a(step, "pipeline", "FeatureUnion"):
             parts = [part for _, part in step.transformer_list if part != "drop"]
             return np.concatenate([self.through(part, columns) for part in parts])
-        if is_a(step, "compose", "ColumnTransformer"):
-            return self._through_branches(step, columns)
+        if (branches := branches_of(step)) is not None:
+            return self._through_branches(branches, columns)
         if is_selector(step):
             return columns[lineage_of([step], len(columns)).owners]
         if is_a(step, "impute", "SimpleImputer"):
@@ -143,17 +152,20 @@ class Trail:
         self._ask(columns, _asked_by(step, len(columns)))
         return self._changed(step, columns)
 
-    def _through_branches(self, step: Estimator, columns: Array) -> Array:
-        outputs = np.full(max(span.stop for span in step.output_indices_.values()), CHANGED)
-        for name, part, _ in step.transformers_:
-            given = step._transformer_to_input_indices[name]
-            span = step.output_indices_[name]
-            if len(given) and part != "drop":
-                passed = self.through(part, columns[given])
-                if len(passed) == span.stop - span.start:
-                    outputs[span] = passed
-                else:
-                    self._ask(passed, [OPAQUE] * len(passed))
+    def _through_branches(self, branches: list[Branch], columns: Array) -> Array:
+        outputs = np.full(n_outputs_in(branches), CHANGED)
+        for branch in branches:
+            given = columns[list(branch.inputs)]
+            if branch.takes is TIDIED:
+                self._tidied.update(given[given != CHANGED].tolist())
+            elif branch.takes:
+                self._ask(given, [branch.takes] * len(given))
+                continue
+            passed = self.through(branch.step, given)
+            if len(passed) == len(branch.outputs):
+                outputs[list(branch.outputs)] = passed
+            else:
+                self._ask(passed, [OPAQUE] * len(passed))
         return outputs
 
     def _through_imputer(self, step: Estimator, columns: Array) -> Array:

@@ -15,7 +15,16 @@ def is_a(part: Estimator, module: str, *names: str) -> bool:
 
 
 def is_pipeline(part: Estimator) -> bool:
+    """feature-engine's own pipeline differs only if a step drops rows, from the target too."""
+    if is_exactly(part, "feature_engine.pipeline", "Pipeline"):
+        return not changes_training_rows(part)
     return is_a(part, "pipeline", "Pipeline") or is_exactly(part, "imblearn.pipeline", "Pipeline")
+
+
+def changes_training_rows(pipeline: Estimator) -> bool:
+    """Return whether a step may add or drop rows on their way to the last one's `fit`."""
+    methods = ("fit_resample", "transform_x_y")
+    return any(hasattr(step, name) for _, step in pipeline.steps[:-1] for name in methods)
 
 
 def is_selector(step: Estimator) -> bool:
