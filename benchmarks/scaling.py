@@ -224,14 +224,11 @@ def interrupts():
         yield Row(name, f"The caller hears in {heard:.2f} s", idle, " s", at_most=2)
 
 
-def seconds_with_heap(on_dask, keeps_memory):
+def seconds_with_heap(model, X, y, on_dask, keeps_memory):
     """Time a job in this process, with or without the functions of `_utils/heap.py`."""
     if not keeps_memory:
         sampled.keep_large_blocks = lambda: None
         partition.room_in_heap = nullcontext
-    X, y = make_rows(40_000, 24)
-    X = with_text(X)
-    model = encoding(Ridge()).fit(X, y)
     if on_dask:
         X, y = dd.from_pandas(X.assign(y=y), 1), "y"
     with cores(1), dask.config.set(scheduler="synchronous"):
@@ -240,11 +237,13 @@ def seconds_with_heap(on_dask, keeps_memory):
 
 def allocator():
     """Time if the allocator is left to itself, as a multiple of ours"""
+    X, y = make_rows(40_000, 24)
+    X = with_text(X)
+    job = partial(in_fresh_process, seconds_with_heap, encoding(Ridge()).fit(X, y), X, y)
     as_in_a_worker = {"MALLOC_TRIM_THRESHOLD_": "65536"}
     for name, settings in {"In memory": {}, "As in a Dask worker": as_in_a_worker}.items():
         with mock.patch.dict(os.environ, settings):
-            ours = in_fresh_process(seconds_with_heap, bool(settings), True)
-            left = in_fresh_process(seconds_with_heap, bool(settings), False)
+            ours, left = (job(bool(settings), keeps_memory) for keeps_memory in (True, False))
         yield Row(f"{name}, one-hot and ridge on 40,000 × 24", versus(left, ours), left / ours)
 
 
