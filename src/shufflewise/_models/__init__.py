@@ -14,7 +14,10 @@ from shufflewise._utils.errors import Corrupt, Unsupported
 
 T = TypeVar("T")
 
-FILES = "linear", "sklearn_trees", "hist_boosting", "lightgbm", "catboost", "xgboost", "statsmodels"
+FILES = (
+    *("linear", "sklearn_trees", "sklearn_ensembles", "hist_boosting"),
+    *("lightgbm", "catboost", "xgboost", "statsmodels"),
+)
 """Each has a `LIBRARY`. CatBoost must come before XGBoost, which takes any JSON for its own."""
 LIBRARIES: list[Library] = [import_module(f"{__name__}.{name}").LIBRARY for name in FILES]
 UNKNOWN = Library("unknown", claims=lambda estimator: True)

@@ -55,6 +55,8 @@ class Form:
     """Returns the numbers that the model works with, cast as its library casts them."""
     replaced_by_offset: Array | float = 0.0
     """The part of each output's sum that a row's offset takes the place of."""
+    offset_type: type[np.floating] = np.float64
+    """The precision in which its library takes an offset."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,8 @@ class Trees(Form):
     categories: CategorySets = field(default_factory=CategorySets)
     absent: float = 0.0
     """What an entry that a sparse matrix does not store counts as."""
-    averaged: bool = False
-    """Whether it is one of scikit-learn's forests or single trees."""
+    loops_in_python: bool = False
+    """Whether its own `predict` calls each tree from Python, as scikit-learn's forests do."""
     ties_easily: bool = False
     """Whether the leaves are round fractions, whose sums often coincide."""
 

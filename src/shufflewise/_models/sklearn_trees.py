@@ -1,5 +1,8 @@
 """Reader for scikit-learn's single trees, forests and GradientBoosting."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from shufflewise._models import heads
@@ -19,7 +22,11 @@ SMALL_LEAF = 20
 
 def _claims(estimator: Estimator) -> bool:
     is_ensemble = is_exactly(estimator, "sklearn.ensemble", *FORESTS, *EXTRA_FORESTS, *BOOSTING)
-    return is_ensemble or is_exactly(estimator, "sklearn.tree", *SINGLE, *SINGLE_EXTRA)
+    return is_ensemble or is_one_tree(estimator)
+
+
+def is_one_tree(estimator: Estimator) -> bool:
+    return is_exactly(estimator, "sklearn.tree", *SINGLE, *SINGLE_EXTRA)
 
 
 def _trees_of(estimator: Estimator) -> list[Estimator]:
@@ -45,15 +52,7 @@ def _read(estimator: Estimator) -> Trees:
 
 
 def _read_forest(estimator: Estimator, trees: list[Estimator]) -> Trees:
-    def mean(sums: Array) -> Array:
-        return sums / len(trees)
-
-    head = heads.regressor(mean)
-    if hasattr(estimator, "classes_"):
-        if estimator.n_outputs_ > 1 or estimator.n_classes_ == 1:
-            raise Unsupported("it predicts several targets, or one class only")
-        head = heads.classifier(estimator.classes_, mean, lambda sums: heads.first_best(mean(sums)))
-    return _join(trees, 1.0, np.zeros(trees[0].value[0].size), head, averaged=True)
+    return averaged(estimator, Nodes(trees, leaves_of(trees)))
 
 
 def _read_boosting(estimator: Estimator, trees: list[Estimator]) -> Trees:
@@ -68,32 +67,67 @@ def _read_boosting(estimator: Estimator, trees: list[Estimator]) -> Trees:
             lambda sums: heads.first_best(sums, above=np.nextafter(0, -1)),  # A tie is class 1.
         )
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
-    return _join(trees, estimator.learning_rate, base, head, averaged=False)
+    nodes = Nodes(trees, estimator.learning_rate * leaves_of(trees))
+    return nodes.joined(base, head, output=np.arange(len(trees)) % len(base))
 
 
-def _join(trees: list[Estimator], scale: float, base: Array, head: Head, averaged: bool) -> Trees:
-    """Lay the trees end to end, with their leaves multiplied by `scale`."""
+def leaves_of(trees: list[Estimator]) -> Array:
+    """Return what each node of these trees predicts, by node and output or class."""
+    return np.concatenate([tree.value.reshape(tree.node_count, -1) for tree in trees])
 
-    def joined(field: str) -> Array:
-        return np.concatenate([getattr(tree, field) for tree in trees])
 
-    start = starts([tree.node_count for tree in trees])
-    root = per_node(start, start[:-1])
-    return Trees(
-        start=start,
-        column=np.maximum(joined("feature"), LEAF),
-        threshold=joined("threshold"),
-        left=joined("children_left") + root,
-        right=joined("children_right") + root,
-        missing_left=joined("missing_go_to_left").astype(bool),
-        value=scale * joined("value").reshape(start[-1], -1),
-        output=np.arange(len(trees)) % (1 if averaged else len(base)),
-        base=base,
-        head=head,
-        encode=lambda table: table.matrix(np.float32),
-        averaged=averaged,
-        ties_easily=averaged and trees[0].n_node_samples[0] < SMALL_LEAF * trees[0].n_leaves,
+def averaged(estimator: Estimator, nodes: "Nodes") -> Trees:
+    """Return the form of a model that predicts the mean of its trees."""
+    n_trees, first = len(nodes.trees), nodes.trees[0]
+
+    def mean(sums: Array) -> Array:
+        return sums / n_trees
+
+    head = heads.regressor(mean)
+    if hasattr(estimator, "classes_"):
+        if first.n_outputs > 1 or len(estimator.classes_) == 1:
+            raise Unsupported("it predicts several targets, or one class only")
+        head = heads.classifier(estimator.classes_, mean, lambda sums: heads.first_best(mean(sums)))
+    ties_easily = first.n_node_samples[0] < SMALL_LEAF * first.n_leaves
+    return nodes.joined(
+        np.zeros(nodes.value.shape[1]), head, loops_in_python=True, ties_easily=ties_easily
     )
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Some of scikit-learn's `Tree` objects, and what each of their nodes adds to the sums."""
+
+    trees: list[Estimator]
+    value: Array
+    columns: list[Array] | None = None
+    """The columns of X that each tree gets, if not all."""
+
+    def joined(self, base: Array, head: Head, output: Array | int = 0, **traits: Any) -> Trees:
+        """Lay the trees end to end."""
+        start = starts([tree.node_count for tree in self.trees])
+        root = per_node(start, start[:-1])
+        column = np.maximum(self._field("feature"), LEAF)
+        if self.columns:
+            first = per_node(start, starts([len(each) for each in self.columns])[:-1])
+            column = np.where(column == LEAF, LEAF, np.concatenate(self.columns)[first + column])
+        return Trees(
+            start=start,
+            column=column,
+            threshold=self._field("threshold"),
+            left=self._field("children_left") + root,
+            right=self._field("children_right") + root,
+            missing_left=self._field("missing_go_to_left").astype(bool),
+            value=self.value,
+            output=output + np.zeros(len(self.trees), np.intp),
+            base=base,
+            head=head,
+            encode=lambda table: table.matrix(np.float32),
+            **traits,
+        )
+
+    def _field(self, name: str) -> Array:
+        return np.concatenate([getattr(tree, name) for tree in self.trees])
 
 
 LIBRARY = Library("scikit-learn", _claims, read=_read, gains=_gains)

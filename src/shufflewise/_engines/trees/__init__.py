@@ -56,7 +56,7 @@ def _is_repaid(trees: Trees, n_rows: int, n_calls: int) -> bool:
     A row takes about log2(nodes + 1) steps down a tree.
     """
     n_steps = n_rows * np.log2(np.diff(trees.start) + 1).sum()
-    per_tree = SECONDS_PER_FOREST_TREE if trees.averaged else SECONDS_PER_TREE
+    per_tree = SECONDS_PER_FOREST_TREE if trees.loops_in_python else SECONDS_PER_TREE
     per_call = SECONDS_PER_CALL + per_tree * trees.n_trees + SECONDS_PER_STEP * n_steps
     return f"{__name__}.paths" in sys.modules or bool(n_calls * per_call >= SECONDS_TO_LOAD)
 
