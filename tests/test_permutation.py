@@ -293,7 +293,7 @@ BAD_INPUT = [
     (lambda X, y: {"max_samples": 1}, "fewer than 2 rows"),
     (lambda X, y: {"random_state": "seed"}, "random_state must be"),
     (lambda X, y: {"engine": "tree"}, 'Did you mean "trees"'),
-    (lambda X, y: {"engine": "linear", "scoring": lambda *_: 1}, "needs the model and X"),
+    (lambda X, y: {"engine": "linear", "scoring": lambda *_: 1}, "does not simply ask"),
 ]
 
 

@@ -19,9 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import shufflewise as sw
-from shufflewise import _engines
 from shufflewise._data.table import as_table
-from shufflewise._engines import checking
+from shufflewise._engines import building, checking
 from shufflewise._engines.checking import Check
 from shufflewise._models import read_model
 from shufflewise._models.forms import LEAF, Linear
@@ -188,7 +187,7 @@ def misread(measure, form, swapped):
         return names[owners(self, n_columns)]
 
     with (
-        mock.patch.object(_engines, "read_model", return_value=form),
+        mock.patch.object(building, "read_model", return_value=form),
         mock.patch.object(Check, "is_passed_by", let_through),
         mock.patch.object(Unwrapped, "owners", swapped_owners),
     ):

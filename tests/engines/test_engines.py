@@ -25,8 +25,9 @@ from support import run_python
 
 import shufflewise as sw
 from shufflewise._data.table import as_table
-from shufflewise._engines import builder_for, choose_engine
-from shufflewise._engines.fast import FastEngine
+from shufflewise._engines import choose_engine
+from shufflewise._engines.building import BUILDERS
+from shufflewise._engines.fast import FastEngine, FormResponder
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._engines.trees.blocks import BlockSums
@@ -73,10 +74,15 @@ def gradient(kind=ensemble.GradientBoostingRegressor, **options):
     return kind(**{"n_estimators": 6} | options)
 
 
+def builder_of(model, table):
+    form = read_model(unwrap(model).model)
+    return BUILDERS[type(form)](form, Route(model, table, unwrap(model)))
+
+
 def assert_engines_agree(model, X, seed=0):
     """Every kernel that suits the model gives its predictions, and keeps its ties."""
     table, predictor = as_table(X), Predictor(model)
-    builder = builder_for(Route(model, table, unwrap(model)))
+    builder = builder_of(model, table)
     form = builder.form
     responses = predictor.responses & set(form.head)
     rng, rows = np.random.default_rng(seed), np.arange(table.n_rows)
@@ -85,7 +91,7 @@ def assert_engines_agree(model, X, seed=0):
     plain = PlainEngine(predictor, table, responses)
     expected = plain.shuffled(features, donors, rows)
     for sums in builder.candidates():
-        engine = FastEngine(builder, sums, responses)
+        engine = FastEngine(FormResponder(builder, sums, responses, None), responses, len(rows))
         shuffled = engine.shuffled(features, donors, rows)
         for response in responses:
             pairs = [(engine.baseline, plain.baseline), (shuffled, expected)]
@@ -391,7 +397,7 @@ def with_donors_only(model, wanted, offsets=None):
     X, y = make_rows(rng, 900, gaps=False)
     predictor = Predictor(model, offsets)
     engine = choose_engine(wanted, predictor, as_table(X), {"predict"}, None, y[:600])
-    assert engine.name == wanted
+    assert list(engine.engines) == [wanted]
     return engine, X
 
 
@@ -426,7 +432,7 @@ def assert_takes_donors_beyond(engine, X, predict):
 def test_rows_beyond_the_target_are_only_donors(model, wanted, kernel):
     model.fit(*make_rows(np.random.default_rng(0), 300, gaps=False))
     engine, X = with_donors_only(model, wanted)
-    assert kernel is None or isinstance(engine._sums, kernel)
+    assert kernel is None or isinstance(engine._responder._sums, kernel)
     assert_takes_donors_beyond(engine, X, lambda X, rows: model.predict(X))
     if wanted == "linear":
         values, factors = engine.addends(((0,), (1, 2, 3)))
@@ -465,12 +471,12 @@ def test_only_a_job_that_is_known_to_be_small_stays_off_the_kernels(data, monkey
     def chosen(wanted, n_calls):
         return choose_engine(wanted, predictor, table, {"predict"}, n_calls, data[1].to_numpy())
 
-    assert "too small" in chosen("auto", 20).reason
-    builder = builder_for(Route(predictor.estimator, table, unwrap(predictor.estimator)))
+    assert "too small" in chosen("auto", 20).engines["plain"]
+    builder = builder_of(predictor.estimator, table)
     assert builder.is_repaid_by(10**6)
     monkeypatch.undo()
     monkeypatch.setattr(type(builder), "is_repaid_by", lambda *_: False)
-    assert [chosen("auto", None).name, chosen("trees", 20).name] == ["trees", "trees"]
+    assert [*chosen("auto", None).engines, *chosen("trees", 20).engines] == ["trees", "trees"]
 
 
 def test_a_subclass_is_not_taken_for_its_parent(data):

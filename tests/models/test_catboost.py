@@ -12,16 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import inspection
+from support import importances, run_json, run_python
 
 import shufflewise as sw
 from shufflewise._data.table import as_table
-from shufflewise._engines import builder_for, trees
+from shufflewise._engines import trees
 from shufflewise._engines.trees import lookups
 from shufflewise._models import read_model
 from shufflewise._models.catboost.export import exported, hashes_of
 from shufflewise._models.columns import Route
 from shufflewise._models.pipelines import Unwrapped
-from tests.support import importances, run_json, run_python
 
 QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
 LEVELS = ["flag", "shop", "code", "town"]
@@ -66,7 +66,9 @@ def regressor(**options):
 
 def both_kernels(model, X, monkeypatch):
     monkeypatch.setattr(trees, "FEW_WALKS", 0)
-    builder = builder_for(Route(model, as_table(X), Unwrapped((), model)))
+    builder = trees.LookupBuilder(
+        read_model(model), Route(model, as_table(X), Unwrapped((), model))
+    )
     return builder, list(builder.candidates())
 
 

@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import RadiusNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline, make_union
 
@@ -105,11 +106,12 @@ class Demean(TransformerMixin, BaseEstimator):
         pre.FunctionTransformer(rankdata, kw_args={"axis": 0}),
     ],
 )
-def test_other_steps_get_the_plain_engine_and_a_reason(data, step):
-    assert (
-        type(step).__name__
-        in assert_as_sklearn(make_pipeline(step, Ridge()), *data, "plain").engine_reason
+def test_other_steps_run_as_they_are(data, step):
+    assert_as_sklearn(make_pipeline(step, Ridge()), *data, "linear")
+    result = assert_as_sklearn(
+        make_pipeline(step, RadiusNeighborsRegressor(1e9, weights="distance")), *data, "plain"
     )
+    assert "its last step RadiusNeighborsRegressor" in result.engine_reason
 
 
 def test_wrappers(data):

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import shufflewise as sw
-from shufflewise._models import lightgbm, pipelines
+from shufflewise._models import lightgbm
 
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 
@@ -96,7 +96,7 @@ def test_xgboost_answers_for_a_level_that_it_never_saw(data):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(lightgbm, "_fields"), (lightgbm, "_encode"), (lightgbm, "Expected"), (pipelines, "sources")],
+    [(lightgbm, "_fields"), (lightgbm, "_encode"), (lightgbm, "Expected")],
 )
 def test_any_failure_to_read_leads_to_the_plain_engine(data, monkeypatch, module, name):
     def fail(*arguments, **options):
@@ -109,6 +109,12 @@ def test_any_failure_to_read_leads_to_the_plain_engine(data, monkeypatch, module
     result = assert_as_sklearn(model, *data)
     assert result.engine == "plain"
     assert "a new layout" in result.engine_reason
+
+
+def test_steps_that_cannot_be_traced_run_as_they_are(data, monkeypatch):
+    monkeypatch.delattr("shufflewise._models.lineage.sources")
+    model = make_pipeline(StandardScaler(), Ridge()).fit(*data)
+    assert assert_as_sklearn(model, *data).engine == "linear"
 
 
 @pytest.mark.parametrize(

@@ -4,29 +4,29 @@ A fast engine is first built from what the model holds, and then checked against
 """
 
 from collections.abc import Collection
-from typing import Any
+from dataclasses import replace
+
+import numpy as np
 
 from shufflewise._data.table import Table
-from shufflewise._engines.base import Engine
-from shufflewise._engines.checking import Check
-from shufflewise._engines.fast import Builder, FastEngine
-from shufflewise._engines.linear import LinearBuilder
+from shufflewise._engines.base import Engine, Responder
+from shufflewise._engines.building import BUILDERS, Brief, Caution, responder_for
+from shufflewise._engines.checking import DIFFERS, Check
+from shufflewise._engines.fast import FastEngine
 from shufflewise._engines.plain import PlainEngine
-from shufflewise._engines.trees import LookupBuilder, TreeBuilder
-from shufflewise._models import read_model
-from shufflewise._models.columns import Route
-from shufflewise._models.forms import Form, Linear, LookupTrees, Trees
-from shufflewise._models.pipelines import Unwrapped, unwrap
+from shufflewise._engines.scorers import ScorerEngine
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, Unsupported
 
-BUILDERS: dict[type[Form], type[Builder[Any]]] = {
-    Trees: TreeBuilder,
-    LookupTrees: LookupBuilder,
-    Linear: LinearBuilder,
-}
 ENGINES = ("auto", *dict.fromkeys(builder.name for builder in BUILDERS.values()), "plain")
+
+ATTEMPTS = (
+    Caution(),
+    Caution(checks_each_form=True),
+    Caution(checks_each_form=True, reruns_all_steps=True),
+    Caution(checks_each_form=True, wants_last_bits=True),
+)
 
 
 def choose_engine(
@@ -36,52 +36,49 @@ def choose_engine(
     responses: Collection[str],
     n_calls: int | None,
     target: Array,
+    asked: Collection[str] = (),
 ) -> Engine:
     """Return the engine for a job of `n_calls` shuffles, or with None for a job of any size.
 
     The rows that have a `target` are scored. Any further rows of the table are only donors.
+    `asked` are the methods that scorers call, if they take the model and X.
     """
     if wanted == "plain":
         return PlainEngine(predictor, table, responses, "it was asked for", len(target))
     try:
-        if "table" in responses:
-            raise Unsupported("the scorer needs the model and X")
-        builder = builder_for(Route(predictor.estimator, table, Unwrapped((), predictor.estimator)))
-        _require_suited(builder, wanted, responses, n_calls)
-        check = Check(predictor, table, target, responses)
-        for sums in builder.candidates():
-            if check.is_passed_by(FastEngine(builder, sums, check.responses), sums.non_finite_rows):
-                return FastEngine(builder, sums, responses, predictor.offsets, len(target))
-        reason = "its own predictions differ from those worked out from its parameters"
-    except Unsupported as error:
-        reason = str(error)
-    if wanted != "auto":
+        if "table" in responses and not asked:
+            raise Unsupported("the scorer does not simply ask the model to predict X")
+        needed = {*responses, *asked} - {"table"}
+        responder = _checked(
+            predictor, table, needed, n_calls if wanted == "auto" else None, target
+        )
+        if wanted not in ("auto", *responder.engines):
+            [name, *_] = responder.engines
+            raise Unsupported(responder.engines[name] or f"it is a {name.removesuffix('s')} model")
+    except Unsupported as reason:
+        if wanted == "auto":
+            return PlainEngine(predictor, table, responses, str(reason), len(target))
         name = type(predictor.estimator).__name__
-        raise BadInput(f'engine="{wanted}" cannot run this {name}: {reason}. Use engine="auto".')
-    return PlainEngine(predictor, table, responses, reason, len(target))
+        advice = 'Use engine="auto".'
+        raise BadInput(f'engine="{wanted}" cannot run this {name}: {reason}. {advice}') from None
+    engine = FastEngine(responder, needed, len(target))
+    return ScorerEngine(engine, predictor, table, asked) if "table" in responses else engine
 
 
-def builder_for(route: Route) -> Builder[Any]:
-    """Return the builder for the model at the end of a route. Nothing is checked here.
-
-    That of a pipeline, a search or a frozen model is the builder for the model inside it.
-    """
-    model = route.inner.model
-    inside = unwrap(model)
-    if inside.model is not model:
-        return builder_for(route.onward(inside))
-    form = read_model(model)
-    return BUILDERS[type(form)](form, route)
-
-
-def _require_suited(
-    builder: Builder[Any], wanted: str, responses: Collection[str], n_calls: int | None
-) -> None:
-    """Raise `Unsupported`, before any costly work, if this engine is not the one for the job."""
-    if wanted not in ("auto", builder.name):
-        raise Unsupported(f"it is a {builder.name.removesuffix('s')} model")
-    for response in responses:
-        if response not in builder.form.head:
-            raise Unsupported(f"the score needs its {response}")
-    if wanted == "auto" and n_calls is not None and not builder.is_repaid_by(n_calls):
-        raise Unsupported("the job is too small to repay loading the kernels")
+def _checked(
+    predictor: Predictor, table: Table, responses: set[str], n_calls: int | None, target: Array
+) -> Responder:
+    """Return the first responder that gives the estimator's own predictions."""
+    offsets = None
+    if predictor.offsets:  # The check predicts rows that are only donors too, from any offset.
+        offsets = predictor.offsets.values.take(np.arange(table.n_rows), axis=0, mode="clip")
+        predictor = Predictor(predictor.estimator, offsets)
+    check = Check(predictor, table, target, responses)
+    brief = Brief(frozenset(check.responses), n_calls, target, offsets)
+    for caution in ATTEMPTS:
+        responder = responder_for(predictor.estimator, table, replace(brief, caution=caution))
+        if check.is_passed_by(responder):
+            return responder
+        if caution.reruns_all_steps and check.is_passed_on_whole_table_by(responder):
+            return responder
+    raise Unsupported(DIFFERS)

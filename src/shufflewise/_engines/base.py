@@ -1,12 +1,13 @@
 """What every engine offers to those who measure with it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from shufflewise._data.table import Table
 from shufflewise._utils.arrays import Array, Columns
 
 Predictions: TypeAlias = dict[str, Array]
@@ -33,14 +34,29 @@ class Traits:
     """A limit on rows times outputs times features, if it holds a term for each."""
     most_donated: int | None = None
     """A limit on moved columns times repeats, if it holds each for every row of a tile."""
+    width: int = 1
+    """How many numbers it works out for one prediction, such as one for each member and class."""
+    precision: float = 0.0
+    """The rounding step of the coarsest floats that it works in."""
+
+    def __add__(self, other: "Traits") -> "Traits":
+        """Return the traits of an engine that runs both."""
+        return Traits(
+            self.seconds_per_value + other.seconds_per_value,
+            calls_model=self.calls_model or other.calls_model,
+            is_row_wise=self.is_row_wise and other.is_row_wise,
+            most_terms=min(filter(None, (self.most_terms, other.most_terms)), default=None),
+            most_donated=min(filter(None, (self.most_donated, other.most_donated)), default=None),
+            width=self.width + other.width,
+            precision=max(self.precision, other.precision),
+        )
 
 
 class Engine(Protocol):
     """One model's predictions for one table, as it is and under any shuffle."""
 
-    name: str
-    reason: str
-    """Why it is not a fast one, if it is not."""
+    engines: dict[str, str]
+    """The name of each kind that takes part, with the reason if it is the plain one."""
     baseline: Predictions
     """For the scored rows as they are. Any further rows of the table are only donors."""
     traits: Traits
@@ -54,6 +70,26 @@ class Engine(Protocol):
 
     def donor_kinds(self, feature: Columns, /) -> Array:
         """Return a code for each row, shared by rows that the model cannot tell apart as donors."""
+
+
+class Responder(Protocol):
+    """An engine's part for one model, which may lie inside another. It answers for every row."""
+
+    engines: dict[str, str]
+    baseline: Predictions
+    traits: Traits
+    non_finite_rows: Array
+    """Some rows in which it meets NaN or infinity, which the model itself may refuse."""
+
+    def shuffled(
+        self, features: tuple[Columns, ...], donors: Array, rows: Array, responses: Collection[str]
+    ) -> Predictions:
+        """Do what `Engine.shuffled` does, for some of the responses."""
+
+    def given(self, table: Table, rows: Array, responses: Collection[str]) -> Predictions:
+        """Predict a new table, whose i-th row is row `rows[i]` with any columns changed."""
+
+    def donor_kinds(self, feature: Columns) -> Array: ...
 
 
 class Addends(NamedTuple):
@@ -78,3 +114,8 @@ def joint_codes(columns: Iterable[Array], n_rows: int) -> Array:
         own, distinct = pd.factorize(values, sort=values.dtype.kind != "O", use_na_sentinel=False)
         codes = pd.factorize(codes * len(distinct) + own)[0] if codes.any() else own
     return codes
+
+
+def repeated(values: Array, shape: tuple[int, ...]) -> Array:
+    """Return a new array that has these values at each place of some leading axes."""
+    return np.broadcast_to(values, (*shape, *values.shape)).copy()

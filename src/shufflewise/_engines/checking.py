@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shufflewise._data.table import Blend, Table
-from shufflewise._engines.base import Engine, Predictions
+from shufflewise._engines.base import Predictions, Responder
 from shufflewise._engines.suspects import surprising_rows, unusual_rows
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import BadInput
+
+DIFFERS = "its own predictions differ from those worked out from its parameters"
 
 FEWEST_RANDOM = 384
 CELLS_PER_RANDOM = 2**12
@@ -53,7 +55,8 @@ class Check:
         """Labels can agree where the numbers behind them do not, so those are checked too."""
         if predictor.classes is not None and set(responses) <= {"class", "predict"}:
             numbers = sorted({"decision_function", "predict_proba"} & predictor.responses)
-            self.responses += numbers[:1]
+            is_bare = predictor.expected.bare is not None
+            self.responses += [n for n in numbers if is_bare or hasattr(predictor.estimator, n)][:1]
         self._stream = np.random.default_rng(0)
         size = np.clip(table.n_rows * table.width // CELLS_PER_RANDOM, FEWEST_RANDOM, MOST_RANDOM)
         self._random = self._stream.choice(table.n_rows, min(size, table.n_rows), replace=False)
@@ -61,13 +64,35 @@ class Check:
         self._n_surprising = size // 6
         self._groupings = _crossed_sets(len(table.names), self._stream)
 
-    def is_passed_by(self, engine: Engine, non_finite: Array) -> bool:
-        """Ask the model once for each response. `non_finite` are further rows to ask about."""
+    def is_passed_by(self, engine: Responder) -> bool:
+        try:
+            return self._agrees_on_some_rows(engine)
+        except Exception:
+            if engine.traits.is_row_wise:
+                raise
+            return False  # Code of the user's own may refuse a part of the table in any way.
+
+    def is_passed_on_whole_table_by(self, engine: Responder) -> bool:
+        """Compare a model that looks across rows, on the table as it is and under one shuffle."""
+        if engine.traits.is_row_wise or len(self._target) < self._table.n_rows:
+            return False
+        rows = np.arange(self._table.n_rows)
+        donors = self._stream.permutation(rows)
+        for moved in ((), tuple(range(0, len(self._table.names), 2))):
+            answers = engine.shuffled((moved,), donors[None], rows, self.responses)
+            for response, ours in answers.items():
+                X = self._table.shuffled(moved, donors, rows)
+                if not _close(ours[0, 0], self._predictor.respond(response, X, rows), engine):
+                    return False
+        return True
+
+    def _agrees_on_some_rows(self, engine: Responder) -> bool:
+        """Ask the model once for each response."""
         baseline = engine.baseline
         finest = max(self.responses, key=lambda response: baseline[response].dtype.kind == "f")
         classes = self._predictor.classes
         surprising = surprising_rows(baseline[finest], self._target, classes, self._n_surprising)
-        suspects = np.unique(np.concatenate([self._unusual, surprising, non_finite]))
+        suspects = np.unique(np.concatenate([self._unusual, surprising, engine.non_finite_rows]))
         others = np.setdiff1d(self._random, suspects)
         unmoved = {response: baseline[response][suspects] for response in self.responses}
         questions = [_Questions(suspects, suspects, np.zeros(len(suspects), np.uint64), unmoved)]
@@ -86,16 +111,17 @@ class Check:
         )
         for response in self.responses:
             ours = np.concatenate([each.answers[response] for each in questions])
-            if not _close(ours, self._predictor.respond(response, self._table.blended(blend))):
+            theirs = self._predictor.respond(response, self._table.blended(blend), blend.rows)
+            if not _close(ours, theirs, engine):
                 return False
         return True
 
     def _with_a_set_moved(
-        self, engine: Engine, finest: str, rows: Array, sets: tuple[Columns, ...], bits: Array
+        self, engine: Responder, finest: str, rows: Array, sets: tuple[Columns, ...], bits: Array
     ) -> _Questions:
         """Move in each row the set that changes it most, or in every fourth row any set."""
         donors = self._stream.permutation(rows)
-        shuffled = engine.shuffled(sets, donors[None], rows)
+        shuffled = engine.shuffled(sets, donors[None], rows, self.responses)
         before = engine.baseline[finest][rows]
         after = shuffled[finest][:, 0]
         change = abs(after - before) if before.dtype.kind == "f" else after != before
@@ -155,7 +181,7 @@ def spread_of(predictions: Array) -> Array:
     return np.asarray(np.maximum(abs(predictions - middle), np.median(abs(distinct - middle))))
 
 
-def _close(ours: Array, theirs: Array) -> bool:
+def _close(ours: Array, theirs: Array, engine: Responder) -> bool:
     """Allow rounding that is small beside the differences between rows, which scores rest on.
 
     A sum over thousands of trees may be off by 2000 eps of the spread, and doubles are allowed at
@@ -166,7 +192,7 @@ def _close(ours: Array, theirs: Array) -> bool:
         return np.array_equal(ours, theirs)
     if not np.isfinite(theirs).all():
         return False
-    precision = np.finfo(theirs.dtype).eps
+    precision = max(float(np.finfo(theirs.dtype).eps), engine.traits.precision)
     last_bits = 4 * precision * np.minimum(abs(theirs), 1) + 4e-15 * abs(theirs)
     allowed = max(2000 * precision, 1e-9) * spread_of(theirs) + last_bits
     return bool((abs(ours - theirs) <= allowed).all())

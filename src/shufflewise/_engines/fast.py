@@ -3,17 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from shufflewise._data.table import Table
-from shufflewise._engines.base import Addends, Additive, Predictions, Traits
+from shufflewise._engines.base import Addends, Additive, Predictions, Responder, Traits
 from shufflewise._models import heads, reading
 from shufflewise._models.columns import Route
 from shufflewise._models.forms import Form, Matrix
-from shufflewise._models.offsets import Offsets
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
 
@@ -31,6 +29,9 @@ class Sums(Protocol):
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         """Return the sums by feature, repeat, row and output, for what `Engine.shuffled` takes."""
+
+    def given(self, matrix: Matrix, rows: Array) -> Array:
+        """Return the sums by row and output, for these rows with any of their columns changed."""
 
     def donor_kinds(self, feature: Columns) -> Array:
         """Return a code for each row, shared by rows that the form cannot tell apart as donors."""
@@ -67,31 +68,37 @@ class Builder(ABC, Generic[F]):
         return matrix
 
 
-class FastEngine:
-    """An `Engine` over a form's sums. In a shuffle, each row keeps its own offset."""
-
-    reason = ""
+class FormResponder:
+    """A `Responder` over a form's sums. In a shuffle, each row keeps its own offset."""
 
     def __init__(
-        self,
-        builder: Builder[Any],
-        sums: Sums,
-        responses: Collection[str],
-        offsets: Offsets | None = None,
-        n_scored: int | None = None,
+        self, builder: Builder[Any], sums: Sums, responses: Collection[str], offsets: Array | None
     ) -> None:
         form: Form = builder.form
-        self.name = builder.name
-        is_unlinked = form.head.get("predict") is heads.flattened
-        self.traits = replace(sums.traits, is_additive=sums.traits.is_additive and is_unlinked)
+        self.engines = {builder.name: ""}
+        self.non_finite_rows = sums.non_finite_rows
+        is_additive = sums.traits.is_additive and form.head.get("predict") is heads.flattened
+        precision = float(np.finfo(sums.baseline.dtype).eps)
+        width = sums.baseline.shape[1]
+        self.traits = replace(
+            sums.traits, is_additive=is_additive, width=width, precision=precision
+        )
+        self._builder = builder
         self._sums = sums
-        self._head = {response: form.head[response] for response in responses}
-        self._as_read = cache(partial(_as_read, builder.owners))
-        self._offsets = offsets.values - form.replaced_by_offset if offsets else None
-        self.baseline = self._respond(sums.baseline[:n_scored], slice(n_scored))
+        self._as_read = ColumnsRead(builder.owners)
+        self._offsets = None
+        if offsets is not None:
+            self._offsets = offsets.astype(form.offset_type) - form.replaced_by_offset
+        self.baseline = self._respond(sums.baseline, slice(None), responses)
 
-    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        return self._respond(self._sums.shuffled(self._as_read(features), donors, rows), rows)
+    def shuffled(
+        self, features: tuple[Columns, ...], donors: Array, rows: Array, responses: Collection[str]
+    ) -> Predictions:
+        sums = self._sums.shuffled(self._as_read(features), donors, rows)
+        return self._respond(sums, rows, responses)
+
+    def given(self, table: Table, rows: Array, responses: Collection[str]) -> Predictions:
+        return self._respond(self._sums.given(self._builder.encode(table), rows), rows, responses)
 
     def donor_kinds(self, feature: Columns) -> Array:
         return self._sums.donor_kinds(self._as_read((feature,))[0])
@@ -100,20 +107,48 @@ class FastEngine:
         assert isinstance(self._sums, Additive)
         return self._sums.addends(self._as_read(features))
 
-    def _respond(self, sums: Array, rows: Array | slice) -> Predictions:
+    def _respond(self, sums: Array, rows: Array | slice, responses: Collection[str]) -> Predictions:
         if self._offsets is not None:
             sums = (sums + self._offsets[rows]).astype(sums.dtype, copy=False)
         with np.errstate(all="ignore"):  # Links overflow to their limits; metrics refuse a NaN.
-            return {response: respond(sums) for response, respond in self._head.items()}
+            return {response: self._builder.form.head[response](sums) for response in responses}
 
 
-def _as_read(owners: Array, features: tuple[Columns, ...]) -> tuple[Columns, ...]:
-    """Return each feature as the columns that the model reads, given the table's behind each."""
-    feature_of = {column: number for number, feature in enumerate(features) for column in feature}
-    read: list[list[int]] = [[] for _ in features]
-    for column in np.flatnonzero(np.isin(owners, list(feature_of))).tolist():
-        read[feature_of[owners[column]]].append(column)
-    return tuple(map(tuple, read))
+class FastEngine:
+    """An `Engine` over a responder that has passed its check."""
+
+    def __init__(self, responder: Responder, responses: Collection[str], n_scored: int) -> None:
+        self._responder = responder
+        self.engines = responder.engines
+        self.traits = responder.traits
+        self.baseline = {name: responder.baseline[name][:n_scored] for name in responses}
+
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
+        return self._responder.shuffled(features, donors, rows, self.baseline)
+
+    def donor_kinds(self, feature: Columns) -> Array:
+        return self._responder.donor_kinds(feature)
+
+    def addends(self, features: tuple[Columns, ...]) -> Addends:
+        assert isinstance(self._responder, Additive)
+        return self._responder.addends(features)
+
+
+class ColumnsRead:
+    """Turns features into the columns that a model reads, given the table's column behind each."""
+
+    def __init__(self, owners: Array) -> None:
+        self._owners = owners
+        self._known: dict[tuple[Columns, ...], tuple[Columns, ...]] = {}
+
+    def __call__(self, features: tuple[Columns, ...]) -> tuple[Columns, ...]:
+        if features not in self._known:
+            feature_of = {j: number for number, feature in enumerate(features) for j in feature}
+            read: list[list[int]] = [[] for _ in features]
+            for column in np.flatnonzero(np.isin(self._owners, list(feature_of))).tolist():
+                read[feature_of[self._owners[column]]].append(column)
+            self._known[features] = tuple(map(tuple, read))
+        return self._known[features]
 
 
 def flatten(features: tuple[Columns, ...]) -> tuple[Array, Array]:

@@ -1,7 +1,5 @@
 """Linear sums under a shuffle: take out the row's own term, and put in its donor's."""
 
-from threading import Lock
-
 import numpy as np
 from scipy import sparse
 
@@ -11,12 +9,16 @@ from shufflewise._engines.matrices import gather, narrowed, numeric_input, piece
 from shufflewise._models.forms import Linear, Matrix
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
-from shufflewise._utils.threads import allowed, for_each, threads
+from shufflewise._utils.threads import Lock, allowed, for_each, threads
 
 FEW_FEATURES = 64
 """For up to so many features, a dense product adds up their columns faster than a sparse one."""
 ARRAYS_AT_ONCE = 4
 """Making a piece's terms keeps about so many arrays of its size in the processor's cache."""
+
+
+ROUNDINGS = 4
+"""A term on the grid is off by at most so many rounding steps of the largest sum."""
 
 
 class LinearBuilder(Builder[Linear]):
@@ -39,6 +41,7 @@ class LinearSums:
         n_columns = matrix.shape[1]
         if n_columns != len(model.coef):
             raise Unsupported(f"it was trained on {len(model.coef)} columns, but X has {n_columns}")
+        self._model = model
         self._matrix = matrix
         self._coef = model.coef.astype(np.float64)
         parts = [slice(None)] if sparse.issparse(matrix) else pieces(matrix)
@@ -113,6 +116,13 @@ class LinearSums:
             terms = self._shared_terms(features)
         own = np.moveaxis(terms.take(rows, axis=1), -1, 1)
         return own, np.moveaxis(terms.take(donors, axis=1), -1, 1)
+
+    def given(self, matrix: Matrix, rows: Array) -> Array:
+        """Any other way would cost more than the product. Rounding alone must change nothing."""
+        sums = np.asarray(matrix @ self._model.coef + self._model.intercept, self.baseline.dtype)
+        rounding = np.finfo(sums.dtype).eps * self._bound * ROUNDINGS * np.sqrt(len(self._coef))
+        unmoved = self.baseline[rows]
+        return unmoved if (abs(sums - unmoved) <= rounding).all() else sums
 
     def addends(self, features: tuple[Columns, ...]) -> Addends:
         """Where each column is a feature, an array of doubles serves as it is, without a copy."""

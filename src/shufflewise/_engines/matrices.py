@@ -1,7 +1,6 @@
 """Reading a model's numeric input: dense, sparse, or too large to make at once."""
 
 from collections.abc import Callable
-from threading import Lock
 from typing import Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 from shufflewise._data.table import Table
 from shufflewise._models.forms import Matrix
 from shufflewise._utils.arrays import Array, cut
+from shufflewise._utils.threads import Lock
 
 CHUNK_VALUES = 2**18
 """A dense piece of this size stays in the processor's cache."""

@@ -1,12 +1,14 @@
 """The plain engine: shuffle the table and ask the model. It is the oracle for the others."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._data.table import Table
+from shufflewise._data.table.base import Container
 from shufflewise._engines.base import Predictions, Traits, joint_codes
 from shufflewise._engines.checking import spread_of
 from shufflewise._models.predictor import Predictor
@@ -24,10 +26,11 @@ GLANCE = 32
 """So many rows are enough to show that predictions differ, in nearly every case where they do."""
 
 
+PLAIN = Traits(seconds_per_value=2e-6, calls_model=True)
+
+
 class PlainEngine:
     """An `Engine` for any model. The first `n_scored` rows are scored, or else all."""
-
-    name = "plain"
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class PlainEngine:
         reason: str = "",
         n_scored: int | None = None,
     ) -> None:
-        self.reason = reason
+        self.engines = {"plain": reason}
         self._predictor = predictor
         self._table = table
         rows = np.arange(n_scored or table.n_rows)
@@ -45,7 +48,7 @@ class PlainEngine:
         self._noise = {response: _noise(each) for response, each in self.baseline.items()}
         is_known = "table" not in responses and is_library_made(predictor.estimator)
         is_row_wise = is_known and self._can_stack(np.tile(rows[:: 1 + len(rows) // GLANCE], 2))
-        self.traits = Traits(seconds_per_value=2e-6, calls_model=True, is_row_wise=is_row_wise)
+        self.traits = replace(PLAIN, is_row_wise=is_row_wise)
 
     def _ask(self, response: str, columns: Columns, donors: Array, rows: Array) -> Any:
         """Return one vector of predictions, or the `ShuffledTable` that stands for it."""
@@ -67,21 +70,17 @@ class PlainEngine:
         return self.baseline[response][rows], None if noise is None else noise[rows]
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
-        donors = np.broadcast_to(donors, (len(donors), len(rows)))
         return {
             response: np.array([self._repeats(response, each, donors, rows) for each in features])
             for response in self.baseline
         }
 
     def _repeats(self, response: str, feature: Columns, donors: Array, rows: Array) -> list[Array]:
-        if not self.traits.is_row_wise:
-            predictions = [self._ask(response, feature, drawn, rows) for drawn in donors]
-            return self.settled(response, predictions, rows)
-        drawn = donors.ravel()
-        own = np.tile(rows, len(donors))
-        size = int(np.clip(BATCH_CELLS // self._table.width, FEWEST_BATCH_ROWS, BATCH_ROWS))
-        batches = [self._ask(response, feature, drawn[at], own[at]) for at in cut(len(own), size)]
-        return self.settled(response, np.split(np.concatenate(batches), len(donors)), rows)
+        if response == "table":
+            return [self._ask(response, feature, drawn, rows) for drawn in donors]
+        batches = in_batches(self._table, feature, donors, rows, self.traits.is_row_wise)
+        predictions = [self._predictor.respond(response, X, own) for X, own in batches]
+        return self.settled(response, np.split(np.concatenate(predictions), len(donors)), rows)
 
     def settled(self, response: str, predictions: list[Array], rows: Array) -> list[Array]:
         """Put the baseline in place of each vector that differs from it only by rounding.
@@ -94,9 +93,68 @@ class PlainEngine:
         return [baseline if _is_same(each, baseline, noise) else each for each in predictions]
 
     def donor_kinds(self, feature: Columns) -> Array:
-        if not self.traits.is_row_wise:
-            raise Unsupported("the model has code of your own, which may look across rows")
-        return joint_codes([self._table.column(j) for j in feature], self._table.n_rows)
+        return kinds_by_value(self._table, feature, self.traits.is_row_wise)
+
+
+class PlainResponder:
+    """A `Responder` for a model inside another, which no fast engine can take."""
+
+    non_finite_rows: Array = np.empty(0, np.intp)
+
+    def __init__(
+        self, predictor: Predictor, table: Table, responses: Collection[str], reason: str
+    ) -> None:
+        self._predictor = predictor
+        self._table = table
+        self._plain = {each: PlainEngine(predictor, table, [each]) for each in responses}
+        self.engines = {"plain": reason}
+        self.baseline = {each: plain.baseline[each] for each, plain in self._plain.items()}
+        is_row_wise = all(plain.traits.is_row_wise for plain in self._plain.values())
+        floats = [each.dtype for each in self.baseline.values() if each.dtype.kind == "f"]
+        precision = max((float(np.finfo(dtype).eps) for dtype in floats), default=0.0)
+        width = sum(each.size // len(each) for each in self.baseline.values())
+        self.traits = replace(PLAIN, is_row_wise=is_row_wise, width=width, precision=precision)
+
+    def shuffled(
+        self, features: tuple[Columns, ...], donors: Array, rows: Array, responses: Collection[str]
+    ) -> Predictions:
+        return {
+            each: self._plain[each].shuffled(features, donors, rows)[each] for each in responses
+        }
+
+    def given(self, table: Table, rows: Array, responses: Collection[str]) -> Predictions:
+        found = {each: self._predictor.respond(each, table.copy(), rows) for each in responses}
+        return {each: settled(found[each], self.baseline[each][rows]) for each in responses}
+
+    def donor_kinds(self, feature: Columns) -> Array:
+        return kinds_by_value(self._table, feature, self.traits.is_row_wise)
+
+
+def in_batches(
+    table: Table, feature: Columns, donors: Array, rows: Array, is_row_wise: bool
+) -> Iterator[tuple[Container, Array]]:
+    """Yield the shuffled tables of all the repeats end to end, each batch with its own rows.
+
+    Code that may look across rows gets one repeat at a time.
+    """
+    drawn = np.broadcast_to(donors, (len(donors), len(rows))).ravel()
+    own = np.tile(rows, len(donors))
+    size = int(np.clip(BATCH_CELLS // table.width, FEWEST_BATCH_ROWS, BATCH_ROWS))
+    for batch in cut(len(own), size if is_row_wise else len(rows)):
+        stop_if_abandoned()
+        yield table.shuffled(feature, drawn[batch], own[batch]), own[batch]
+
+
+def kinds_by_value(table: Table, feature: Columns, is_row_wise: bool) -> Array:
+    """Return the kinds of donor for a model that may tell any two values apart."""
+    if not is_row_wise:
+        raise Unsupported("the model has code of your own, which may look across rows")
+    return joint_codes([table.column(j) for j in feature], table.n_rows)
+
+
+def settled(predictions: Array, baseline: Array) -> Array:
+    """Return the baseline in place of predictions that differ from it only by rounding."""
+    return baseline if _is_same(predictions, baseline, _noise(baseline)) else predictions
 
 
 def _noise(baseline: Array | ShuffledTable) -> Array | None:

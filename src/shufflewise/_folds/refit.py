@@ -25,8 +25,6 @@ BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables
 class RefitEngine:
     """Predicts one fold's test rows with models that each lack a feature. Donors play no part."""
 
-    name = "plain"
-    reason = "each refit is a new model"
     traits = Traits(seconds_per_value=np.inf, calls_model=True, is_row_wise=False)
 
     def __init__(
@@ -38,6 +36,7 @@ class RefitEngine:
         test: Sample,
         responses: Collection[str],
     ) -> None:
+        self.engines = {"plain": "each refit is a new model"}
         self._fitter = fitter
         self._sample = sample
         self._train = train

@@ -63,7 +63,7 @@ def lay_tiles(
 def _n_outputs(job: Job) -> int:
     """Return how many values an engine works out for one prediction. Labels take one a class."""
     widths = (int(np.prod(np.shape(each)[1:])) for each in job.engine.baseline.values())
-    return max(job.n_classes if job.n_classes > 2 else 1, *widths)
+    return max(job.engine.traits.width, job.n_classes if job.n_classes > 2 else 1, *widths)
 
 
 def _even_size(total: int, most: int) -> int:

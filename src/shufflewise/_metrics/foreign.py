@@ -72,12 +72,16 @@ class Called(Foreign):
 
     def __init__(self, target: Target, scorer: Scorer, name: str, key: str | None = None) -> None:
         super().__init__(target, "table", scorer)
-        self._name = name
+        self.name = name
         self._key = key
+
+    def call(self, model: object, X: object) -> Any:
+        """Return what the scorer says of all the rows."""
+        return self._call(model, X, None)
 
     def answer(self, shuffled: ShuffledTable, rows: Array | None = None) -> Any:
         """Return what the scorer says of these rows, and call it only the first time."""
-        question = (self._name, None if rows is None else rows.tobytes())
+        question = (self.name, None if rows is None else rows.tobytes())
         if question not in shuffled.answers:
             model, X = shuffled.model_and_X(slice(None) if rows is None else rows)
             shuffled.answers[question] = self._call(model, X, rows)

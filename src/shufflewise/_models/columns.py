@@ -1,9 +1,8 @@
 """A table's columns, put as a fitted model was trained on them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from shufflewise._data.table import Table
 from shufflewise._models import expected_by, habits_of, reading
 from shufflewise._models.expected import Expected, name_key
 from shufflewise._models.forms import Estimator
+from shufflewise._models.lineage import MIXED, Lineage
 from shufflewise._models.pipelines import Unwrapped, final_model
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, Unsupported
@@ -87,16 +87,23 @@ class Route:
     inner: Unwrapped
     """That model, and all the steps that the table passes on its way there."""
 
-    def onward(self, further: Unwrapped) -> Self:
-        """Return the route that goes on, through any further steps, to a model inside this one."""
-        return replace(self, inner=Unwrapped(self.inner.steps + further.steps, further.model))
-
     @cached_property
     def owners(self) -> Array:
         """The table's column behind each that the model reads."""
         with reading():
             places = _places(expected_by(self.estimator), self.table)
             return _all_present(places[self.inner.owners(len(places))])
+
+    @property
+    def lineage(self) -> Lineage:
+        """The lineage of the steps, in terms of the table's columns."""
+        with reading():
+            places = _places(expected_by(self.estimator), self.table)
+            found = self.inner.lineage(len(places))
+            is_owned = found.owners != MIXED
+            owners = np.full(len(found.owners), MIXED)
+            owners[is_owned] = _all_present(places[found.owners[is_owned]])
+            return Lineage(owners, _all_present(places[found.mixed]), found.culprit)
 
     def carry(self, rows: Table) -> Table:
         """Return what the model reads of some of the table's rows, in the order of its training."""

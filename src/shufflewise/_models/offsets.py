@@ -1,5 +1,6 @@
 """A model that was fitted from an offset for each row, and so must predict from one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,12 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 
 METHODS = ("predict", "predict_proba", "decision_function")
+
+
+def named(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a function the name of the method that it stands for, which scikit-learn goes by."""
+    method.__name__ = name
+    return method
 
 
 class Offsets:
@@ -42,12 +49,7 @@ class WithOffsets:
         found = getattr(object.__getattribute__(self, "_offsets").estimator, name)
         if name not in METHODS:
             return found
-
-        def method(X: Any) -> Array:
-            return self._offsets.predict(name, X, self._rows)
-
-        method.__name__ = name  # scikit-learn's scorers go by it.
-        return method
+        return named(name, lambda X: self._offsets.predict(name, X, self._rows))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         model = self._offsets.estimator

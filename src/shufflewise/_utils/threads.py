@@ -1,6 +1,7 @@
 """Threads for work that releases the GIL, and stopping them when the caller leaves."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -38,6 +39,22 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         allowed.reset(before)
+
+
+class Lock:
+    """A lock that can go to a worker process with its owner, where it becomes a new one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+    def __reduce__(self) -> tuple[type["Lock"], tuple[()]]:
+        return Lock, ()
 
 
 @dataclass

@@ -21,6 +21,10 @@ class ArrayTable(Table):
     def _columns(self, columns: list[int]) -> Container:
         return self.native[:, columns]
 
+    def equals(self, other: Container) -> bool:
+        is_alike = (other.shape, other.dtype) == (self.native.shape, self.native.dtype)
+        return is_alike and bool(other.tobytes() == self.native.tobytes())
+
     def column(self, position: int) -> Array:
         return np.asarray(self.native[:, position])
 
@@ -48,6 +52,10 @@ class SparseTable(ArrayTable):
     @property
     def width(self) -> int:
         return int(1 + self.native.nnz // self.n_rows)
+
+    def equals(self, other: Container) -> bool:
+        is_alike = (other.shape, other.nnz) == (self.native.shape, self.native.nnz)
+        return is_alike and not (other != self.native).nnz
 
     def column(self, position: int) -> Array:
         return np.asarray(self.native[:, [position]].toarray().ravel())

@@ -3,6 +3,7 @@
 import re
 import sys
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,8 @@ def _read(estimator: Estimator) -> Form:
         raise Unsupported("it has text or embedding features, which its export leaves out")
     model = exported(estimator)
     loss = model["model_info"]["params"]["loss_function"]["type"]
-    return read_trees(model, _head(estimator, loss), len(estimator.feature_names_))
+    form = read_trees(model, _head(estimator, loss), len(estimator.feature_names_))
+    return replace(form, offset_type=np.float32)
 
 
 def _head(estimator: Estimator, loss: str) -> Head:
