@@ -1,6 +1,7 @@
 """Ours beside each rival: end to end, warm, on one core, and checked to give the same numbers."""
 
 import json
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 from feature_engine.selection import SelectByShuffling
 from made_up import make_rows
 from numpy.testing import assert_allclose
+from shipped import MODELS, SCORES
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.inspection import permutation_importance
@@ -59,6 +61,15 @@ def sklearn():
 def shapes():
     """The same, on other shapes"""
     yield from map(beside_sklearn, OTHER_SHAPES)
+
+
+def shipped():
+    """Times faster than scikit-learn, on models and scores as they are shipped"""
+    ratios = []
+    for row in map(beside_sklearn, [*MODELS, *SCORES]):
+        ratios.append(row.value)
+        yield row
+    yield Row("Geometric mean", "", statistics.geometric_mean(ratios), at_least=40)
 
 
 def peers():

@@ -33,13 +33,14 @@ class Workload:
     n_train: int | None = None
     n_classes: int = 0
     container: Callable = np.asarray
+    outcome: Callable = np.asarray
     options: dict = field(default_factory=dict)
 
     def fitted(self):
         """Return the model, and the held-out X and y."""
         n_rows, n_columns = self.shape
         X, y = make_rows(2 * n_rows, n_columns) if n_rows else load_diabetes(return_X_y=True)
-        y = pd.qcut(y, self.n_classes, labels=False) if self.n_classes else y
+        y = pd.qcut(y, self.n_classes, labels=False) if self.n_classes else self.outcome(y)
         train, test = (
             self.container(np.ascontiguousarray(rows)) for rows in (X[::2][: self.n_train], X[1::2])
         )
