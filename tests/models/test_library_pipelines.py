@@ -108,6 +108,13 @@ def test_gains_go_back_to_the_inputs(fitted):
     assert set(shares.nlargest(2).index) == {"a", "code"}
 
 
+@pytest.mark.parametrize("library", ["category_encoders", "imbalanced-learn"])
+def test_the_selector_refits_the_steps_in_each_fold(rows, library):
+    X, y = rows
+    selector = sw.SelectByShuffling(PIPELINES[library], cv=2, variables=list(X), **OPTIONS)
+    assert list(selector.fit_transform(X, y)) == ["a", "code"]
+
+
 def test_a_dask_frame(fitted):
     model, X, y = fitted
     frame = dd.from_pandas(X.join(y), 2)

@@ -13,6 +13,7 @@ from feature_engine import (
     encoding,
     imputation,
     outliers,
+    pipeline,
     preprocessing,
     scaling,
     selection,
@@ -25,6 +26,7 @@ from feature_engine.wrappers import SklearnTransformerWrapper as Wrapped
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 
@@ -53,8 +55,8 @@ def table():
 
 def traced(steps, X, y):
     """Return the mixed columns, once shuffling each other one has moved just what it owns."""
-    pipeline = deepcopy(make_pipeline(*steps)).fit(X, y)
-    steps = [step for _, step in pipeline.steps]
+    fitted = deepcopy(make_pipeline(*steps)).fit(X, y)
+    steps = [step for _, step in fitted.steps]
 
     def transformed(X):
         for step in steps:
@@ -70,7 +72,7 @@ def traced(steps, X, y):
         expected = np.where(lineage.owners == j, before[donors], before)
         is_promised = (lineage.owners != MIXED) | (j not in lineage.mixed)
         assert (after == expected)[:, is_promised].all(), name
-    return {NAMES[j] for j in lineage.mixed}, is_library_made(pipeline)
+    return {NAMES[j] for j in lineage.mixed}, is_library_made(fitted)
 
 
 ENCODERS = sorted(set(ce.__all__) - {"HashingEncoder", "SummaryEncoder", "GLMMEncoder"})
@@ -189,4 +191,9 @@ def test_steps_that_may_look_across_rows_are_not_trusted(table, step, mixed):
     ids=name_of,
 )
 def test_steps_that_drop_rows_or_remember_them_are_not_trusted(step):
-    assert not is_library_made(make_pipeline(step))
+    assert not is_library_made(pipeline.make_pipeline(step))
+
+
+def test_the_libraries_own_pipelines_are_trusted(table):
+    assert is_library_made(pipeline.make_pipeline(encoding.MeanEncoder()))
+    assert is_library_made(skrub.tabular_pipeline(HistGradientBoostingClassifier()).fit(*table))

@@ -38,6 +38,7 @@ SELECTORS = {
     "RecursiveFeatureElimination ProbeFeatureSelection MRMR"
 }
 WRAPPER = {"wrappers": "SklearnTransformerWrapper"}
+PIPELINE = {"pipeline": "Pipeline"}
 
 
 def _module(step: Estimator) -> str:
@@ -52,7 +53,7 @@ def _is_in(step: Estimator, *tables: Mapping[str, str]) -> bool:
 
 def _is_row_wise(step: Estimator) -> bool:
     """Unless it is given a format for dates, pandas guesses one from the first row."""
-    if not _is_in(step, IN_PLACE, ADDING, SELECTORS, WRAPPER):
+    if not _is_in(step, IN_PLACE, ADDING, SELECTORS, WRAPPER, PIPELINE):
         return False
     if _module(step) == "datetime":
         return bool(getattr(step, "format", None)) and not _reads_index(step)

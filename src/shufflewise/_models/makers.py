@@ -1,9 +1,11 @@
 """Whose code the objects inside a model or a step are."""
 
 from collections.abc import Iterable
+from functools import partial
 from types import FunctionType, MethodType
 
 import numpy as np
+from sklearn.utils import check_array
 
 from shufflewise._models.step_libraries import STEP_LIBRARIES
 
@@ -27,6 +29,8 @@ def works_row_by_row(estimator: object, packages: Iterable[str] = ()) -> bool:
         if isinstance(part, PLAIN_VALUES) or id(part) in seen:
             continue
         seen.add(id(part))
+        if _only_validates(getattr(part, "func", None)):
+            continue
         is_function = isinstance(part, FunctionType | MethodType)
         package = str(part.__module__ if is_function else type(part).__module__).partition(".")[0]
         if package in STEP_LIBRARIES:
@@ -47,6 +51,11 @@ def works_row_by_row(estimator: object, packages: Iterable[str] = ()) -> bool:
         elif package not in ("pandas", "scipy"):
             waiting += getattr(part, "__dict__", {}).values()
     return True
+
+
+def _only_validates(function: object) -> bool:
+    """HistGradientBoosting puts numbers through such a function, if it also has categories."""
+    return isinstance(function, partial) and function.func is check_array
 
 
 def _settings(step: object) -> list[object]:
