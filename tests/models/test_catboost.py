@@ -235,13 +235,14 @@ def test_an_unknown_statistic_is_named(fitted, monkeypatch):
         read_model(fitted[0])
 
 
-def test_the_command_reads_a_saved_model(tmp_path):
+@pytest.mark.parametrize("file_format", ["cbm", "json"])
+def test_the_command_reads_a_saved_model(tmp_path, file_format):
     X, y, held_out, target = make_table()
     X, held_out = X.drop(columns="shop"), held_out.drop(columns="shop")
     model = regressor(cat_features=["flag", "code", "town"]).fit(X, y)
-    model.save_model(tmp_path / "model.cbm")
+    model.save_model(path := tmp_path / f"model.{file_format}", file_format)
     held_out.assign(y=target).to_csv(tmp_path / "rows.csv", index=False)
-    arguments = [tmp_path / "rows.csv", "--target", "y", "--model", tmp_path / "model.cbm"]
+    arguments = [tmp_path / "rows.csv", "--target", "y", "--model", path]
     found = importances(run_json(*arguments, "--engine", "trees", "--seed", 0, "--repeats", 5))
     plain = sw.permutation_importance(model, held_out, target, engine="plain", random_state=0)
     assert_allclose([found[name] for name in X], plain.importances_mean, atol=1e-9)
