@@ -19,11 +19,13 @@ import xlsxwriter
 from scipy import signal, sparse
 from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from shufflewise._cli import main
 from shufflewise._files.cells import Cells
 from shufflewise._files.columns import Notation, read_columns
 from shufflewise._files.sheets import open_sheet
+from shufflewise._metrics import catalogue
 
 CONTAINERS = {
     "numpy": lambda X: X.to_numpy(copy=True),
@@ -35,6 +37,37 @@ CONTAINERS = {
     "csc": lambda X: sparse.csc_array(X.to_numpy()),
     "coo": lambda X: sparse.coo_array(X.to_numpy()),
 }
+
+
+SCORES_OF_NUMBERS = [
+    name
+    for name in get_scorer_names()
+    if name in ("r2", "explained_variance", "d2_absolute_error_score")
+    or name.startswith(("neg_mean_", "neg_root_"))
+]
+SCORES_OF_LABEL_SETS = [name for name in get_scorer_names() if name.endswith("_samples")]
+SCORES_OF_TWO_CLASSES = [
+    *("f1", "precision", "recall", "jaccard", "roc_auc"),
+    *("positive_likelihood_ratio", "neg_negative_likelihood_ratio"),
+]
+SCORES_OF_CLASSES = [
+    name
+    for name in get_scorer_names()
+    if name not in (*SCORES_OF_NUMBERS, *SCORES_OF_LABEL_SETS, *SCORES_OF_TWO_CLASSES)
+    and name not in ("neg_max_error", "neg_median_absolute_error")
+    and ".cluster." not in get_scorer(name)._score_func.__module__
+]
+"""Together, these are all the scores that scikit-learn names and that must be built in."""
+
+
+def built_in_metric(scorer, target, response=None):
+    """Return the metric behind a name or a scorer, by default for its best response."""
+    if isinstance(scorer, str) and scorer in catalogue.OWN_SCORES:
+        maker = catalogue.OWN_SCORES[scorer]
+    else:
+        scorer = get_scorer(scorer)
+        maker = catalogue.metric_for(scorer._score_func, scorer._kwargs, target)
+    return maker(target, response or catalogue.responses_of(maker, target)[-1])
 
 
 class Formula:

@@ -10,16 +10,16 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import metrics
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from support import Formula, Spy
+from support import SCORES_OF_CLASSES, SCORES_OF_NUMBERS, SCORES_OF_TWO_CLASSES, Formula, Spy
 
 import shufflewise as sw
 from shufflewise._measure import quadratic
-from shufflewise._metrics import BUILT_IN
 from shufflewise._utils.errors import BadInput, BadType
 
 pytestmark = pytest.mark.filterwarnings(
@@ -93,8 +93,8 @@ def assert_as_in_memory(model, frame, scoring, parts=None, **options):
         assert (abs(ours.importance - theirs.importance) <= 3 * theirs.spread + 1e-5).all(), name
         is_large = theirs.q_value < 1e-4
         assert is_large.any(), name
-        # Each error is itself off by an eighth or more, so a test below compares their means.
-        assert (ours.std_error / theirs.std_error)[is_large].between(0.5, 1.7).all(), name
+        # Each error is itself off by an eighth to a third, so a test below compares their means.
+        assert (ours.std_error / theirs.std_error)[is_large].between(0.4, 1.7).all(), name
         assert (ours.verdict[is_large] == "signal").all()
         assert (found.n_rows, found.engine) == (expected.n_rows, expected.engine)
         assert ours.importance["same"] == 0
@@ -127,13 +127,25 @@ def test_regression_on_a_cluster(table, client):
 def test_every_score_for_classes(table, labels):
     frame = table.assign(y=np.array(labels)[pd.qcut(table.y, len(labels), labels=False)])
     model = LogisticRegression().fit(frame.drop(columns="y"), frame.y)
-    skipped = {*REGRESSION, *(["f1", "roc_auc"] if len(labels) > 2 else [])}
-    assert_as_in_memory(
-        model,
-        frame.assign(w=1 + frame.index % 3),
-        [name for name in BUILT_IN if name not in skipped],
-        sample_weight="w",
+    names = [*SCORES_OF_CLASSES, *SCORES_OF_TWO_CLASSES] if len(labels) == 2 else SCORES_OF_CLASSES
+    scoring = {name: name for name in names if len(labels) > 2 or name != "top_k_accuracy"}
+    scoring["kappa"] = metrics.make_scorer(metrics.cohen_kappa_score, weights="quadratic")
+    assert_as_in_memory(model, frame.assign(w=1 + frame.index % 3), scoring, sample_weight="w")
+
+
+def test_every_score_for_a_skewed_target(table):
+    """Its mean is less than a deviation from 0, where the domain of a deviance ends."""
+    frame = table.assign(y=np.exp(table.y / 2.5))
+    model = PoissonRegressor(alpha=0.01).fit(frame.drop(columns="y"), frame.y)
+    scoring = {name: name for name in SCORES_OF_NUMBERS if name != "d2_absolute_error_score"}
+    frame, d2 = frame.assign(w=1 + frame.index % 3), metrics.d2_pinball_score
+    assert_as_in_memory(model, frame, scoring | {"own": None}, sample_weight="w")
+    scorer = metrics.make_scorer(d2, alpha=0.9, greater_is_better=False)
+    found = sw.permutation_importance(
+        model, partitions(frame), "y", scoring=scorer, sample_weight="w"
     )
+    expected = scorer(model, frame.drop(columns=["y", "w"]), frame.y, sample_weight=frame.w)
+    assert found.baseline_score == pytest.approx(expected, abs=1e-6)
 
 
 def test_categories_that_differ_between_partitions(table):

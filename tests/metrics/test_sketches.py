@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics
+from support import built_in_metric
 
-from shufflewise._metrics import BUILT_IN, sketches
+from shufflewise._metrics import sketches
 from shufflewise._metrics.base import Target
 
 N_ROWS = 3000
@@ -39,14 +40,16 @@ def draw(decimals):
 def test_f1_is_exact(average):
     predicted, y = (np.digitize(each, [0, 1]) for each in draw(9))
     classes = np.arange(3)
-    sketch = sketches.Confusion(BUILT_IN[f"f1_{average}"](Target(y, y, None, classes), "class"))
+    sketch = sketches.Confusion(
+        built_in_metric(f"f1_{average}", Target(y, y, None, classes), "class")
+    )
     expected = metrics.f1_score(y, predicted, average=average)
     assert sketch.score(summed(sketch, predicted, y, classes)) == pytest.approx(expected)
 
 
 def test_pearson_is_exact_far_from_zero():
     predictions, y = (each + 1e9 for each in draw(9))
-    metric = BUILT_IN["pearson_ic"](Target(y, y, None, None), "predict")
+    metric = built_in_metric("pearson_ic", Target(y, y, None, None), "predict")
     sketch = sketches.Moments(metric, predictions[:100])
     expected = stats.pearsonr(predictions, y).statistic
     assert sketch.score(summed(sketch, predictions, y)) == pytest.approx(expected)
@@ -57,7 +60,7 @@ def test_pearson_is_exact_far_from_zero():
 def test_a_ranking_score_is_within_its_stated_error(name, decimals, widest):
     margins, signal = draw(decimals)
     y, classes = (signal > 1).astype(int), np.arange(2)
-    metric = BUILT_IN[name](Target(y, y, None, classes), "decision_function")
+    metric = built_in_metric(name, Target(y, y, None, classes), "decision_function")
     sketch = sketches.Histogram(metric, N_EDGES, margins[:500], y[:500])
     sums = summed(sketch, margins, y, classes)
     expected = getattr(metrics, f"{name}_score")(y, margins)
@@ -66,7 +69,10 @@ def test_a_ranking_score_is_within_its_stated_error(name, decimals, widest):
 
 def test_spearman_is_within_its_stated_error():
     predictions, y = draw(9)
-    metric, bins = BUILT_IN["ic"](Target(y, y, None, None), "predict"), sketches.Bins(N_EDGES, y)
+    metric, bins = (
+        built_in_metric("ic", Target(y, y, None, None), "predict"),
+        sketches.Bins(N_EDGES, y),
+    )
     y_weights = np.bincount(bins.of(y), minlength=bins.count)
     sketch = sketches.RankedBins(metric, N_EDGES, predictions[:500], bins, y_weights)
     sums = summed(sketch, predictions, y)

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
 from support import LABELS, command, error_of, make_panel
 
 import shufflewise as sw
@@ -37,7 +38,9 @@ def uneven_classes():
 
 def own_scorer():
     frame = uneven_with_twins()
-    return sw.cross_importance(Ridge(), frame, "y", cv=2, scoring="neg_max_error")
+    return sw.cross_importance(
+        Ridge(), frame, "y", cv=2, scoring=make_scorer(lambda y, p: -abs(y - p).mean())
+    )
 
 
 def long_memory():

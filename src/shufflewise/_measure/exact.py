@@ -100,8 +100,8 @@ class _EveryDonor:
                 isinstance(tally, LossTally | UnitsTally) and tally.loss and tally.loss.is_linear
             ):
                 raise BadInput(
-                    'n_repeats="exact" needs a target of one column, and R² or a built-in score '
-                    f"that is a mean over rows, not {name}. {ADVICE}"
+                    'n_repeats="exact" needs R², a D² score or a built-in score that is a mean '
+                    f"over rows, not {name}. {ADVICE}"
                 )
             self._tallies[name], self._units[name] = tally, tally.loss.unit
         n_donors, strata = job.donors.table.n_rows, job.donors.strata

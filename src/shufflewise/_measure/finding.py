@@ -1,12 +1,13 @@
 """What one model showed on one set of held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from shufflewise._inference.blocks import Noise
+from shufflewise._metrics.base import Scale
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 
@@ -28,6 +29,7 @@ class Finding:
     drops: Drops
     gain_over_chance: Drops | None = None
     """The drop to a model without features, where that can be scored."""
+    scale: Scale = field(default_factory=Scale)
     n_blocks: float = 0
     """How many independent blocks the noise rests on."""
     run_length: int = 1

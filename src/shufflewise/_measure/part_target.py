@@ -14,11 +14,11 @@ from shufflewise._utils.arrays import Array
 class WholeTarget(Target):
     """A table's target as a few weighted values, with a sample for what those do not show."""
 
-    sample: Array
+    sample: Target
 
-    @cached_property
-    def median(self) -> float:
-        return float(np.median(self.sample.astype(np.float64)))
+    @property
+    def typical(self) -> Target:
+        return self.sample
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,9 @@ class PartTarget(Target):
     def mean(self) -> float:
         return self.whole.mean
 
-    @cached_property
-    def median(self) -> float:
-        return self.whole.median
-
-    @cached_property
-    def variance(self) -> float:
-        return self.whole.variance
+    @property
+    def typical(self) -> Target:
+        return self.whole.typical
 
     @cached_property
     def unit(self) -> float:

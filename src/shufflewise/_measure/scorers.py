@@ -7,7 +7,7 @@ from typing import Any
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from shufflewise._metrics import BUILT_IN
+from shufflewise._metrics.catalogue import OWN_SCORES
 from shufflewise._models import habits_of
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
@@ -30,7 +30,7 @@ def check_scoring(scoring: Any) -> None:
     """Refuse a bad option before any model is fitted."""
     for scorer in named_scorers(scoring).values():
         if isinstance(scorer, str):
-            if scorer not in (known := [*BUILT_IN, *metrics.get_scorer_names()]):
+            if scorer not in (known := [*OWN_SCORES, *metrics.get_scorer_names()]):
                 near = suggestion(f"neg_{scorer}" if f"neg_{scorer}" in known else scorer, known)
                 raise BadInput(f"scoring={quoted(scorer)} is not a known score. {near}")
         elif callable(scorer):

@@ -19,26 +19,20 @@ from shufflewise._measure.scorers import (
     named_scorers,
     names_several,
     own_score,
-    stock_scorers,
 )
-from shufflewise._metrics import BUILT_IN
 from shufflewise._metrics.base import Metric, Target
+from shufflewise._metrics.catalogue import BUILT_IN, OWN_SCORES, is_loss, metric_for, responses_of
 from shufflewise._metrics.foreign import Called, Replayed
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.errors import BadInput, BadType, Undefined
 from shufflewise._utils.wording import listed, quoted
 
-OF_LABELS = (
-    *(metrics.accuracy_score, metrics.balanced_accuracy_score, metrics.matthews_corrcoef),
-    *(metrics.precision_score, metrics.recall_score, metrics.f1_score, metrics.fbeta_score),
-    *(metrics.jaccard_score, metrics.cohen_kappa_score, metrics.zero_one_loss),
-)
-
 
 @dataclass(frozen=True)
 class Score:
     response: str
-    metric: Callable[[Target], Metric]
+    metric: Callable[..., Metric]
+    """It takes the target."""
 
 
 @dataclass(frozen=True)
@@ -92,19 +86,21 @@ def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target
     if target.y is None:
         raise BadInput(f"y is None, but the score {quoted(name)} needs a target.")
     is_flat = target.values.ndim == 1 and not sparse.issparse(target.y)
-    built_in = BUILT_IN.get(scorer) if isinstance(scorer, str) else None
-    if built_in and is_flat and (built_in.needs != ("class",) or target.classes is not None):
-        response = _response(name, built_in.responses(target), predictor)
-        return Score(response, partial(built_in, response=response))
-    if built_in and name not in stock_scorers():
-        raise Undefined("y has several columns")
+    if isinstance(scorer, str) and scorer in OWN_SCORES:
+        if not is_flat:
+            raise Undefined("y has several columns")
+        response = _response(name, responses_of(OWN_SCORES[scorer], target), predictor)
+        return Score(response, partial(OWN_SCORES[scorer], response=response))
+    scorer = metrics.get_scorer(scorer)
+    if not sparse.issparse(target.y) and (score := _built_in(name, scorer, predictor, target)):
+        return score
     classes = getattr(predictor.estimator, "classes_", None)
     has_classes = isinstance(classes, Sized) and len(classes) > 0
     if sparse.issparse(target.y) or (has_classes and not is_flat):
         return None  # Several labels per row, whose predictions have no common shape.
-    scorer = metrics.get_scorer(scorer)
     function, methods = scorer._score_func, np.atleast_1d(scorer._response_method).tolist()
-    if function in OF_LABELS and target.classes is not None:
+    of_labels = [each for each, maker in BUILT_IN.items() if "class" in responses_of(maker, target)]
+    if function in of_labels and target.classes is not None:
         methods = ["class"]
     default = signature(function).parameters.get("pos_label")
     if default and default.default == 1 and "pos_label" not in scorer._kwargs and is_flat:
@@ -113,10 +109,33 @@ def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target
             response_method=scorer._response_method,
             greater_is_better=scorer._sign > 0,
             **scorer._kwargs,
-            **({"pos_label": target.labels[target.positive]} if len(target.labels) == 2 else {}),
+            **({"pos_label": target.labels[target.positive()]} if len(target.labels) == 2 else {}),
         )
     response = _response(name, methods, predictor)
     return Score(response, partial(Replayed, response=response, scorer=scorer))
+
+
+def _built_in(name: str, scorer: Any, predictor: Predictor, target: Target) -> Score | None:
+    """Return the built-in score that equals a scikit-learn scorer, if there is one."""
+    maker = metric_for(scorer._score_func, scorer._kwargs, target)
+    if not maker:
+        return None
+    accepted, methods = responses_of(maker, target), np.atleast_1d(scorer._response_method).tolist()
+    if "class" in accepted and target.classes is not None and methods == ["predict"]:
+        methods = ["class"]
+    response = _response(name, methods, predictor)
+    if response not in accepted:
+        return None
+    is_reversed = is_loss(scorer._score_func) != (scorer._sign < 0)
+    metric = partial(maker, response=response, is_reversed=is_reversed)
+    if target.values.ndim > 1:
+        if response != "predict" and target.classes is None:
+            return None  # Each column has its own classes, and its own array of probabilities.
+        try:
+            metric(target)
+        except Undefined:  # scikit-learn has rules for one column that cannot be scored.
+            return None
+    return Score(response, metric)
 
 
 def _response(name: str, methods: Any, predictor: Predictor) -> str:

@@ -6,9 +6,9 @@ The weights add up to 1, and every mean is weighted by them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -66,13 +66,10 @@ class Target:
     def mean(self) -> float:
         return float(self.weights @ self.numbers)
 
-    @cached_property
-    def median(self) -> float:
-        return float(np.median(self.numbers))
-
-    @cached_property
-    def variance(self) -> float:
-        return float(self.weights @ (self.numbers - self.mean) ** 2)
+    @property
+    def typical(self) -> "Target":
+        """Rows that are spread as the whole table's are, even if these are only a part of it."""
+        return self
 
     @cached_property
     def unit(self) -> float:
@@ -119,10 +116,13 @@ class Target:
             raise Undefined(f"y has {listed(unseen)}, which the model was not trained on")
         return len(self.labels)
 
-    @property
-    def positive(self) -> int:
-        """The code of class 1, as in scikit-learn, or else of the later class: "yes", not "no"."""
-        return self.labels.index(1) if 1 in self.labels else len(self.labels) - 1
+    def positive(self, label: Hashable = None) -> int:
+        """Return the code of this class. By default it is 1, or else the later: "yes", not "no"."""
+        if label is None:
+            return self.labels.index(1) if 1 in self.labels else len(self.labels) - 1
+        if label not in self.labels:
+            raise Undefined(f"pos_label={quoted(label)} is not among {listed(self.labels)}")
+        return self.labels.index(label)
 
     def require_present(self, codes: Iterable[int]) -> None:
         """Refuse a target in which one of these classes has no weight."""
@@ -131,23 +131,52 @@ class Target:
             raise Undefined(f"y has no row of class {listed(absent)}")
 
 
+class Scale(NamedTuple):
+    """How to read a metric's scores."""
+
+    perfect: float = 1.0
+    sign: int = 1
+    has_usable_error: bool = True
+
+
+@dataclass(eq=False)
 class Metric:
     """A score, of which greater is better.
 
     A vector of predictions is by row, or by row and class. Several are stacked on leading axes.
     `response` says what they are: the output of the model's method of that name, or "class" for
-    the codes of the predicted classes.
+    the codes of the predicted classes. A metric with parameters is a dataclass, and they are
+    its fields.
     """
 
     needs: ClassVar[tuple[str, ...]] = ("predict",)
     """The responses that the metric can score, best first."""
     chance: ClassVar[float | None] = None
     """The score of `guess`, if it is the same for every target."""
+    perfect = 1.0
+    """The best score. If that is 0, the score is a loss that has been negated."""
 
-    def __init__(self, target: Target, response: str) -> None:
-        self.target = target
-        self.response = response
+    target: Target
+    response: str
+    _: KW_ONLY
+    is_reversed: bool = False
+    """Whether the caller wants the score negated, which is done only in the result."""
+
+    def __post_init__(self) -> None:
         self.prepare()
+
+    def on(self, target: Target) -> Self:
+        """Return the same metric for another target."""
+        return replace(self, target=target)
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.perfect, -1 if self.is_reversed else 1)
+
+    @property
+    def is_by_class(self) -> bool:
+        """Whether each row is of one class, so that a rare class makes the score noisy."""
+        return self.response != "predict" and self.target.values.ndim == 1
 
     @classmethod
     def responses(cls, target: Target) -> tuple[str, ...]:
@@ -160,9 +189,9 @@ class Metric:
     @property
     def shape(self) -> tuple[int, ...] | None:
         """The shape of one vector of predictions, or None if any will do."""
+        if self.response in ("predict", "class") or self.target.values.ndim > 1:
+            return self.target.values.shape
         n_rows = len(self.target.weights)
-        if self.response in ("predict", "class"):
-            return (n_rows,)
         n_classes = len(self.target.labels if self.target.classes is None else self.target.classes)
         has_one_margin = self.response == "decision_function" and n_classes == 2
         return (n_rows,) if has_one_margin else (n_rows, n_classes)
@@ -172,6 +201,10 @@ class Metric:
         assert self.shape
         constant = self.target.class_weights.argmax() if self.response == "class" else 0.0
         return np.full(self.shape, constant)
+
+    def by_chance(self, baseline: Array) -> tuple[Self, Array]:
+        """Return a metric and predictions whose score a model must beat to show any skill."""
+        return self, self.guess()
 
 
 class WholeSampleMetric(Metric, ABC):
@@ -190,6 +223,10 @@ class WholeSampleMetric(Metric, ABC):
         """The most of the score's variance that the influences can miss."""
         return 0.0
 
+    def hidden_step(self, baseline: Array) -> float:
+        """Return how far the luck of single rows can move the score, unseen by the influences."""
+        return 0.0
+
     def weights_by_place(self, ranking: Ranking) -> Array:
         """Return the weights in the order of a ranking. Equal weights need no reordering."""
         uneven = self.target.uneven_weights
@@ -202,6 +239,7 @@ class MeanLoss(Metric, ABC):
     With L the mean loss, and R its rise under a shuffle: drop = from_loss(L) - from_loss(L + R).
     """
 
+    perfect = 0.0
     is_linear: ClassVar[bool] = True
     """Whether the mean of several scores is the score of their mean loss."""
 

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from shufflewise._data.shuffled_table import ShuffledTable
-from shufflewise._metrics.base import Metric, Target
+from shufflewise._metrics.base import Metric, Scale, Target
+from shufflewise._metrics.catalogue import WITHOUT_USABLE_ERROR
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadType
 
@@ -21,6 +22,7 @@ class Foreign(Metric, ABC):
     """Code that is not ours does the scoring, so it is never run on several threads."""
 
     shape = None
+    is_by_class = False
 
     def __init__(self, target: Target, response: str, scorer: Scorer) -> None:
         super().__init__(target, response)
@@ -38,6 +40,11 @@ class Foreign(Metric, ABC):
 
 class Replayed(Foreign):
     """A scikit-learn scorer, given predictions that an engine has already made."""
+
+    @property
+    def scale(self) -> Scale:
+        function = getattr(self._scorer, "_score_func", None)
+        return Scale(has_usable_error=function not in WITHOUT_USABLE_ERROR)
 
     def score_on(self, predictions: Array, rows: Array | None) -> float:
         classes = self.target.classes

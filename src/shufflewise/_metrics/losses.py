@@ -1,6 +1,11 @@
-"""Metrics that follow from a mean over rows. L is the mean loss, and R its rise in a shuffle."""
+"""Metrics of numbers that follow from a mean over rows.
 
-from abc import ABC
+L is the mean loss, and R its rise in a shuffle.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,11 +15,24 @@ from shufflewise._utils.errors import Undefined
 
 LARGEST_SQUARABLE = 1e150
 """The squares of this and of its inverse are still within the range of a float."""
-LEAST_ERROR = 1e-40
-"""In units of y. It stands in for an error of 0, at which a square root has no finite slope."""
+NEARLY_ZERO = 1e-40
+"""It stands in for 0 where a root has no finite slope, or a deviance no value."""
+LEAST_DIVISOR = np.finfo(np.float64).eps
+"""What a percentage error divides by where y is 0, as in scikit-learn."""
 
 
-class SquaredError(MeanLoss):
+class NumberLoss(MeanLoss, ABC):
+    """A loss of a predicted number."""
+
+    @abstractmethod
+    def best_constant(self) -> float:
+        """Return the number with the least mean loss."""
+
+    def guess(self) -> Array:
+        return np.full(len(self.target.weights), self.best_constant())
+
+
+class SquaredError(NumberLoss):
     """-mean((p - y)²)."""
 
     @property
@@ -25,12 +43,32 @@ class SquaredError(MeanLoss):
         errors = predictions - self.target.numbers[rows]
         return np.asarray(np.square(errors, out=errors))
 
-    def guess(self) -> Array:
-        return np.full(len(self.target.weights), self.target.mean)
+    def best_constant(self) -> float:
+        return self.target.mean
 
 
-class RootSquaredError(SquaredError):
-    """-sqrt(mean((p - y)²)), so drop = sqrt(L + R) - sqrt(L)."""
+class SquaredLogError(NumberLoss):
+    """-mean((log(1 + p) - log(1 + y))²)."""
+
+    def prepare(self) -> None:
+        if self.target.numbers.min() <= -1:
+            raise Undefined("y has a value of -1 or less")
+        self._logs = np.log1p(self.target.numbers)
+
+    def losses(self, predictions: Array, rows: slice) -> Array:
+        if predictions.min() <= -1:
+            raise Undefined("the model predicts a value of -1 or less")
+        errors = np.log1p(predictions, dtype=np.float64)
+        errors -= self._logs[rows]
+        return np.asarray(np.square(errors, out=errors))
+
+    def best_constant(self) -> float:
+        typical = self.target.typical
+        return float(np.expm1(typical.weights @ np.log1p(typical.numbers)))
+
+
+class Root(MeanLoss, ABC):
+    """-sqrt(L), so drop = sqrt(L + R) - sqrt(L)."""
 
     is_linear = False
 
@@ -38,30 +76,21 @@ class RootSquaredError(SquaredError):
         return np.asarray(-np.sqrt(np.maximum(mean_loss, 0)))
 
     def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
-        least = LEAST_ERROR * self.target.unit
+        least = NEARLY_ZERO * np.sqrt(self.unit)
         before = 0.5 / np.maximum(-self.from_loss(mean_loss), least)
         after = 0.5 / np.maximum(-self.from_loss(mean_loss + rise), least)
         return after, after - before
 
 
-class R2(SquaredError):
-    """1 - mean((p - y)²) / V, so drop = R / V. V is the variance of y, itself a mean over rows."""
-
-    def prepare(self) -> None:
-        self.target.require_varying(self.target.numbers)
-        self.variance = self.target.variance
-
-    def from_loss(self, mean_loss: Array) -> Array:
-        return np.asarray(1 - mean_loss / self.variance)
-
-    def other_terms(self, losses: Array) -> Array:
-        return self.losses(self.guess(), slice(None))
-
-    def slopes(self, mean_loss: Array, rise: Array) -> tuple[Array, Array]:
-        return np.full_like(rise, 1 / self.variance), -rise / self.variance / self.variance
+class RootSquaredError(Root, SquaredError):
+    """-sqrt(mean((p - y)²))."""
 
 
-class AbsoluteError(MeanLoss):
+class RootSquaredLogError(Root, SquaredLogError):
+    """-sqrt(mean((log(1 + p) - log(1 + y))²))."""
+
+
+class AbsoluteError(NumberLoss):
     """-mean(|p - y|)."""
 
     @property
@@ -72,69 +101,95 @@ class AbsoluteError(MeanLoss):
         errors = predictions - self.target.numbers[rows]
         return np.asarray(np.abs(errors, out=errors))
 
-    def guess(self) -> Array:
-        return np.full(len(self.target.weights), self.target.median)
+    def best_constant(self) -> float:
+        return _quantile(self.target.typical.numbers, self.target.typical.weights, 0.5)
 
 
-class Accuracy(MeanLoss):
-    """1 - mean([p ≠ y])."""
+class PercentageError(NumberLoss):
+    """-mean(|p - y| / |y|)."""
 
-    needs = ("class",)
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.asarray(np.maximum(abs(self.target.numbers), LEAST_DIVISOR))
 
     def losses(self, predictions: Array, rows: slice) -> Array:
-        return np.asarray(predictions != self.target.codes[rows], np.float64)
+        errors = predictions - self.target.numbers[rows]
+        return np.asarray(np.divide(np.abs(errors, out=errors), self._sizes[rows], out=errors))
 
-    def from_loss(self, mean_loss: Array) -> Array:
-        return 1 - mean_loss
+    def best_constant(self) -> float:
+        typical = self.target.typical
+        return _quantile(typical.numbers, typical.weights / self.on(typical)._sizes, 0.5)
 
 
-class BalancedAccuracy(Accuracy):
-    """1 - mean([p ≠ y] / (K share_y)): the mean recall of the K classes that y has."""
+@dataclass(eq=False)
+class Pinball(NumberLoss):
+    """-mean(max(alpha (y - p), (1 - alpha) (p - y)))."""
+
+    alpha: float = 0.5
+
+    @property
+    def unit(self) -> float:
+        return self.target.unit
+
+    def losses(self, predictions: Array, rows: slice) -> Array:
+        errors = predictions - self.target.numbers[rows]
+        if_too_low = -self.alpha * errors
+        errors *= 1 - self.alpha
+        return np.asarray(np.maximum(errors, if_too_low, out=errors))
+
+    def best_constant(self) -> float:
+        return _quantile(self.target.typical.numbers, self.target.typical.weights, self.alpha)
+
+
+@dataclass(eq=False)
+class Deviance(NumberLoss):
+    """-2 mean(d), for the Tweedie distribution of any power but 0, which is squared error.
+
+    power 1, Poisson's    d = y log(y / p) - y + p
+    power 2, gamma        d = y / p - log(y / p) - 1
+    any other             d = max(y, 0)^b / (a b) - y p^a / a + p^b / b
+
+    where a = 1 - power and b = 2 - power.
+    """
+
+    power: float = 1
 
     def prepare(self) -> None:
-        shares = self.target.class_weights
-        cost = np.divide(1 / np.count_nonzero(shares), shares, out=0 * shares, where=shares > 0)
-        self._cost_of_a_miss = cost[self.target.codes]
+        least = self.target.numbers.min()
+        if self.power >= 2 and least <= 0:
+            raise Undefined("y has a value of 0 or less")
+        if self.power >= 1 and least < 0:
+            raise Undefined("y has a negative value")
 
     def losses(self, predictions: Array, rows: slice) -> Array:
-        return np.asarray((predictions != self.target.codes[rows]) * self._cost_of_a_miss[rows])
+        if predictions.min() <= 0:
+            raise Undefined("the model predicts a value of 0 or less")
+        y, p = self.target.numbers[rows], np.asarray(predictions, np.float64)
+        if self.power == 1:
+            d = np.where(y > 0, y, 1) / p  # Where y is 0, any finite logarithm will do.
+            np.log(d, out=d)
+            d *= y
+            d += p
+            d -= y
+        elif self.power == 2:
+            d = y / p
+            d -= np.log(d)
+            d -= 1
+        else:
+            a, b = 1 - self.power, 2 - self.power
+            d = p * (1 / b)
+            d -= y / a
+            d *= p**a
+            d += np.maximum(y, 0) ** b / (a * b)
+        d *= 2
+        return np.asarray(d)
+
+    def best_constant(self) -> float:
+        return max(self.target.mean, NEARLY_ZERO)
 
 
-class ProbabilityLoss(MeanLoss, ABC):
-    """A loss of p_k, the probability that the model gives to each class k."""
-
-    needs = ("predict_proba",)
-
-    def prepare(self) -> None:
-        self._n_classes = self.target.n_classes
-
-    def guess(self) -> Array:
-        shares = self.target.class_weights.clip(0, 1)  # Rounding may take a lone class past 1.
-        return np.broadcast_to(shares, (len(self.target.weights), self._n_classes))
-
-
-class LogLoss(ProbabilityLoss):
-    """mean(log p_y), with p kept one rounding step from 0 and 1, as in scikit-learn."""
-
-    def losses(self, predictions: Array, rows: slice) -> Array:
-        _require_probabilities(predictions)
-        codes = self.target.codes[rows]
-        of_true_class = predictions[..., np.arange(len(codes)), codes]
-        step = np.finfo(predictions.dtype).eps
-        return np.asarray(-np.log(np.clip(of_true_class, step, 1 - step), dtype=np.float64))
-
-
-class Brier(ProbabilityLoss):
-    """-mean(sum_k (p_k - [y = k])²). Of two classes only the second counts, as in scikit-learn."""
-
-    def losses(self, predictions: Array, rows: slice) -> Array:
-        _require_probabilities(predictions)
-        codes = self.target.codes[rows]
-        counted = range(self._n_classes) if self._n_classes > 2 else [1]
-        errors = (predictions[..., k] - (codes == k).astype(np.float64) for k in counted)
-        return np.asarray(sum(error**2 for error in errors))
-
-
-def _require_probabilities(predictions: Array) -> None:
-    if predictions.min() < 0 or predictions.max() > 1:
-        raise Undefined("the model's predictions are not probabilities")
+def _quantile(values: Array, weights: Array, share: float) -> float:
+    """Return the least value that has this share of the weight at or below it."""
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(running, share * running[-1])]])

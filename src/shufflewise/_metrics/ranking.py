@@ -4,6 +4,9 @@ In the formulas, m_i is 1 if row i is a member and otherwise 0, and s is the mem
 """
 
 from abc import abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -44,6 +47,10 @@ class OneVsRest(WholeSampleMetric):
     def class_shares(self) -> Array:
         """Return each class's share in the average, if there are more than two."""
         return np.full(self.target.n_classes, 1 / self.target.n_classes)
+
+    def emphasis(self, k: int) -> Array:
+        """Return a factor on the weight of each class's rows, for when class k is scored."""
+        return np.ones(self.target.n_classes)
 
     def scores_of(self, predictions: Array, k: int) -> Array:
         """Return what ranks class k, by vector and row. A lone margin speaks for class 1."""
@@ -105,6 +112,65 @@ class WeightedOneVsRestAUC(OneVsRestAUC):
         return self.target.class_weights
 
 
+class OneVsOneAUC(OneVsRestAUC):
+    """sum_kb share_kb A_kb, where A_kb is the AUC of the output for class k, against class b alone.
+
+    With u_i the share of k's members that rank above row i, and ties counted half, A_kb is the
+    mean of u in class b. So, with v_j = w_j share_kb / s_b for a row j of another class b,
+
+        influence_i = share_kb (u_i - A_kb) / s_b                         for a row of class b
+        influence_i = (the sum of v below row i - sum_b share_kb A_kb) / s_k     for a member
+    """
+
+    @cached_property
+    def pair_shares(self) -> Array:
+        n_classes = self.target.n_classes
+        return (1 - np.eye(n_classes)) / (n_classes * (n_classes - 1))
+
+    def class_shares(self) -> Array:
+        return np.asarray(self.pair_shares.sum(axis=1))
+
+    def emphasis(self, k: int) -> Array:
+        factors = self.pair_shares[k] / self.target.class_weights
+        return np.where(np.arange(len(factors)) == k, 1, factors)
+
+    def through_shares(self, k: int, by_pair: Array) -> Array | float:
+        """Return what a row of each class adds by moving the shares of k's pairs."""
+        return 0.0
+
+    def score_class(self, k: int, ranking: Ranking, influence: Array | None) -> Array:
+        if self.target.n_classes == 2:
+            return super().score_class(k, ranking, influence)
+        s, shares = self.target.class_weights, self.pair_shares[k]
+        codes, weights = ranking.by_place(self.target.codes), self.weights_by_place(ranking)
+        is_member = codes == k
+        u = (1 - ranking.lead(is_member * weights) / s[k]) / 2
+        cells = codes + len(s) * np.arange(len(codes))[:, None]
+        by_pair = np.bincount(cells.ravel(), (u * weights).ravel()).reshape(-1, len(s)) / s
+        total = dot(by_pair, shares)
+        if influence is not None:
+            factors = (shares / s).take(codes)
+            below = (ranking.lead(factors * weights) + self.shares[k]) / 2
+            by_class = self.through_shares(k, by_pair) - by_pair * shares / s
+            as_member = is_member * (below - total[:, None]) / s[k]
+            influence += ranking.by_row(factors * u + by_class.take(cells) + as_member)
+        return np.asarray(total / self.shares[k])
+
+
+class WeightedOneVsOneAUC(OneVsOneAUC):
+    """share_kb = (s_k + s_b) / (2 (K - 1)), for K classes."""
+
+    @cached_property
+    def pair_shares(self) -> Array:
+        s = self.target.class_weights
+        return np.asarray((1 - np.eye(len(s))) * np.add.outer(s, s) / (2 * (len(s) - 1)))
+
+    def through_shares(self, k: int, by_pair: Array) -> Array:
+        gains = by_pair / (2 * (self.target.n_classes - 1))
+        gains[:, k] = gains.sum(axis=1) - gains[:, k]
+        return np.asarray(gains - dot(gains, self.target.class_weights)[:, None])
+
+
 class AUC(OneVsRestAUC):
     """The AUC of the later of two classes."""
 
@@ -116,6 +182,7 @@ class AUC(OneVsRestAUC):
         super().prepare()
 
 
+@dataclass(eq=False)
 class AveragePrecision(OneVsRest):
     """AP = mean(m precision) / s, where precision is the members' share of the flagged weight.
 
@@ -125,9 +192,16 @@ class AveragePrecision(OneVsRest):
         influence_i = (m_i (precision_i - AP) + sum_j w_j (m_i - precision_j) / flagged_j) / s
     """
 
+    pos_label: Hashable = None
+
+    def prepare(self) -> None:
+        if self.target.n_classes > 2 and self.pos_label not in (None, 1):
+            raise Undefined("pos_label is for two classes, but there are more")
+        super().prepare()
+
     @property
     def positive(self) -> int:
-        return self.target.positive
+        return self.target.positive(self.pos_label)
 
     def score_class(self, k: int, ranking: Ranking, influence: Array | None) -> Array:
         is_member = ranking.by_place(self.is_member[k])

@@ -1,7 +1,7 @@
 """Sketches: small sums that add up over partitions, for metrics that need all the rows.
 
-F1 and the Pearson correlation follow from theirs exactly. The ranking metrics sort predictions
-into bins, count the rows of a bin as tied, and say how far off that could make them.
+The ranking metrics sort predictions into bins, count the rows of a bin as tied, and say how far
+off that could make them. The others follow from their sketches exactly.
 
 A sketch's `metric` is prepared on a summary of the whole target, and its `examples` are the
 predictions for a sample of the rows.
@@ -12,8 +12,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from shufflewise._metrics.base import Target, WholeSampleMetric
+from shufflewise._metrics.confusion import ConfusionMetric
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
-from shufflewise._metrics.f1 import AveragedF1
+from shufflewise._metrics.explained import ExplainedVariance
 from shufflewise._metrics.ranking import AveragePrecision, OneVsRest
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
@@ -65,11 +66,15 @@ class Sketch(ABC):
         """Return the most by which `score` can be off."""
         return 0.0
 
+    def chance(self, sums: Array) -> float:
+        """Return the score of a model without features."""
+        return float(self.metric.evaluate(self.metric.guess()[None], None)[0])
+
 
 class Confusion(Sketch):
     """The weight of the rows by true class and predicted class."""
 
-    def __init__(self, metric: AveragedF1) -> None:
+    def __init__(self, metric: ConfusionMetric) -> None:
         self.metric = metric
         self._labels = np.array(metric.target.labels)
         self.size = len(self._labels) ** 2
@@ -78,8 +83,17 @@ class Confusion(Sketch):
         return (target.codes * len(self._labels) + predictions)[None], target.weights[None]
 
     def score(self, sums: Array) -> float:
-        by_class = sums.reshape(len(self._labels), -1)
-        return _score_of_table(type(self.metric), "class", by_class, self._labels)
+        metric, predictions = self._as_rows(sums)
+        return float(metric.evaluate(predictions[None], None)[0])
+
+    def chance(self, sums: Array) -> float:
+        metric, predictions = self._as_rows(sums)
+        metric, guess = metric.by_chance(predictions)
+        return float(metric.evaluate(guess[None], None)[0])
+
+    def _as_rows(self, sums: Array) -> tuple[WholeSampleMetric, Array]:
+        target, predictions = _rows_of(sums.reshape(len(self._labels), -1), self._labels)
+        return self.metric.on(target), predictions
 
 
 class Histogram(Sketch):
@@ -91,6 +105,7 @@ class Histogram(Sketch):
         self.metric = metric
         self._bins: dict[int, Bins] = {}
         self._cells: dict[int, slice] = {}
+        self._emphasis = np.array([metric.emphasis(k) for k in metric.is_member])
         self.size = 0
         for k in metric.is_member:
             scores = metric.scores_of(examples[None], k)[0]
@@ -103,7 +118,7 @@ class Histogram(Sketch):
         for entry, (k, bins) in enumerate(self._bins.items()):
             for_others = 2 * bins.of(self.metric.scores_of(predictions[None], k)[0])
             cells[entry] = self._cells[k].start + for_others + (target.codes == k)
-        return cells, np.broadcast_to(target.weights, cells.shape)
+        return cells, self._emphasis[:, target.codes] * target.weights
 
     def _tables(self, sums: Array) -> list[tuple[float, Array]]:
         """Return each class's share, and its weights by bin: of the other rows, then of members."""
@@ -111,10 +126,12 @@ class Histogram(Sketch):
         return [(shares[k], sums[cells].reshape(-1, 2).T) for k, cells in self._cells.items()]
 
     def score(self, sums: Array) -> float:
-        return sum(
-            share * _score_of_table(type(self.metric), "decision_function", table, np.arange(2))
-            for share, table in self._tables(sums)
-        )
+        total = 0.0
+        for share, table in self._tables(sums):
+            target, places = _rows_of(table, np.arange(2))
+            of_two = type(self.metric)(target, "decision_function")
+            total += share * float(of_two.evaluate(places[None], None)[0])
+        return total
 
     def error(self, sums: Array) -> float:
         bound = _precision_error if isinstance(self.metric, AveragePrecision) else _auc_error
@@ -143,6 +160,27 @@ class Moments(Sketch):
     def score(self, sums: Array) -> float:
         weight, *moments = sums
         return _correlation(*(moment / weight for moment in moments))
+
+
+class ErrorMoments(Sketch):
+    """The weighted sums of 1, e, e², y and y², for errors e and a target y, moved to about 0."""
+
+    size = 5
+
+    def __init__(self, metric: ExplainedVariance, examples: Array) -> None:
+        self.metric = metric
+        self._bias = np.median(examples) - metric.target.mean
+
+    def entries(self, predictions: Array, target: Target) -> tuple[Array, Array]:
+        e, y = predictions - target.numbers - self._bias, target.numbers - self.metric.target.mean
+        amounts = target.weights * np.array([np.ones(len(e)), e, e * e, y, y * y])
+        return np.broadcast_to(np.arange(self.size)[:, None], amounts.shape), amounts
+
+    def score(self, sums: Array) -> float:
+        _, e, ee, y, yy = sums / sums[0]
+        if yy - y * y <= CONSTANT * yy:
+            raise Undefined("y is the same in every row")
+        return float(1 - (ee - e * e) / (yy - y * y))
 
 
 class RankedBins(Sketch):
@@ -179,13 +217,11 @@ class RankedBins(Sketch):
         return _angle_of_binning(weights) + _angle_of_binning(self._y_weights)
 
 
-def _score_of_table(
-    kind: type[WholeSampleMetric], response: str, weights: Array, classes: Array
-) -> float:
-    """Score weights by true class and prediction. Each cell becomes one row for the metric."""
+def _rows_of(weights: Array, classes: Array) -> tuple[Target, Array]:
+    """Turn weights by true class and prediction into a target and predictions, a row a cell."""
     codes, predictions = np.nonzero(weights > EMPTY * weights.sum())
     target = Target(classes[codes], classes[codes], weights[codes, predictions], classes)
-    return float(kind(target, response).evaluate(predictions[None], None)[0])
+    return target, predictions
 
 
 def _auc_error(others: Array, members: Array) -> float:

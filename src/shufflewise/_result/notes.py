@@ -26,7 +26,10 @@ TOO_GOOD_LONGER_IC = 0.2
 """Returns over several periods are a little easier to rank."""
 UNEVEN = 1.5
 """With one class this many times another, a model that ranks well may still always name it."""
-BY_HITS = ("accuracy", "f1_micro", "f1_weighted")
+BY_HITS = (
+    *("accuracy", "f1_micro", "precision_micro", "recall_micro", "jaccard_micro"),
+    *("f1_weighted", "recall_weighted", "jaccard_weighted", "zero_one_loss", "hamming_loss"),
+)
 """The scores that such a model cannot improve."""
 LARGE_IMPURITY = 0.05
 """A smaller share of the impurity would mislead nobody."""
@@ -43,14 +46,13 @@ FEWEST_TWIN_ROWS = 30
 
 
 def on_skill(
-    score: str, baseline: float, gain: float, errors: Errors | None, sample: Sample
+    score: str, baseline: float, perfect: float, gain: float, errors: Errors | None, sample: Sample
 ) -> list[str]:
     """Return a note if the score is too poor or too good for the importances to be trusted.
 
     `gain` is the baseline minus chance, the score of a model without features. `errors` are the
     gain's. A score is near perfect when gain / (perfect − chance) is at least `NEAR_PERFECT`.
     """
-    perfect = 0 if baseline <= 0 else 1  # Losses are negated.
     chance = baseline - gain
     too_good_ic = TOO_GOOD_IC if sample.panel and sample.panel.horizon == 1 else TOO_GOOD_LONGER_IC
     if score.startswith("roc_auc") and errors and errors.p_values(np.array([-gain])) < REVERSED:
@@ -79,7 +81,7 @@ def _on_no_skill(score: str, gain: float, sample: Sample) -> Note:
     """Say that the model shows no skill, and offer a better score if this one could hide it."""
     how = "no better than chance" if gain <= 0 else "no better than chance, within noise"
     finding = f"By {score} the model is {how}, so its importances mean little."
-    if score in BY_HITS:
+    if score in BY_HITS and sample.target.ndim == 1:
         shares = np.bincount(pd.factorize(sample.target)[0], sample.shares)
         if shares.max() >= UNEVEN * shares.min():
             finding += " But the classes are uneven, so this score can miss real skill."

@@ -15,6 +15,7 @@ from shufflewise._utils.wording import counted
 
 FEW_DEGREES = 3
 """With fewer degrees of freedom, an interval is over twice as wide as a normal one."""
+ONE_ROW = "this score rests on one or two rows, so it has no usable standard error"
 
 
 class Splits:
@@ -88,6 +89,8 @@ class Splits:
             notes.append(
                 "The periods are few for this horizon, so the intervals are wide and detect little."
             )
+        if errors and not (self._sample.panel or self.findings[0].scale.has_usable_error):
+            notes.append(f"Do not rely on the intervals: {ONE_ROW}.")
         if not errors or np.isnan(errors.values).any():
             notes.append(self._why_untested(errors))
         return notes
@@ -101,7 +104,9 @@ class Splits:
         if self._sample.panel:
             periods = counted(len(self.index), "period")
             why = f"too few periods ({periods} at horizon {self._sample.panel.horizon})"
-        elif not any(self._n_blocks):
+        elif not self.findings[0].scale.has_usable_error:
+            why = ONE_ROW
+        elif not all(self._n_blocks):
             why = "with this scorer they take many more calls"
             advice = "To have them, pass intervals=True."
         return Note(f"There are no intervals: {why}.", advice, topic=Topic.UNTESTED)

@@ -13,7 +13,6 @@ from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
 from shufflewise._inference.rarity import too_rare
 from shufflewise._measure.finding import Measurement
-from shufflewise._metrics import BUILT_IN
 from shufflewise._result import notes as noting
 from shufflewise._result.importance import Importance, feature_index
 from shufflewise._result.splits import Splits
@@ -82,6 +81,7 @@ def _averaged(measured: Measured, score: str) -> Importance:
     findings = splits.findings
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
+    scale = findings[0].scale
     notes = [*noting.on_binning(score, findings[0].binning_error), *splits.notes(errors)]
 
     if errors and findings[0].is_by_class and measured.is_refit and not sample.panel:
@@ -100,13 +100,17 @@ def _averaged(measured: Measured, score: str) -> Importance:
         notes.append(noting.on_bound(list(compress(features, is_bound)), is_untested))
 
     gains = None
-    if findings[0].gain_over_chance:
+    if all(each.gain_over_chance for each in findings):
         by_fold = [each.gain_over_chance for each in findings if each.gain_over_chance]
         by_split, gain_errors = splits.estimate(by_fold)
         gains = by_split.ravel()
-        notes += noting.on_skill(score, baselines.mean(), gains.mean(), gain_errors, sample)
+        notes += noting.on_skill(
+            score, baselines.mean(), scale.perfect, gains.mean(), gain_errors, sample
+        )
 
-    if sample.panel and score not in BUILT_IN:
+    if scale.sign < 0:
+        baselines, drops = 0 - baselines, 0 - drops  # Unlike negation, this leaves 0 unsigned.
+    if sample.panel and gains is None:  # Only a scorer that is not built in has no chance level.
         notes += noting.on_idle_scorer(score, baselines, drops)
     baseline_errors = splits.errors(baselines[:, None], []) if sample.panel else None
     impurities = [fold.impurity for fold in folds if fold.impurity is not None]

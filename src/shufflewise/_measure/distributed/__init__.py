@@ -23,6 +23,7 @@ from shufflewise._measure.job import Progress
 from shufflewise._measure.options import Options
 from shufflewise._measure.part_target import WholeTarget
 from shufflewise._measure.scoring import read_scoring
+from shufflewise._metrics.base import Target
 from shufflewise._models.columns import as_trained
 from shufflewise._models.impurity import shares_of
 from shufflewise._models.predictor import Predictor, require_fitted
@@ -90,7 +91,9 @@ def measure_frame(
 
     values = census.targets.index.to_numpy()
     weights = census.targets.to_numpy()
-    whole = WholeTarget(values, values, weights, predictor.classes_for(values), typical.target)
+    classes, drawn = predictor.classes_for(values), roles.weights(census.pool.rows)[typical.origin]
+    some = Target(typical.y, typical.target, drawn if drawn.any() else None, classes)
+    whole = WholeTarget(values, values, weights, classes, some)
     context = WorkerContext(estimator, table.names, features, roles, options, census, seed, whole)
     if pool.panel:
         context = replace(context, panel=pool.panel, periods=periods)

@@ -24,7 +24,8 @@ class Census:
     sizes: tuple[int, ...]
     """The rows with a target in each partition."""
     targets: pd.Series
-    """Weights by value. For a target of many values, two that have its mean and variance."""
+    """Weights by value. For a target of many values, its least and one more, which
+    together have its mean and variance."""
     is_condensed: bool
     """Whether `targets` holds those two."""
     categories: dict[Hashable, pd.Index]
@@ -121,11 +122,19 @@ def _join(parts: Sequence[Census]) -> Census:
 
 
 def _condensed(targets: pd.Series, was_condensed: bool) -> tuple[pd.Series, bool]:
-    """Return weights by distinct value, or else at mean ± deviation, and whether it is that."""
+    """Return weights by distinct value, or else at two values, and whether it is that.
+
+    One is the least value, d below the mean, by which a score can tell if y is in its domain. The
+    other lies V / d above the mean. With shares in the ratio V to d², they keep the variance V.
+    """
     is_numeric, total = targets.index.dtype.kind in "iuf", targets.sum()
     if not (is_numeric and (was_condensed or targets.index.nunique() > MOST_TARGET_VALUES)):
         return targets.groupby(level=0).sum(), False
     values, shares = targets.index.to_numpy(float), targets.to_numpy() / (total or 1)
-    mean = shares @ values
-    deviation = np.sqrt(shares @ (values - mean) ** 2)
-    return pd.Series(total / 2, [mean - deviation, mean + deviation]), True
+    least = values.min()
+    below = shares @ (values - least)
+    if not below:
+        return pd.Series(total, [least]), True
+    above = shares @ (values - least - below) ** 2 / below
+    weights = total * np.array([above, below]) / (above + below)
+    return pd.Series(weights, [least, least + below + above]), True

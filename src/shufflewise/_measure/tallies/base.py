@@ -100,14 +100,11 @@ class ScoredTally(Tally, Generic[AnyMetric]):
             np.array([self.score]),
             self.drops(totals),
             self.gain_over_chance,
+            self.metric.scale,
             n_blocks=effective_count(self.blocks.shares) if self.blocks else 0,
             run_length=self.blocks.run_length if self.blocks else 1,
-            is_by_class=self.is_by_class,
+            is_by_class=self.metric.is_by_class,
         )
-
-    @property
-    def is_by_class(self) -> bool:
-        return self.response != "predict"
 
     @cached_property
     def gain_over_chance(self) -> Drops | None:
@@ -118,9 +115,13 @@ class ScoredTally(Tally, Generic[AnyMetric]):
     @cached_property
     def guessed(self) -> Totals:
         """The totals of a model without features, as if it were one shuffle."""
+        _, guess = self.metric.by_chance(self.baseline)
+        return self.totals(guess[None, None], self._unmoved)
+
+    @property
+    def _unmoved(self) -> Pairs:
         n_rows = len(self.baseline)
-        unmoved = Pairs(slice(0, n_rows), np.arange(n_rows)[None])
-        return self.totals(self.metric.guess()[None, None], unmoved)
+        return Pairs(slice(0, n_rows), np.arange(n_rows)[None])
 
     def _changed(self, predictions: Array) -> Array:
         """Return the features and repeats worth scoring. The others drop exactly 0."""

@@ -13,7 +13,6 @@ from shufflewise._utils.threads import stop_if_abandoned
 
 class ForeignTally(ScoredTally[Foreign]):
     is_thread_safe = False
-    is_by_class = False
     gain_over_chance = None
 
     def _score_baseline(self) -> float:

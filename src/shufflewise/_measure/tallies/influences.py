@@ -1,5 +1,7 @@
 """The tally of a metric that needs all the rows at once. Its noise comes from their influences."""
 
+from functools import cached_property
+
 import numpy as np
 
 from shufflewise._inference.blocks import HarmSums, Pairs, noise_of, shuffle_spread
@@ -19,12 +21,25 @@ class InfluenceTally(ScoredTally[WholeSampleMetric]):
         return float(self.metric.evaluate(self.baseline[None], self._influence)[0])
 
     def totals(self, predictions: Array, pairs: Pairs) -> Totals:
-        drops, changed = np.zeros(predictions.shape[:2]), self._changed(predictions)
+        return self._totals(self.metric, predictions, self._changed(predictions), pairs)
+
+    @cached_property
+    def guessed(self) -> Totals:
+        metric, guess = self.metric.by_chance(self.baseline)
+        changed = (
+            self._changed(guess[None, None]) if metric is self.metric else np.zeros((1, 2), int)
+        )
+        return self._totals(metric, guess[None, None], changed, self._unmoved)
+
+    def _totals(
+        self, metric: WholeSampleMetric, predictions: Array, changed: Array, pairs: Pairs
+    ) -> Totals:
+        drops = np.zeros(predictions.shape[:2])
         harms = np.zeros(predictions.shape[:3] if self.blocks else 0)
         for batch in cut(len(changed), max(1, VALUES_AT_ONCE // self.baseline.size)):
             some = tuple(changed[batch].T)
             influence = np.zeros((len(some[0]), len(self.baseline))) if self.blocks else None
-            drops[some] = self.score - self.metric.evaluate(predictions[some], influence)
+            drops[some] = self.score - metric.evaluate(predictions[some], influence)
             if influence is not None and self._influence is not None:
                 harms[some] = np.subtract(self._influence, influence, out=influence)
         if not self.blocks:
@@ -37,5 +52,9 @@ class InfluenceTally(ScoredTally[WholeSampleMetric]):
         if not self.blocks:
             return Drops(drops)
         hidden = self.metric.hidden_share * shuffle_spread(drops[0]) ** 2
+        # That luck can explain no more than the drop, so an idle feature keeps an error of 0.
+        hidden += (
+            np.minimum(self.metric.hidden_step(self.baseline), abs(drops[0].mean(axis=1))) ** 2
+        )
         noise = noise_of(HarmSums(**totals.by_feature), self.blocks.shares, hidden=hidden)
         return Drops(drops, noise.times(SLOPE_FACTOR))

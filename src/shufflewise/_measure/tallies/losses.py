@@ -58,7 +58,7 @@ class LossTally(ScoredTally[MeanLoss]):
             shares = self.blocks.shares
             other_terms = self.blocks.totals(metric.other_terms(self._losses) * target.weights)
         if isinstance(target, PartTarget):  # Its rows need not travel with its sums.
-            metric = type(metric)(target.whole, metric.response)
+            metric = metric.on(target.whole)
         return BaselineLoss(metric, self._mean_loss, shares, other_terms)
 
 
@@ -98,8 +98,9 @@ class LossSums(Summed):
             finite(metric.from_loss(baseline.mean_loss))[None],
             baseline.drops(self.shuffled),
             baseline.drops(self.guessed),
+            metric.scale,
             n_blocks=effective_count(baseline.block_shares) if len(baseline.block_shares) else 0,
             run_length=self.run_length,
-            is_by_class=metric.response != "predict",
+            is_by_class=metric.is_by_class,
             is_mean_loss=True,
         )

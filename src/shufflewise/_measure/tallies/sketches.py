@@ -89,7 +89,7 @@ class SketchSums(Summed):
         before, after = self.baseline.by_repeat[:, 0, 0], self.shuffled.by_repeat
         score = fine.score(before)
         drops = finite(score - np.apply_along_axis(fine.score, 0, after))
-        gain = (score - metric.evaluate(metric.guess()[None], None))[None]
+        gain = np.array([[score - fine.chance(before)]])
         noise = gain_noise = None
         if len(self.block_shares):
             baselines = self._scores_left_out(self.baseline)
@@ -100,9 +100,10 @@ class SketchSums(Summed):
             np.array([score]),
             Drops(drops[None], noise),
             Drops(gain[None], gain_noise),
+            metric.scale,
             n_blocks=effective_count(self.block_shares) if noise else 0,
             run_length=self.run_length,
-            is_by_class=metric.response != "predict",
+            is_by_class=metric.is_by_class,
             binning_error=max(fine.error(before), np.apply_along_axis(fine.error, 0, after).max()),
         )
 

@@ -11,6 +11,7 @@ from shufflewise._inference.blocks import Pairs
 from shufflewise._measure.finding import Drops, Finding
 from shufflewise._measure.tallies.base import ScoredTally, Tally, Totals
 from shufflewise._measure.tallies.losses import LossTally
+from shufflewise._metrics.base import Scale
 from shufflewise._utils.arrays import Array
 
 
@@ -70,6 +71,7 @@ class UnitsTally(Tally):
             np.array([tally.score for tally in tallies]),
             Drops(np.array(drops)),
             Drops(np.array(gains)) if gains else None,
+            tallies[0].metric.scale if tallies else Scale(),
             why_undefined=self._why_undefined,
         )
 
