@@ -12,6 +12,7 @@ import awkward_designs as designs
 import numpy as np
 import pandas as pd
 from awkward_designs import REGRESSION, SEVERAL_CLASSES, TWO_CLASSES, Design, awkward
+from calibration_families import FAMILIES, family
 from joblib import Parallel, delayed
 from ordinary_designs import (
     MEAN_LOSS,
@@ -64,6 +65,15 @@ def tuned_cases():
     cases["Five folds, random walks"] = partial(awkward, walks.folds, 200, seed=9)
     clinics = Design(designs.clinics, Ridge(), REGRESSION, {"groups": np.arange(600) // 60})
     cases["Five folds, clinics"] = partial(awkward, clinics.folds, 200, seed=10)
+    for name, design in FAMILIES.items():
+        cases[f"Scores, {name}"] = partial(family, design, RUNS // 4, seed=11)
+    rare = Design(
+        designs.grades, LogisticRegression(), ["precision_macro", "recall_macro", "roc_auc_ovo"]
+    )
+    cases["Scores, rare classes"] = partial(awkward, rare.held_out, 200, seed=13)
+    cases["Scores in five folds, rare classes"] = partial(awkward, rare.folds, 100, seed=14)
+    for name in ("explained shares", "confusion of two classes", "outputs for four classes"):
+        cases[f"Scores on Dask, {name}"] = partial(family, FAMILIES[name], 100, 12, is_on_dask=True)
     return cases
 
 
