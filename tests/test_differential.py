@@ -1,6 +1,7 @@
 """scikit-learn's own function is the oracle, on test rows that look unlike the training rows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,16 @@ import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 from sklearn import ensemble, inspection
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier, XGBRegressor
 
 import shufflewise as sw
@@ -83,6 +90,16 @@ def encoded(last):
     return make_pipeline(columns, last), {}
 
 
+def sums(classifier, regressor):
+    return Family(
+        lambda is_binary, _: encoded(classifier() if is_binary else regressor()),
+        ["id", *NUMBERS, "plan"],
+        by_name=True,
+        engine="sums",
+    )
+
+
+BRIEFLY = {"tol": 1, "learning_rate_init": 0.02, "random_state": 0}
 FAMILIES = {
     "lightgbm": Family(lightgbm, [*NUMBERS, "plan"]),
     "lightgbm on numbers": Family(lightgbm, NUMBERS, takes_objects=True),
@@ -101,6 +118,10 @@ FAMILIES = {
         by_name=True,
         engine="linear",
     ),
+    "support vectors": sums(lambda: CalibratedClassifierCV(SVC(), cv=2, ensemble=False), SVR),
+    "network": sums(partial(MLPClassifier, (8, 4), **BRIEFLY), partial(MLPRegressor, **BRIEFLY)),
+    "neighbours": sums(KNeighborsClassifier, partial(KNeighborsRegressor, weights="distance")),
+    "naive Bayes and kernel ridge": sums(GaussianNB, partial(KernelRidge, kernel="rbf")),
 }
 
 

@@ -76,7 +76,7 @@ def test_a_subsample_is_sklearns_but_for_the_baseline(data):
 
 def test_a_shuffled_or_repeated_index_changes_nothing(data):
     X, y = data
-    model = KNeighborsRegressor().fit(X, y)
+    model = KNeighborsRegressor(p=3).fit(X, y)
     for index in (np.random.default_rng(0).permutation(len(X)), np.zeros(len(X))):
         assert_array_equal(drops(model, X.set_axis(index), y.set_axis(index)), drops(model, X, y))
 
@@ -219,7 +219,7 @@ def test_within_takes_a_level_or_an_array_and_one_stratum_changes_nothing(data):
 
 
 def test_workers_give_the_same_answer(data):
-    model = KNeighborsRegressor().fit(*data)
+    model = KNeighborsRegressor(p=3).fit(*data)
     assert_array_equal(drops(model, *data, n_jobs=2), drops(model, *data))
 
 

@@ -44,7 +44,7 @@ def cross_importance(
     asset: Any = None,
     horizon: int | None = None,
     intervals: bool | Literal["auto"] = "auto",
-    engine: Literal["auto", "trees", "linear", "plain"] = "auto",
+    engine: Literal["auto", "trees", "linear", "sums", "plain"] = "auto",
     progress: bool | Literal["auto"] = "auto",
 ) -> Any:
     """Fit a clone on each fold, shuffle within its test rows, and average the drops.

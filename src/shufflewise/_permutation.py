@@ -47,7 +47,7 @@ def permutation_importance(
     asset: Any = None,
     horizon: int | None = None,
     intervals: bool | Literal["auto"] = "auto",
-    engine: Literal["auto", "trees", "linear", "plain"] = "auto",
+    engine: Literal["auto", "trees", "linear", "sums", "plain"] = "auto",
     progress: bool | Literal["auto"] = "auto",
 ) -> Any:
     """Measure how far a fitted model's score falls when each feature is shuffled.
@@ -79,7 +79,7 @@ def permutation_importance(
         asset: A panel's entity.
         horizon: How many periods ahead a panel's target reaches.
         intervals: `"auto"` computes them for the built-in metrics, and True for any scorer.
-        engine: `"auto"`, or insist on `"trees"`, `"linear"` or `"plain"`.
+        engine: `"auto"`, or insist on `"trees"`, `"linear"`, `"sums"` or `"plain"`.
         progress: Whether to show a bar. `"auto"` shows one for long jobs, unless output is piped.
 
     Returns:

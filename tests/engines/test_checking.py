@@ -15,15 +15,20 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVR
 
 import shufflewise as sw
 from shufflewise._data.table import as_table
 from shufflewise._engines import building, checking
 from shufflewise._engines.checking import Check
 from shufflewise._models import read_model
-from shufflewise._models.forms import LEAF, Linear
+from shufflewise._models.column_sums import Gaussians, Neighbours, Network
+from shufflewise._models.forms import LEAF, Trees
 from shufflewise._models.pipelines import Unwrapped, unwrap
 
 N_ROWS, N_NOISE = 6000, 14
@@ -52,11 +57,11 @@ def make_table(rng, n_rows):
     return X, y + rng.uniform(0.3, 1.5) * rng.normal(size=n_rows)
 
 
-def encoding(model):
+def encoding(*later):
     steps = make_column_transformer(
         (OneHotEncoder(sparse_output=False), ["plan"]), remainder=SimpleImputer(add_indicator=True)
     )
-    return make_pipeline(steps, model)
+    return make_pipeline(steps, *later)
 
 
 RARE_SPLITS = {"min_data_per_group": 5, "cat_smooth": 1, "min_child_samples": 5, "max_bin": 1023}
@@ -74,17 +79,31 @@ MODELS = {
     "forest": encoding(RandomForestRegressor(8, max_leaf_nodes=60, random_state=0)),
     "ridge": encoding(Ridge()),
     "logistic": encoding(LogisticRegression(C=100, solver="newton-cholesky")),
+    "support vectors": encoding(StandardScaler(), SVR(C=30, epsilon=1.5)),
+    "network": encoding(
+        StandardScaler(),
+        MLPRegressor(hidden_layer_sizes=(16, 8), solver="lbfgs", tol=0.3, random_state=0),
+    ),
+    "neighbours": encoding(StandardScaler(), KNeighborsRegressor(3)),
+    "naive Bayes": encoding(StandardScaler(), GaussianNB(var_smoothing=0.01)),
 }
+KEEP_THEIR_ROWS = ("support vectors", "neighbours")
+"""These are trained on a tenth of the rows and the rare ones, to be quick."""
 
 
 def fitted(name, rng):
     X, y = make_table(rng, 2 * N_ROWS)
-    is_classes = name in ("boosted classes", "logistic")
+    is_classes = name in ("boosted classes", "logistic", "naive Bayes")
     y = y > y.quantile(0.97) if is_classes else y
     if name == "logistic":
         X["day"] -= X.day.min()
     scoring = "neg_log_loss" if is_classes else "r2"
-    return MODELS[name].fit(X[:N_ROWS], y[:N_ROWS]), X[N_ROWS:], y[N_ROWS:], scoring
+    train = slice(0, N_ROWS)
+    if name in KEEP_THEIR_ROWS:
+        train = (X.index < N_ROWS) & (
+            (X.index % 10 == 0) | X.plan.isin(PLANS[:4]) | X.patchy.isna()
+        )
+    return MODELS[name].fit(X[train], y[train]), X[N_ROWS:], y[N_ROWS:], scoring
 
 
 def with_input(form, change):
@@ -144,11 +163,27 @@ def some_splits(form, rng, is_eligible):
     return [node] if rng.random() < 0.5 else splits[form.column[splits] == form.column[node]]
 
 
+def scale_a_column(form, rng):
+    """Misread the parameters that one column meets, in a form that has no thresholds."""
+
+    def scaled(by_column):
+        by_column = by_column.copy()
+        by_column[rng.integers(len(by_column))] *= rng.choice([0, 0.5, 0.9, -1])
+        return by_column
+
+    match form:
+        case Network(layers=[first, *later]):
+            return replace(form, layers=(first._replace(weights=scaled(first.weights)), *later))
+        case Neighbours():
+            return replace(form, points=scaled(form.points.T).T)
+        case Gaussians():
+            return replace(form, means=scaled(form.means))
+    return replace(form, coef=scaled(form.coef))
+
+
 def move_a_threshold(form, matrix, rng):
-    if isinstance(form, Linear):
-        coef = form.coef.copy()
-        coef[rng.integers(len(coef))] *= rng.choice([0, 0.5, 0.9, -1])
-        return replace(form, coef=coef), None
+    if not isinstance(form, Trees):
+        return scale_a_column(form, rng), None
     threshold, share = form.threshold.copy(), rng.choice([-1, 1]) * 10 ** rng.uniform(-3, -1)
     for node in some_splits(form, rng, True):
         values = np.sort(matrix[:, form.column[node]])
@@ -159,7 +194,7 @@ def move_a_threshold(form, matrix, rng):
 
 
 def turn_a_missing_branch(form, matrix, rng):
-    if isinstance(form, Linear):
+    if not isinstance(form, Trees):
         return form, None
     missing_left = form.missing_left.copy()
     missing_left[some_splits(form, rng, np.isnan(matrix).any(axis=0)[form.column])] ^= True
@@ -201,12 +236,12 @@ def tally(name, seed, n_each):
     inner = unwrap(model)
     form = read_model(inner.model)
     matrix = np.array(form.encode(inner.transform(as_table(X))), float)
-    engine = "linear" if isinstance(form, Linear) else "trees"
+    engine = building.BUILDERS[type(form)].name
     options = {"scoring": scoring, "engine": engine, "intervals": False, "random_state": 0}
     measure = partial(sw.permutation_importance, model, X, y, n_repeats=2, **options)
     right, is_passed = misread(measure, form, None)
     assert is_passed
-    for corrupt in CORRUPTIONS * n_each:
+    for corrupt in CORRUPTIONS * (n_each // 4 if engine == "sums" else n_each):  # They cost more.
         found, is_passed = misread(measure, *corrupt(form, matrix, rng))
         if abs(found - right).max() > MATTERS * right.max():
             counts[corrupt.__name__, "missed" if is_passed else "caught"] += 1

@@ -505,7 +505,7 @@ def test_a_model_that_predicts_otherwise_falls_back(data, model):
         (light(linear_tree=True), "linear_tree"),
         (gradient(init=lm.Ridge()), "init"),
         (xgb.XGBRegressor(booster="gblinear"), "gblinear"),
-        (svm.SVR(), "kernel"),
+        (svm.SVR(), "it is a sum model"),
         (lm.Ridge(), "it is a linear model"),
     ],
 )
@@ -514,9 +514,10 @@ def test_insisting_on_an_engine_says_why_not(data, model, reason):
         sw.permutation_importance(model.fit(*data), *data, engine="trees")
 
 
-def test_a_response_that_the_form_lacks_is_left_to_the_model(data):
+def test_a_response_that_the_form_lacks_is_left_to_the_model(data, monkeypatch):
     X, y = data[0], data[1] > 0
-    model = svm.SVC(kernel="linear", probability=True, random_state=0).fit(X, y)
+    model = lm.LogisticRegression().fit(X, y)
+    monkeypatch.setattr("shufflewise._models.linear._head", lambda _: {})
     result = sw.permutation_importance(model, X, y, scoring="neg_log_loss", n_repeats=1)
     assert result.engine_reason == "the score needs its predict_proba"
 

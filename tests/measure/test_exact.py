@@ -44,7 +44,7 @@ def by_rotation(model, X, y, columns, scoring, strata, weights):
         ),
         (HistGradientBoostingClassifier(max_iter=12), "balanced_accuracy", "trees"),
         (RandomForestRegressor(4), "r2", "trees"),
-        (KNeighborsRegressor(), "r2", "plain"),
+        (KNeighborsRegressor(p=3), "r2", "plain"),
     ],
 )
 @pytest.mark.parametrize("n_strata", [1, 3])
@@ -115,5 +115,5 @@ def test_where_it_cannot_be_done(data):
     X = np.random.default_rng(0).normal(size=(30_000, 1))
     with pytest.raises(ValueError, match="would cost too much"):
         sw.permutation_importance(
-            KNeighborsRegressor().fit(X, X[:, 0]), X, X[:, 0], n_repeats="exact"
+            KNeighborsRegressor(p=3).fit(X, X[:, 0]), X, X[:, 0], n_repeats="exact"
         )

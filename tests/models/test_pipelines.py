@@ -12,10 +12,10 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import RadiusNeighborsRegressor
-from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline, make_union
 
 import shufflewise as sw
@@ -122,11 +122,10 @@ def test_wrappers(data):
     assert_as_sklearn(FrozenEstimator(search), *data, "linear")
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("batch_rows", [77, 10_000])
 def test_batches_change_nothing_and_an_ignored_column_scores_zero(data, batch_rows, monkeypatch):
     monkeypatch.setattr("shufflewise._engines.plain.BATCH_ROWS", batch_rows)
     model = make_pipeline(
-        ColumnTransformer([("some", "passthrough", list("abc"))]), MLPRegressor(max_iter=20)
+        ColumnTransformer([("some", "passthrough", list("abc"))]), KernelRidge(kernel="laplacian")
     )
     assert not assert_as_sklearn(model, *data, "plain").importances[3].any()

@@ -127,7 +127,7 @@ def test_steps_that_cannot_be_traced_run_as_they_are(data, monkeypatch):
             "objective is binary:hinge",
         ),
         (xgb.XGBRegressor(n_estimators=0), 2, "no trees"),
-        (SVC(kernel="linear"), 3, "pairs of classes"),
+        (SVC(kernel=lambda A, B: np.dot(A, np.transpose(B))), 3, "its kernel is not"),
         (DecisionTreeClassifier(), 1, "one class only"),
     ],
 )

@@ -83,7 +83,7 @@ class Request:
     )
     categorical: str | None = _option("Columns to read as categories, whatever they hold.", "A,B")
     sheet: str | None = _option("The sheet of a workbook, if several have the target.", "NAME")
-    engine: Literal["auto", "trees", "linear", "plain"] = _option(
+    engine: Literal["auto", "trees", "linear", "sums", "plain"] = _option(
         "Insist on an engine.", default="auto"
     )
     allow_pickle: bool = _option(

@@ -13,10 +13,12 @@ from shufflewise._engines.fast import Builder, FormResponder
 from shufflewise._engines.linear import LinearBuilder
 from shufflewise._engines.plain import PlainResponder
 from shufflewise._engines.steps import StepsResponder
+from shufflewise._engines.sums import GaussianBuilder, NeighbourBuilder, NetworkBuilder
 from shufflewise._engines.trees import LookupBuilder, TreeBuilder
 from shufflewise._engines.wrappers import Combiner, WrapperResponder
 from shufflewise._models import read_model, reading
 from shufflewise._models.affine import folded
+from shufflewise._models.column_sums import Gaussians, Neighbours, Network
 from shufflewise._models.columns import Route
 from shufflewise._models.forms import Estimator, Form, Linear, LookupTrees, Trees
 from shufflewise._models.lineage import Lineage
@@ -30,6 +32,9 @@ BUILDERS: dict[type[Form], type[Builder[Any]]] = {
     Trees: TreeBuilder,
     LookupTrees: LookupBuilder,
     Linear: LinearBuilder,
+    Network: NetworkBuilder,
+    Neighbours: NeighbourBuilder,
+    Gaussians: GaussianBuilder,
 }
 
 

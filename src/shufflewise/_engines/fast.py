@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -35,6 +35,14 @@ class Sums(Protocol):
 
     def donor_kinds(self, feature: Columns) -> Array:
         """Return a code for each row, shared by rows that the form cannot tell apart as donors."""
+
+
+@runtime_checkable
+class Picks(Protocol):
+    """What sums also offer if they find the top output sooner than they would write all out."""
+
+    def best(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        """Return `heads.first_best` of the shuffled sums."""
 
 
 class Builder(ABC, Generic[F]):
@@ -86,6 +94,8 @@ class FormResponder:
         self._builder = builder
         self._sums = sums
         self._as_read = ColumnsRead(builder.owners)
+        takes_top = form.head.get("class") is heads.first_best and offsets is None
+        self._picker = sums if takes_top and isinstance(sums, Picks) else None
         self._offsets = None
         if offsets is not None:
             self._offsets = offsets.astype(form.offset_type) - form.replaced_by_offset
@@ -94,8 +104,12 @@ class FormResponder:
     def shuffled(
         self, features: tuple[Columns, ...], donors: Array, rows: Array, responses: Collection[str]
     ) -> Predictions:
-        sums = self._sums.shuffled(self._as_read(features), donors, rows)
-        return self._respond(sums, rows, responses)
+        as_read, found = self._as_read(features), {}
+        if self._picker and "class" in responses:
+            found["class"] = self._picker.best(as_read, donors, rows)
+        if others := [response for response in responses if response not in found]:
+            found |= self._respond(self._sums.shuffled(as_read, donors, rows), rows, others)
+        return found
 
     def given(self, table: Table, rows: Array, responses: Collection[str]) -> Predictions:
         return self._respond(self._sums.given(self._builder.encode(table), rows), rows, responses)

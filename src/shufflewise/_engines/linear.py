@@ -1,11 +1,15 @@
 """Linear sums under a shuffle: take out the row's own term, and put in its donor's."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
 from shufflewise._engines.base import Addends, Traits, joint_codes
 from shufflewise._engines.fast import Builder, Sums, flatten, on_grid
 from shufflewise._engines.matrices import gather, narrowed, numeric_input, pieces
+from shufflewise._engines.sums import is_loaded
+from shufflewise._models.column_sums import Layer, Network
 from shufflewise._models.forms import Linear, Matrix
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
@@ -15,8 +19,10 @@ FEW_FEATURES = 64
 """For up to so many features, a dense product adds up their columns faster than a sparse one."""
 ARRAYS_AT_ONCE = 4
 """Making a piece's terms keeps about so many arrays of its size in the processor's cache."""
-
-
+MANY_OUTPUTS = 3
+WORTH_LOADING = 5 * 10**7
+"""With so many outputs, the model runs as a network of one layer, if that kernel is loaded or the
+table has so many terms."""
 ROUNDINGS = 4
 """A term on the grid is off by at most so many rounding steps of the largest sum."""
 
@@ -24,11 +30,22 @@ ROUNDINGS = 4
 class LinearBuilder(Builder[Linear]):
     name = "linear"
 
-    def candidates(self) -> list[Sums]:
+    def candidates(self) -> Iterator[Sums]:
         table = self.route.table
         is_view = table.is_one_array and not self.route.inner.steps
         matrix = self.encode(table) if is_view else numeric_input(table, self.encode)
-        return [LinearSums(self.form, matrix)]
+        if self._suits_kernel(matrix):
+            from shufflewise._engines.sums.networks import ClassSums
+
+            layer = Layer(self.form.coef, self.form.intercept)
+            yield ClassSums(Network((layer,), head=self.form.head), matrix)
+        yield LinearSums(self.form, matrix)
+
+    def _suits_kernel(self, matrix: Matrix) -> bool:
+        n_columns, n_outputs = self.form.coef.shape
+        if sparse.issparse(matrix) or n_outputs < MANY_OUTPUTS or n_columns != matrix.shape[1]:
+            return False
+        return is_loaded("networks") or matrix.shape[0] * n_columns * n_outputs >= WORTH_LOADING
 
 
 class LinearSums:

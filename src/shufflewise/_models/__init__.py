@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 FILES = (
     *("linear", "sklearn_trees", "sklearn_ensembles", "hist_boosting"),
+    *("kernel_machines", "networks", "neighbours", "naive_bayes"),
     *("lightgbm", "catboost", "xgboost", "statsmodels"),
 )
 """Each has a `LIBRARY`. CatBoost must come before XGBoost, which takes any JSON for its own."""

@@ -7,7 +7,6 @@ from shufflewise._models import heads
 from shufflewise._models.forms import Estimator, Head, Linear, is_exactly
 from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.errors import Unsupported
 
 GLMS = ("GammaRegressor", "PoissonRegressor", "TweedieRegressor")
 TYPES = {
@@ -23,7 +22,7 @@ TYPES = {
         *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV"),
         *("SGDClassifier", "PassiveAggressiveClassifier", "Perceptron"),
     ),
-    "sklearn.svm": ("LinearSVC", "LinearSVR", "SVC", "SVR", "NuSVC", "NuSVR"),
+    "sklearn.svm": ("LinearSVC", "LinearSVR"),
     "sklearn.discriminant_analysis": ("LinearDiscriminantAnalysis",),
     "sklearn.cross_decomposition": ("PLSRegression", "PLSCanonical", "CCA"),
 }
@@ -34,11 +33,6 @@ def _claims(estimator: Estimator) -> bool:
 
 
 def _read(estimator: Estimator) -> Linear:
-    if hasattr(estimator, "kernel"):
-        if estimator.kernel != "linear":
-            raise Unsupported("its kernel is not linear")
-        if len(getattr(estimator, "classes_", ())) > 2:
-            raise Unsupported("it votes among pairs of classes")
     coef = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
     coef = np.atleast_2d(np.asarray(coef)).T
     intercept = estimator.intercept_ + np.zeros(coef.shape[1])
@@ -54,7 +48,7 @@ def _head(estimator: Estimator) -> Head:
             return heads.regressor(np.exp)
     if not hasattr(estimator, "classes_"):
         return heads.regressor()
-    if hasattr(estimator, "kernel") or not hasattr(estimator, "predict_proba"):
+    if not hasattr(estimator, "predict_proba"):
         return heads.classifier(estimator.classes_, link=None)
     links = {"log_loss": _sigmoid_shares, "modified_huber": _clipped_shares}
     loss = getattr(estimator, "loss", "")

@@ -38,7 +38,7 @@ class Importance(Mapping[str, Array]):
         importances: The drops by feature and repeat, averaged over any folds or periods.
         feature_names: The columns and named groups that were measured, in column order.
         scoring: The name of the score.
-        engine: `"trees"`, `"linear"` or `"plain"`.
+        engine: `"trees"`, `"linear"`, `"sums"` or `"plain"`.
         engine_reason: Why the plain engine ran, if it did.
         by_split: The mean drops, with a row per fold or period and a column per feature.
         baseline_by_split: The score of each fold or period before shuffling.

@@ -24,7 +24,7 @@ class Keywords(TypedDict, total=False):
     asset: Any
     horizon: int | None
     intervals: bool | Literal["auto"]
-    engine: Literal["auto", "trees", "linear", "plain"]
+    engine: Literal["auto", "trees", "linear", "sums", "plain"]
     progress: bool | Literal["auto"]
 
 
