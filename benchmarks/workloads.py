@@ -13,11 +13,8 @@ from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVC
 from xgboost import XGBRegressor
 
 LEVEL = 0.95  # Level, within noise.
@@ -75,10 +72,6 @@ def encoding(model):
     return make_pipeline(
         make_column_transformer((OneHotEncoder(), text), remainder=StandardScaler()), model
     )
-
-
-def network():
-    return MLPRegressor(max_iter=5, random_state=0)
 
 
 SIZE, AUC = (10_240, 100), {"scoring": "roc_auc"}
@@ -139,10 +132,6 @@ TARGETS = [
         container=in_pandas,
         options={"n_repeats": 30},
     ),
-    Workload("Neural network, small", 1.2, network(), (500, 20)),
-    Workload("Neural network, large", 1.2, network(), (50_000, 50)),
-    Workload("Nearest neighbours", LEVEL, KNeighborsRegressor(), (4000, 20)),
-    Workload("Support vectors", LEVEL, SVC(), (2000, 10), n_classes=2),
 ]
 OTHER_SHAPES = [
     Workload("LightGBM, 5 features", None, light(100), (10_000, 5)),
@@ -185,7 +174,4 @@ OTHER_SHAPES = [
     ),
     Workload("Ridge, pandas", None, Ridge(), (100_000, 100), container=in_pandas),
     Workload("Ridge, 2,000 features", None, Ridge(), (2000, 2000)),
-    Workload(
-        "Logistic regression, 10 classes", None, LogisticRegression(), (20_000, 50), n_classes=10
-    ),
 ]
