@@ -1,6 +1,7 @@
 """Sums over columns give what the plain engine gives, which asks the model itself."""
 
 import os
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,7 @@ MODELS = {
     "network": MLPRegressor(hidden_layer_sizes=150, **BRIEFLY),
     "network, no hidden layer": MLPRegressor(hidden_layer_sizes=(), loss="poisson", **BRIEFLY),
     "network, tanh": MLPClassifier((9, 6, 5), "tanh", **BRIEFLY),
-    "network, logistic": MLPClassifier((7, 13), "logistic", **BRIEFLY),
+    "network, logistic": MLPClassifier((7, 1, 13), "logistic", **BRIEFLY),
     "network, identity": MLPRegressor(hidden_layer_sizes=5, activation="identity", **BRIEFLY),
     "neighbours": KNeighborsRegressor(),
     "neighbours, weighted": KNeighborsRegressor(3, weights="distance", algorithm="brute"),
@@ -104,9 +105,9 @@ def assert_same_predictions(model, X, y, seed=0, name="sums", tolerance=1e-9):
     rng = np.random.default_rng(seed)
     fast, plain = engines(model, X, y[:-20], name)
     rows = np.sort(rng.choice(len(y) - 20, 70, replace=False))
-    for shape in [(3, len(rows)), (2, 1)]:
+    for shape, features in product([(3, len(rows)), (2, 1)], [FEATURES, FEATURES[:2], ((),)]):
         donors = rng.integers(len(y), size=shape)
-        ours, theirs = (each.shuffled(FEATURES, donors, rows) for each in (fast, plain))
+        ours, theirs = (each.shuffled(features, donors, rows) for each in (fast, plain))
         for response, expected in theirs.items():
             if expected.dtype.kind == "f":
                 np.testing.assert_allclose(ours[response], expected, tolerance, tolerance)
@@ -139,12 +140,13 @@ def test_a_linear_kernel_runs_on_the_linear_engine(n_classes):
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])
-@pytest.mark.parametrize("values", ["smooth", "whole", "sparse"])
+@pytest.mark.parametrize("values", ["smooth", "whole", "single", "sparse"])
 def test_many_classes_with_and_without_the_kernel(monkeypatch, is_loaded, values):
     monkeypatch.setattr(linear, "is_loaded", lambda _: is_loaded)
     model, X, y = fitted(LogisticRegression(), values=values, n_classes=8)
     model.coef_[5], model.intercept_[5] = model.coef_[2], model.intercept_[2]  # The first wins.
-    assert_same_predictions(model, X, y, name="linear")
+    tolerance = 1e-4 if values == "single" else 1e-9
+    assert_same_predictions(model, X, y, name="linear", tolerance=tolerance)
 
 
 @pytest.mark.parametrize("far", [30, 70, 1e4, 1e12])
@@ -260,6 +262,19 @@ def test_inside_a_wrapper_and_in_any_container(data, container):
 def test_what_cannot_be_read_says_why(model, reason):
     with pytest.raises(BadInput, match=reason):
         sw.permutation_importance(*fitted(model), engine="sums")
+
+
+def test_where_the_model_is_quicker_it_keeps_the_job():
+    X, y = np.random.default_rng(0).normal(size=(2, 1000, 2))
+    deep = MLPRegressor(hidden_layer_sizes=(300, 300), max_iter=1)
+    levels = make_pipeline(OneHotEncoder(), svm.SVR())
+    for model, rows, reason in [
+        (KNeighborsRegressor(), X, "its own tree"),
+        (deep, np.float32(X), "single precision"),
+        (levels, X, "too wide and sparse"),
+    ]:
+        with pytest.raises(BadInput, match=reason):
+            sw.permutation_importance(model.fit(rows, y[:, 0]), rows, y[:, 0], engine="sums")
 
 
 @pytest.mark.parametrize("name", FAMILIES)

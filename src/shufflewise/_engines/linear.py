@@ -7,7 +7,7 @@ from scipy import sparse
 
 from shufflewise._engines.base import Addends, Traits, joint_codes
 from shufflewise._engines.fast import Builder, Sums, flatten, on_grid
-from shufflewise._engines.matrices import gather, narrowed, numeric_input, pieces
+from shufflewise._engines.matrices import chunks, gather, narrowed, numeric_input, pieces
 from shufflewise._engines.sums import is_loaded
 from shufflewise._models.column_sums import Layer, Network
 from shufflewise._models.forms import Linear, Matrix
@@ -23,6 +23,8 @@ MANY_OUTPUTS = 3
 WORTH_LOADING = 5 * 10**7
 """With so many outputs, the model runs as a network of one layer, if that kernel is loaded or the
 table has so many terms."""
+WIDE = 8
+"""With so many outputs, making a term again is quicker than fetching it."""
 ROUNDINGS = 4
 """A term on the grid is off by at most so many rounding steps of the largest sum."""
 
@@ -112,9 +114,26 @@ class LinearSums:
             return self._latest[features]
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        if len(self._sums) >= WIDE and all(len(feature) == 1 for feature in features):
+            return self._shuffled_wide(flatten(features)[0], donors, rows)
         own, donated = self._own_and_donated(features, donors, rows)
         rest = (self._sums[:, None, rows] - own)[:, :, None]
         sums = np.add(donated, rest, out=donated if donors.shape[1] == len(rows) else None)
+        return np.moveaxis(np.asarray(sums, self.baseline.dtype), 0, -1)
+
+    def _shuffled_wide(self, columns: Array, donors: Array, rows: Array) -> Array:
+        """Make the terms of a few outputs at a time, each where it is needed."""
+        matrix, places = narrowed(self._matrix, columns)
+        own, donated = (
+            np.ascontiguousarray(np.moveaxis(gather(matrix, each, places), -1, 0), np.float64)
+            for each in (rows[None], donors)
+        )
+        coefs = self._coef[columns].T[..., None, None]
+        sums = np.empty((len(coefs), len(columns), len(donors), len(rows)))
+        for some in chunks(len(sums), ARRAYS_AT_ONCE * sums[0].size):
+            rest = self._sums[some, None, None, rows] - on_grid(own * coefs[some], self._bound)
+            on_grid(np.multiply(donated, coefs[some], out=sums[some]), self._bound)
+            sums[some] += rest
         return np.moveaxis(np.asarray(sums, self.baseline.dtype), 0, -1)
 
     def _own_and_donated(

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy import special
 
 from shufflewise._models.forms import Head
 from shufflewise._utils.arrays import Array
@@ -21,7 +20,10 @@ def sigmoid(sums: Array) -> Array:
 
 
 def softmax(sums: Array) -> Array:
-    return np.asarray(special.softmax(sums, axis=-1))
+    odds = sums - sums.max(axis=-1, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return np.asarray(odds)
 
 
 def logistic(sums: Array) -> Array:

@@ -16,13 +16,18 @@ from shufflewise._models.column_sums import Gaussians, Neighbours, Network
 from shufflewise._models.forms import Matrix
 from shufflewise._utils.errors import Unsupported
 
-MOST_LEVELS = 100
-"""With more sparse columns than this for each of the table's, the model's own way is as quick."""
+LEAST_STORED = 0.01
+"""If a sparse input stores a smaller share of its values, the model may gain more by skipping
+its zeros than the kernels save."""
 MOST_FILLED = 2**24
 """The most values of a sparse model that are written out in full."""
+MOST_SINGLES = 2**16
+LOPSIDED = 4
+"""The kernel works in doubles. That loses to a model in single precision whose later layers have
+more than so many weights, and so many times as many as the first."""
 SECONDS_PER_POINT = 1.5e-9
 """About what a search for neighbours takes for one row and one training row, without a tree."""
-POINTS_PER_SEARCH = 2000
+POINTS_PER_SEARCH = 200
 TREE_GROWTH = 2.0
 """A tree is searched in the time that the kernel takes for so many training rows, times so much
 for each column."""
@@ -40,8 +45,10 @@ class _SumsBuilder(Builder[F]):
             )
         matrix = numeric_input(self.route.table, self.encode)
         is_large = sparse.issparse(parameters) and n_columns * n_units > MOST_FILLED
-        has_many_levels = n_columns > MOST_LEVELS * len(np.unique(self.owners))
-        if is_large or (sparse.issparse(matrix) and has_many_levels):
+        is_thin = (
+            sparse.issparse(matrix) and matrix.nnz < LEAST_STORED * matrix.shape[0] * n_columns
+        )
+        if is_large or is_thin:
             raise Unsupported("its input is too wide and sparse to be worth filling in")
         return matrix
 
@@ -57,7 +64,13 @@ def is_loaded(module: str) -> bool:
 
 class NetworkBuilder(_SumsBuilder[Network]):
     def candidates(self) -> list[Sums]:
-        matrix = self.matrix(self.form.layers[0].weights)
+        first, *later = (layer.weights for layer in self.form.layers)
+        matrix = self.matrix(first)
+        is_single = matrix.dtype == first.dtype == np.float32
+        if is_single and sum(each.size for each in later) > max(
+            MOST_SINGLES, LOPSIDED * first.size
+        ):
+            raise Unsupported("its large later layers are quicker in its own single precision")
         from shufflewise._engines.sums.networks import NetworkSums
 
         return [NetworkSums(self.form, matrix)]

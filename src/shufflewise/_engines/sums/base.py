@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from shufflewise._data.donors import FEWEST_REPEATS
 from shufflewise._engines.base import Traits, joint_codes
 from shufflewise._engines.fast import flatten
 from shufflewise._engines.matrices import CHUNK_VALUES, gather, pieces
@@ -18,8 +19,8 @@ from shufflewise._utils.threads import for_each, stop_if_abandoned
 
 SECONDS_PER_PIECE = 0.05
 """Ctrl-C is heard between pieces, and threads share them out."""
-ROW_STEP = 32
-"""A piece has a multiple of so many rows, so that they fill whole vectors."""
+TERMS_PER_VALUE = 4
+"""So many columns of a row's own sums cost about as much as one prediction under a shuffle."""
 MOST_DONATED = 2**15
 """The values that one row takes from all its donors in a tile."""
 
@@ -46,16 +47,18 @@ class ColumnSums(ABC):
     """`Sums` that follow from a row's values alone, so that equal rows tie however they arose."""
 
     non_finite_rows: Array = np.empty(0, np.intp)
+    reads_whole_rows = True
+    """If not, a shuffle's `Swaps.own` has only the moved columns."""
+    row_step = 32
+    """A piece has a multiple of so many rows, so that they fill whole vectors."""
 
     def __init__(
         self, matrix: Matrix, n_outputs: int, dtype: DTypeLike, seconds_per_value: float
     ) -> None:
         self._matrix = matrix
         self._n_outputs = n_outputs
-        self._dtype = dtype
         self.traits = Traits(seconds_per_value, most_donated=MOST_DONATED)
-        rows = np.arange(matrix.shape[0])
-        self.baseline = self._by_piece(self._sums, matrix, rows)[0, 0]
+        self.baseline = self._unshuffled(matrix, dtype)
 
     @abstractmethod
     def _sums(self, swaps: Swaps, rows: Array | None) -> Array:
@@ -65,7 +68,10 @@ class ColumnSums(ABC):
         """
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        return self._by_piece(self._sums, self._matrix, rows, features, donors)
+        shape = len(features), len(donors), self._n_outputs, len(rows)
+        found = np.empty(shape, self.baseline.dtype)
+        self._fill(found, self._sums, self._matrix, features, donors, rows)
+        return np.moveaxis(found, 2, -1)
 
     def given(self, matrix: Matrix, rows: Array) -> Array:
         if not np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all():
@@ -73,50 +79,51 @@ class ColumnSums(ABC):
                 "Under a shuffle, the model's preprocessing gives missing or infinite values, "
                 "which the model does not take."
             )
-        return np.asarray(self._by_piece(self._sums, matrix, np.arange(len(rows)))[0, 0])
+        return self._unshuffled(matrix, self.baseline.dtype)
 
     def donor_kinds(self, feature: Columns) -> Array:
         columns = (gather(self._matrix, slice(None), np.array([j]))[:, 0] for j in feature)
         return joint_codes(columns, self._matrix.shape[0])
 
-    def _by_piece(
+    def _unshuffled(self, matrix: Matrix, dtype: DTypeLike) -> Array:
+        found = np.empty((1, 1, self._n_outputs, matrix.shape[0]), dtype)
+        self._fill(found, self._sums, matrix, ((),), None, np.arange(matrix.shape[0]))
+        return np.asarray(found[0, 0].T)
+
+    def _fill(
         self,
+        found: Array,
         work: Callable[[Swaps, Array | None], Array],
         matrix: Matrix,
+        features: tuple[Columns, ...],
+        donors: Array | None,
         rows: Array,
-        features: tuple[Columns, ...] = ((),),
-        donors: Array | None = None,
-        picks: bool = False,
-    ) -> Array:
-        """Return what `work` gives, by feature, repeat, row and output.
-
-        Without donors, the rows stay as they are. If `work` picks a class, that is its one output.
-        """
-        drawn = np.zeros((1, 1), np.intp) if donors is None else donors
-        columns, every_column = flatten(features)[0], np.arange(matrix.shape[1])
-        start = starts([len(feature) for feature in features])
-        n_outputs, dtype = (1, np.int32) if picks else (self._n_outputs, self._dtype)
-        found = np.empty((len(features), len(drawn), n_outputs, len(rows)), dtype)
+    ) -> None:
+        """Fill `found` with what `work` gives, piece by piece. Without donors, nothing moves."""
+        n_features, n_repeats, n_outputs, _ = found.shape
+        moved, start = flatten(features)[0], starts([len(feature) for feature in features])
+        read = np.arange(matrix.shape[1]) if self.reads_whole_rows or donors is None else moved
 
         def fill(piece: slice) -> None:
-            own = _doubles(gather(matrix, rows[piece], every_column))
-            for repeats in cut(len(drawn), repeats_each):
+            own = _doubles(gather(matrix, rows[piece], read))
+            if donors is None:
+                found[..., piece] = work(Swaps(own, np.empty((1, 1, 0)), moved, start), None)
+                return
+            for repeats in cut(n_repeats, repeats_each):
                 stop_if_abandoned()
-                some = drawn[repeats, piece if drawn.shape[1] > 1 else slice(None)]
-                donated = (
-                    gather(matrix, some, columns) if len(columns) else np.empty((*some.shape, 0))
-                )
-                swaps = Swaps(own, _doubles(donated), columns, start)
-                found[:, repeats, :, piece] = work(swaps, None if donors is None else rows[piece])
+                some = donors[repeats, piece if donors.shape[1] > 1 else slice(1)]
+                donated = _doubles(gather(matrix, some, moved))
+                found[:, repeats, :, piece] = work(Swaps(own, donated, moved, start), rows[piece])
 
         n_values = min(SECONDS_PER_PIECE / self.traits.seconds_per_value, CHUNK_VALUES / n_outputs)
-        repeats_each = int(np.clip(n_values / (ROW_STEP * len(features)), 1, len(drawn)))
-        n_rows = min(
-            n_values / (len(features) * repeats_each + len(every_column) / 4),
-            CHUNK_VALUES / (len(every_column) + len(columns) * repeats_each),
+        repeats_each = min(
+            n_repeats, max(FEWEST_REPEATS, int(n_values / n_features / self.row_step))
         )
-        for_each(fill, cut(len(rows), ROW_STEP * max(1, int(n_rows / ROW_STEP))))
-        return np.moveaxis(found, 2, -1)
+        n_rows = min(
+            n_values / (n_features * repeats_each + len(read) / TERMS_PER_VALUE),
+            CHUNK_VALUES / max(1, len(read) + len(moved) * repeats_each),
+        )
+        for_each(fill, cut(len(rows), self.row_step * max(1, int(n_rows / self.row_step))))
 
 
 def _doubles(values: Array) -> Array:

@@ -39,6 +39,8 @@ LARGEST_VALUE = 1e150
 
 
 class NeighbourSums(ColumnSums):
+    row_step = ROWS_AT_ONCE
+
     def __init__(self, form: Neighbours, matrix: Matrix) -> None:
         n_points, n_columns = form.points.shape
         if max(abs(column_ranges(each)).max() for each in (matrix, form.points)) > LARGEST_VALUE:

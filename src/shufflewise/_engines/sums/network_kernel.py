@@ -1,9 +1,10 @@
 """A network under shuffles. Each lane of a vector is a row, so all rows take the same steps."""
 
 from math import factorial, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numba import uintp
+from numpy.polynomial import Chebyshev, Polynomial
 
 from shufflewise._engines.sums.base import Swaps
 from shufflewise._engines.sums.vectors import (
@@ -31,8 +32,9 @@ HEADROOM = 64
 """A power of two is made 2**64 times too large, so that it has an exponent even near zero."""
 ROUNDER = 1.5 * 2**52 + 1023 + HEADROOM
 """Adding this rounds a number to a whole one, and leaves its exponent field in the lowest bits."""
-SERIES = tuple((-log(2)) ** n / factorial(n) / 2**HEADROOM for n in reversed(range(12)))
-"""Taylor's series for 2**-x, which is right to 1e-14 for |x| <= 1/2."""
+TAYLOR: Any = Polynomial([(-log(2)) ** n / factorial(n) / 2**HEADROOM for n in range(16)])
+SERIES = tuple(TAYLOR.convert([-0.5, 0.5], Chebyshev).truncate(10).convert(kind=Polynomial))[::-1]
+"""The series for 2**-x in ten terms, from the highest. It is right to 2e-14 for |x| <= 1/2."""
 AT_ONCE = 4
 """So many of a later layer's units fit in the registers."""
 
@@ -55,6 +57,8 @@ class Plan(NamedTuple):
     """For each unit of the later layers in turn, its bias and then its weights."""
     outputs: Array
     """The output that each unit of the last layer adds to."""
+    known: Array
+    """The first layer's sums by unit and row, in whole vectors. If empty, they are worked out."""
 
 
 class Room(NamedTuple):
@@ -63,6 +67,8 @@ class Room(NamedTuple):
     own: Array
     donated: Array
     sums: Array
+    rest: Array
+    """The sums without one feature's terms."""
     units: Array
     next_units: Array
 
@@ -73,10 +79,10 @@ def _halved(times: Vector) -> Vector:
     times = least(times, VANISHED)
     rounded = ROUNDER - times
     rest = times - (ROUNDER - rounded)
-    series = full(SERIES[0])
-    for n in range(1, len(SERIES)):
-        series = times_plus(series, rest, SERIES[n])
-    return series * into_exponent(rounded)
+    square, odd, even = rest * rest, full(SERIES[0]), full(SERIES[1])
+    for n in range(2, len(SERIES), 2):  # Two short chains of steps overlap, where one would wait.
+        odd, even = times_plus(odd, square, SERIES[n]), times_plus(even, square, SERIES[n + 1])
+    return times_plus(odd, rest, even) * into_exponent(rounded)
 
 
 @helper
@@ -98,10 +104,10 @@ def _activated(sums: Vector, activation: int, degree: int) -> Vector:
 
 
 @helper
-def _term(plan: Plan, values: Vector, column: int, unit: int) -> Vector:
+def _term(plan: Plan, is_radial: bool, values: Vector, column: int, unit: int) -> Vector:
     """Return what a column adds to a unit's sum, on the grid. A vast distance is cut short."""
     weight = plan.weights[uintp(column), uintp(unit)]
-    if plan.activation != RADIAL:
+    if not is_radial:
         return times_plus(values, weight, plan.shift) - plan.shift
     gap = (values - weight) * plan.scales[uintp(column)]
     return least(times_plus(gap, gap, plan.shift), plan.shift + VANISHED) - plan.shift
@@ -111,29 +117,58 @@ def _term(plan: Plan, values: Vector, column: int, unit: int) -> Vector:
 def _add_terms(
     plan: Plan, values: Vector, column: int, sign: float, sums: Array, out: Array
 ) -> None:
-    for unit in range(len(plan.biases)):
-        total = times_plus(_term(plan, values, column, unit), sign, load(sums, unit, 0))
-        store(out, unit, 0, total)
+    if plan.activation == RADIAL:
+        for unit in range(len(plan.biases)):
+            term = _term(plan, True, values, column, unit)
+            store(out, unit, 0, times_plus(term, sign, load(sums, unit, 0)))
+    else:
+        for unit in range(len(plan.biases)):
+            term = _term(plan, False, values, column, unit)
+            store(out, unit, 0, times_plus(term, sign, load(sums, unit, 0)))
 
 
 @helper
-def _first_layer(plan: Plan, swaps: Swaps, room: Room, feature: int, repeat: int) -> None:
-    """Add the donors' terms to sums that lack the feature's, and activate them."""
+def _complete(
+    plan: Plan, activation: int, values: Vector, column: int, sums: Array, room: Room
+) -> None:
+    """Add the last term and activate. A second layer of one unit is added up on the way."""
+    is_lone = len(plan.sizes) > 1 and plan.sizes[1] == 1
+    lone = full(plan.later[0] if is_lone else 0.0)
+    for unit in range(len(plan.biases)):
+        total = load(sums, unit, 0) + _term(plan, activation == RADIAL, values, column, unit)
+        activated = _activated(total, activation, plan.degree)
+        if is_lone:
+            lone = times_plus(activated, plan.later[uintp(unit + 1)], lone)
+        else:
+            store(room.units, unit, 0, activated)
+    store(room.next_units, 0, 0, lone)
+
+
+@helper
+def _first_layer(plan: Plan, swaps: Swaps, room: Room, feature: int, repeat: int) -> bool:
+    """Add the donors' terms and activate. Return whether the second layer is added up too."""
     first, last = swaps.start[feature], swaps.start[feature + 1] - 1
-    activation = plan.activation if len(plan.sizes) > 1 else IDENTITY
-    offset, sums = repeat * len(swaps.columns), room.sums
+    offset, sums, activation = repeat * len(swaps.columns), room.rest, plan.activation
     if last < first:
         for unit in range(len(plan.biases)):
-            store(room.units, unit, 0, _activated(load(sums, unit, 0), activation, plan.degree))
-        return
+            activated = _activated(load(room.sums, unit, 0), activation, plan.degree)
+            store(room.units, unit, 0, activated)
+        return False
     for moved in range(first, last):
         values = load(room.donated, offset + moved, 0)
         _add_terms(plan, values, swaps.columns[moved], 1.0, sums, room.units)
         sums = room.units
     values, column = load(room.donated, offset + last, 0), swaps.columns[last]
-    for unit in range(len(plan.biases)):
-        total = load(sums, unit, 0) + _term(plan, values, column, unit)
-        store(room.units, unit, 0, _activated(total, activation, plan.degree))
+    # Given a constant, the compiler makes a loop without branches.
+    if activation == RADIAL:
+        _complete(plan, RADIAL, values, column, sums, room)
+    elif activation == RELU:
+        _complete(plan, RELU, values, column, sums, room)
+    elif activation == IDENTITY:
+        _complete(plan, IDENTITY, values, column, sums, room)
+    else:
+        _complete(plan, activation, values, column, sums, room)
+    return bool(len(plan.sizes) > 1 and plan.sizes[1] == 1)
 
 
 @helper
@@ -160,12 +195,13 @@ def _dense(weights: Array, inputs: Array, n_inputs: int, out: Array, n_units: in
 
 
 @helper
-def _later_layers(plan: Plan, units: Array, spare: Array) -> None:
+def _later_layers(plan: Plan, units: Array, spare: Array, has_second: bool) -> None:
     """The two arrays take turns at holding a layer."""
     first = 0
     for layer in range(1, len(plan.sizes)):
         n_inputs, n_units = plan.sizes[layer - 1], plan.sizes[layer]
-        _dense(plan.later[first:], units, n_inputs, spare, n_units)
+        if layer > 1 or not has_second:
+            _dense(plan.later[first:], units, n_inputs, spare, n_units)
         first += n_units * (n_inputs + 1)
         units, spare = spare, units
         if layer + 1 < len(plan.sizes):
@@ -196,18 +232,23 @@ def _turn(rows: Array, first: int, out: Array) -> None:
 
 @helper
 def _add_vector(plan: Plan, swaps: Swaps, room: Room, picks: bool, first: int, out: Array) -> None:
-    """Sums on the grid are exact, so a feature's terms can be taken out of them and put back."""
-    for unit in range(len(plan.biases)):
-        store(room.sums, unit, 0, full(plan.biases[unit]))
-    for column in range(len(plan.weights)):
-        _add_terms(plan, load(room.own, column, 0), column, 1.0, room.sums, room.sums)
+    """Sums on the grid are exact, so taking a feature's terms out of them leaves no trace."""
+    if len(plan.known):
+        for unit in range(len(plan.biases)):
+            store(room.sums, unit, 0, load(plan.known, unit, first))
+    else:
+        for unit in range(len(plan.biases)):
+            store(room.sums, unit, 0, full(plan.biases[unit]))
+        for column in range(len(plan.weights)):
+            _add_terms(plan, load(room.own, column, 0), column, 1.0, room.sums, room.sums)
     for feature in range(len(out)):
-        columns = swaps.columns[swaps.start[feature] : swaps.start[feature + 1]]
-        for column in columns:
-            _add_terms(plan, load(room.own, column, 0), column, -1.0, room.sums, room.sums)
+        sums = room.sums
+        for column in swaps.columns[swaps.start[feature] : swaps.start[feature + 1]]:
+            _add_terms(plan, load(room.own, column, 0), column, -1.0, sums, room.rest)
+            sums = room.rest
         for repeat in range(len(swaps.donated)):
-            _first_layer(plan, swaps, room, feature, repeat)
-            _later_layers(plan, room.units, room.next_units)
+            has_second = _first_layer(plan, swaps, room, feature, repeat)
+            _later_layers(plan, room.units, room.next_units, has_second)
             units, found = (
                 room.units if len(plan.sizes) % 2 else room.next_units,
                 out[feature, repeat],
@@ -217,8 +258,6 @@ def _add_vector(plan: Plan, swaps: Swaps, room: Room, picks: bool, first: int, o
                 continue
             for unit, output in enumerate(plan.outputs):
                 store(found, output, first, load(found, output, first) + load(units, unit, 0))
-        for column in columns:
-            _add_terms(plan, load(room.own, column, 0), column, 1.0, room.sums, room.sums)
 
 
 @kernel

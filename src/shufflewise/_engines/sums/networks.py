@@ -12,10 +12,11 @@ from shufflewise._models.column_sums import Activation, Layer, Network
 from shufflewise._models.forms import Matrix
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.errors import Unsupported
+from shufflewise._utils.threads import stop_if_abandoned
 
 UNITS_AT_ONCE = 128
 """The sums of so many stay in the processor's cache."""
-SECONDS_PER_UNIT = 2e-10
+SECONDS_PER_UNIT = 4e-10
 SECONDS_PER_WEIGHT = 2e-11
 """About what the kernel takes for a unit of the first layer, and for a weight of a later one."""
 LARGEST_SUM = 1e300
@@ -32,26 +33,53 @@ class NetworkSums(ColumnSums):
         dtype = np.result_type(matrix.dtype, first.weights.dtype)
         super().__init__(matrix, len(network.layers[-1].biases), dtype, seconds)
 
-    def _sums(self, swaps: Swaps, rows: Array | None, picks: bool = False) -> Array:
-        n_features, n_repeats, n_rows = swaps.shape
-        widest = max(plan.sizes.max() for plan in self._plans)
-        sizes = swaps.own.shape[1], n_repeats * len(swaps.columns), widest, widest, widest
-        room = Room(*map(aligned, sizes))
-        shape = n_features, n_repeats, 1 if picks else self._n_outputs
-        out = aligned(int(np.prod(shape)), n_rows).reshape(*shape, -1)
-        for plan in self._plans:
-            add_outputs(plan, swaps, room, picks, out)
+    def _sums(self, swaps: Swaps, rows: Array | None) -> Array:
+        out = _run(self._plans, swaps, self._n_outputs)
         if self._intercepts is not None:
             out += self._intercepts
-        return np.asarray(out[..., :n_rows])
+        return out
 
 
 class ClassSums(NetworkSums):
-    """One layer with a unit for each class, as in a linear classifier. It `Picks` the top one."""
+    """One layer with a unit for each class, as in a linear classifier. It `Picks` the top one.
+
+    Its baseline is its first layer, so a shuffle need read only the columns that move.
+    """
+
+    reads_whole_rows = False
+
+    def __init__(self, network: Network, matrix: Matrix) -> None:
+        super().__init__(network, matrix)
+        self._exact = self.baseline
+        if self.baseline.dtype != np.float64:
+            self._exact = self._unshuffled(matrix, np.float64)
+
+    def _sums(self, swaps: Swaps, rows: Array | None, picks: bool = False) -> Array:
+        [plan] = self._plans
+        if rows is not None:
+            known = aligned(self._n_outputs, len(rows))
+            known[:, : len(rows)] = self._exact.T.take(rows, axis=1)
+            plan = plan._replace(weights=plan.weights[swaps.columns], known=known)
+            swaps = swaps._replace(columns=np.arange(len(swaps.columns)))
+        return _run([plan], swaps, 1 if picks else self._n_outputs, picks)
 
     def best(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        work = partial(self._sums, picks=True)
-        return self._by_piece(work, self._matrix, rows, features, donors, picks=True)[..., 0]
+        found = np.empty((len(features), len(donors), 1, len(rows)), np.int32)
+        self._fill(found, partial(self._sums, picks=True), self._matrix, features, donors, rows)
+        return found[:, :, 0]
+
+
+def _run(plans: list[Plan], swaps: Swaps, n_outputs: int, picks: bool = False) -> Array:
+    n_features, n_repeats, n_rows = swaps.shape
+    widest = max(plan.sizes.max() for plan in plans)
+    sizes = swaps.own.shape[1], n_repeats * len(swaps.columns), *[widest] * 4
+    room = Room(*map(aligned, sizes))
+    out = aligned(n_features * n_repeats * n_outputs, n_rows)
+    out = out.reshape(n_features, n_repeats, n_outputs, -1)
+    for plan in plans:
+        stop_if_abandoned()
+        add_outputs(plan, swaps, room, picks, out)
+    return out[..., :n_rows]
 
 
 def _plans(network: Network, ranges: Array) -> list[Plan]:
@@ -78,11 +106,12 @@ def _plans(network: Network, ranges: Array) -> list[Plan]:
             on_grid(biases, bound),
             scales,
             float(np.ldexp(3.0, np.frexp(bound)[1])),
-            int(network.activation),
+            int(network.activation if later else Activation.IDENTITY),
             network.degree,
             np.array([len(biases), *(len(each.biases) for each in following)]),
             np.concatenate([np.empty(0), *packed]),
             outputs,
+            known=np.empty((0, 0)),
         )
         plans.append(plan)
     return plans

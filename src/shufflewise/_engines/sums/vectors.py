@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from shufflewise._utils.arrays import Array
 from shufflewise._utils.compiling import intrinsic
 
 Ir: TypeAlias = Any
@@ -146,7 +147,7 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-def aligned(n_rows: int, n_values: int = WIDTH) -> Any:
+def aligned(n_rows: int, n_values: int = WIDTH) -> Array:
     """Return zeros in rows of whole vectors, none of which straddles a cache line needlessly."""
     width = -(-n_values // WIDTH) * WIDTH
     room = np.zeros(n_rows * width + WIDTH)
