@@ -105,13 +105,13 @@ def test_a_garbled_byte_is_read_safely_or_refused(byte, monkeypatch):
         monkeypatch.setattr(EXTREME, "save_raw", lambda _, garbled=garbled: garbled)
         try:
             trees = read_model(EXTREME)
-            blocks, paths = tree_sums(trees, X)
+            blocks, walks = tree_sums(trees, X)
         except Unsupported as refusal:
             outcomes[str(refusal).partition(" (")[0]] += 1
         else:
             # The block kernel rounds to a grid that is set by the largest leaf.
             rounding = 1e-5 * abs(trees.value).max()
-            np.testing.assert_allclose(blocks.baseline, paths.baseline, atol=rounding)
+            np.testing.assert_allclose(blocks.baseline, walks.baseline, atol=rounding)
             outcomes["read"] += 1
     assert outcomes["read"]
     assert outcomes["its nodes do not form trees in top-down order"]

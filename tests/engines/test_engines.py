@@ -31,7 +31,7 @@ from shufflewise._engines.fast import FastEngine, FormResponder
 from shufflewise._engines.linear import LinearSums
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._engines.trees.blocks import BlockSums
-from shufflewise._engines.trees.paths import PathSums
+from shufflewise._engines.trees.walks import WalkSums
 from shufflewise._models import linear, read_model
 from shufflewise._models.columns import Route
 from shufflewise._models.forms import LEAF
@@ -101,7 +101,9 @@ def assert_engines_agree(model, X, seed=0):
                     continue
                 tolerance = 2e-5 if theirs.dtype == np.float32 else 1e-10
                 assert_allclose(ours, theirs, tolerance, tolerance)
-                if isinstance(sums, PathSums) and name_of(model).startswith(("Random", "Extra")):
+                if getattr(sums, "_in_order", False) and name_of(model).startswith(
+                    ("Random", "Extra")
+                ):
                     assert_array_equal(ours, theirs)
         # A row with the same values as another has the same sums, however it came by them.
         cells = pd.concat(
@@ -425,7 +427,7 @@ def assert_takes_donors_beyond(engine, X, predict):
         (lm.Ridge(), "linear", LinearSums),
         (make_pipeline(StandardScaler(), lm.Ridge()), "linear", LinearSums),
         (light(), "trees", BlockSums),
-        (ensemble.RandomForestRegressor(3), "trees", PathSums),
+        (ensemble.RandomForestRegressor(3, bootstrap=False), "trees", WalkSums),
         (lm.Ridge(), "plain", None),
     ],
 )
@@ -440,10 +442,10 @@ def test_rows_beyond_the_target_are_only_donors(model, wanted, kernel):
 
 
 @pytest.mark.parametrize("n_offsets", [600, 900])
-@pytest.mark.parametrize("way", ["blocks", "paths", "plain"])
+@pytest.mark.parametrize("way", ["blocks", "walks", "plain"])
 @pytest.mark.parametrize("model", [light(), extreme()], ids=name_of)
 def test_a_row_keeps_its_offset_whoever_its_donor_is(model, way, n_offsets, monkeypatch):
-    monkeypatch.setattr("shufflewise._engines.trees.FEW_TREES", 99 if way == "paths" else 0)
+    monkeypatch.setattr("shufflewise._engines.trees.FEW_TREES", 99 if way == "walks" else 0)
     model.fit(*make_rows(np.random.default_rng(0), 300, gaps=False))
     offsets = np.random.default_rng(3).normal(size=(n_offsets, 1))
     engine, X = with_donors_only(model, "plain" if way == "plain" else "trees", offsets)
@@ -465,7 +467,7 @@ def test_all_the_rows_in_another_order(data):
 
 
 def test_only_a_job_that_is_known_to_be_small_stays_off_the_kernels(data, monkeypatch):
-    monkeypatch.delitem(sys.modules, PathSums.__module__)
+    monkeypatch.delitem(sys.modules, WalkSums.__module__)
     predictor, table = Predictor(light().fit(*data)), as_table(data[0])
 
     def chosen(wanted, n_calls):

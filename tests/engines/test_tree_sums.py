@@ -1,5 +1,7 @@
 """Both kernels' sums for values that no row of the table has."""
 
+from functools import partial
+
 import cloudpickle
 import lightgbm
 import numpy as np
@@ -7,10 +9,12 @@ import pytest
 from scipy import sparse
 
 from shufflewise._engines.trees.blocks import BlockSums
-from shufflewise._engines.trees.paths import PathSums
+from shufflewise._engines.trees.walks import WalkSums
 from shufflewise._models import read_model
 
-pytestmark = pytest.mark.parametrize("kernel", [BlockSums, PathSums])
+pytestmark = pytest.mark.parametrize(
+    "kernel", [BlockSums, WalkSums, partial(WalkSums, in_order=True)]
+)
 CODED, CONSTANT = 3, 5
 
 

@@ -87,7 +87,7 @@ def test_exact_mode_in_batches_changes_nothing(data, monkeypatch):
 
 
 def test_a_forest_in_several_kernel_calls_keeps_its_sums(data, monkeypatch):
-    monkeypatch.setattr("shufflewise._engines.trees.paths.WALKS_PER_CALL", 1)
+    monkeypatch.setattr("shufflewise._engines.trees.walks.WALKS_PER_CALL", 1)
     model = RandomForestRegressor(5, random_state=0).fit(*data)
     assert_allclose(
         sw.permutation_importance(model, *data, engine="trees", random_state=0).importances,

@@ -16,6 +16,8 @@ Predictions: TypeAlias = dict[str, Array]
 The response "table" is for scorers that call the model themselves. In place of each vector of
 predictions, it has one `ShuffledTable`.
 """
+ROW_STEP = 504
+"""Just under the block kernel's 512 rows, a stride at which vectors collide in the cache."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Traits:
     """A limit on rows times outputs times features, if it holds a term for each."""
     most_donated: int | None = None
     """A limit on moved columns times repeats, if it holds each for every row of a tile."""
+    row_step: int = ROW_STEP
+    """It works best on a multiple of so many rows."""
     width: int = 1
     """How many numbers it works out for one prediction, such as one for each member and class."""
     precision: float = 0.0
@@ -47,6 +51,7 @@ class Traits:
             is_row_wise=self.is_row_wise and other.is_row_wise,
             most_terms=min(filter(None, (self.most_terms, other.most_terms)), default=None),
             most_donated=min(filter(None, (self.most_donated, other.most_donated)), default=None),
+            row_step=min(self.row_step, other.row_step),
             width=self.width + other.width,
             precision=max(self.precision, other.precision),
         )

@@ -161,7 +161,9 @@ class _EveryDonor:
                 rises = tally.rises(predictions[tally.response], rows)[0]
                 found[name].rises[rows] += self._over_kinds(chances[:, some], rises, rows)
                 found[name].caused[:, some] += self._over_rows(rises, rows)
-                squares = np.square(rises.clip(0, out=rises) / self._units[name], out=rises)
+                if self._units[name] != 1:  # So that the squares stay within range.
+                    rises /= self._units[name]
+                squares = np.square(np.maximum(rises, 0, out=rises), out=rises)
                 found[name].squared_harms[rows] += self._over_kinds(chances[:, some], squares, rows)
         sizes = self.stratum_sizes[self._strata]
         return {

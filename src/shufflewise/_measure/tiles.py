@@ -15,8 +15,6 @@ TILE_VALUES = 2**18
 """Predictions in a tile that is to stay in the processor's cache."""
 LARGE_TILE_VALUES = 2**21
 """Predictions in any tile, unless one vector alone has more."""
-ROW_STEP = 504
-"""Just under the block kernel's 512 rows, a stride at which vectors collide in the cache."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,9 @@ def lay_tiles(
 
     row_spans, repeats_each = [slice(0, n_rows)], n_repeats
     if not traits.calls_model and all(each.takes_rows_in_pieces for each in job.tallies.values()):
-        values_per_step = features_each * n_outputs * ROW_STEP
+        values_per_step = features_each * n_outputs * traits.row_step
         budget = TILE_VALUES if holds_predictions else LARGE_TILE_VALUES
-        size = ROW_STEP * max(1, budget // (values_per_step * n_repeats))
+        size = traits.row_step * max(1, budget // (values_per_step * n_repeats))
         row_spans = cut(n_rows, size) if sample.units is None else _whole_units(sample, size)
         if holds_predictions:  # Twice the budget costs less than a second pass over the rows.
             repeats_each = max(FEWEST_REPEATS, 2 * budget // values_per_step)

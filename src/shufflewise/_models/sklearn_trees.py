@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shufflewise._models import heads
-from shufflewise._models.forms import LEAF, Estimator, Head, Trees, is_exactly, per_node, starts
+from shufflewise._models.forms import LEAF, Estimator, Head, Trees, is_exactly, starts
 from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
@@ -88,10 +88,24 @@ def averaged(estimator: Estimator, nodes: "Nodes") -> Trees:
         if first.n_outputs > 1 or len(estimator.classes_) == 1:
             raise Unsupported("it predicts several targets, or one class only")
         head = heads.classifier(estimator.classes_, mean, lambda sums: heads.first_best(mean(sums)))
-    ties_easily = first.n_node_samples[0] < SMALL_LEAF * first.n_leaves
+    ties_easily = _has_round_fractions(nodes)
     return nodes.joined(
         np.zeros(nodes.value.shape[1]), head, loops_in_python=True, ties_easily=ties_easily
     )
+
+
+def _has_round_fractions(nodes: "Nodes") -> bool:
+    """Return whether the leaves repeat their values, and are not all whole, which add exactly.
+
+    The means of a few rows repeat if the target is classes or grades.
+    """
+    first = nodes.trees[0]
+    leaves = leaves_of([first])[first.children_left == LEAF, -1]
+    is_small = first.n_node_samples[0] < SMALL_LEAF * first.n_leaves
+    if not (is_small and len(np.unique(leaves)) < len(leaves)):
+        return False
+    is_leaf = np.concatenate([tree.children_left == LEAF for tree in nodes.trees])
+    return bool((nodes.value != nodes.value.round())[is_leaf].any())
 
 
 @dataclass(frozen=True)
@@ -106,18 +120,23 @@ class Nodes:
     def joined(self, base: Array, head: Head, output: Array | int = 0, **traits: Any) -> Trees:
         """Lay the trees end to end."""
         start = starts([tree.node_count for tree in self.trees])
-        root = per_node(start, start[:-1])
-        column = np.maximum(self._field("feature"), LEAF)
-        if self.columns:
-            first = per_node(start, starts([len(each) for each in self.columns])[:-1])
-            column = np.where(column == LEAF, LEAF, np.concatenate(self.columns)[first + column])
+        column, left, right = np.empty((3, start[-1]), np.intp)
+        threshold, missing_left = np.empty(start[-1]), np.empty(start[-1], bool)
+        for number, tree in enumerate(self.trees):  # Each tree is read while it is in the cache.
+            own = slice(start[number], start[number + 1])
+            np.maximum(tree.feature, LEAF, out=column[own])
+            if self.columns:
+                column[own] = np.append(self.columns[number], LEAF)[column[own]]
+            np.add(tree.children_left, own.start, out=left[own])
+            np.add(tree.children_right, own.start, out=right[own])
+            threshold[own], missing_left[own] = tree.threshold, tree.missing_go_to_left
         return Trees(
             start=start,
             column=column,
-            threshold=self._field("threshold"),
-            left=self._field("children_left") + root,
-            right=self._field("children_right") + root,
-            missing_left=self._field("missing_go_to_left").astype(bool),
+            threshold=threshold,
+            left=left,
+            right=right,
+            missing_left=missing_left,
             value=self.value,
             output=output + np.zeros(len(self.trees), np.intp),
             base=base,
@@ -125,9 +144,6 @@ class Nodes:
             encode=lambda table: table.matrix(np.float32),
             **traits,
         )
-
-    def _field(self, name: str) -> Array:
-        return np.concatenate([getattr(tree, name) for tree in self.trees])
 
 
 LIBRARY = Library("scikit-learn", _claims, read=_read, gains=_gains)

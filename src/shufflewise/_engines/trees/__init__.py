@@ -13,7 +13,7 @@ from shufflewise._utils.errors import Unsupported
 
 FEW_TREES = 10
 FEW_WALKS = 30_000
-"""With so few trees, or trees times rows, the path kernel's exact sums cost next to nothing."""
+"""With so few trees, or trees times rows, sums in the model's order cost next to nothing."""
 SECONDS_TO_LOAD = 1.5
 """About what it takes to import Numba and read the kernels from its cache."""
 SECONDS_PER_CALL = 1e-4
@@ -58,7 +58,7 @@ def _is_repaid(trees: Trees, n_rows: int, n_calls: int) -> bool:
     n_steps = n_rows * np.log2(np.diff(trees.start) + 1).sum()
     per_tree = SECONDS_PER_FOREST_TREE if trees.loops_in_python else SECONDS_PER_TREE
     per_call = SECONDS_PER_CALL + per_tree * trees.n_trees + SECONDS_PER_STEP * n_steps
-    return f"{__name__}.paths" in sys.modules or bool(n_calls * per_call >= SECONDS_TO_LOAD)
+    return f"{__name__}.walks" in sys.modules or bool(n_calls * per_call >= SECONDS_TO_LOAD)
 
 
 def _require_columns(n_columns: int, matrix: Matrix) -> None:
@@ -67,19 +67,20 @@ def _require_columns(n_columns: int, matrix: Matrix) -> None:
 
 
 def tree_sums(trees: Trees, matrix: Matrix) -> Iterator[TreeSums]:
-    """Yield each kernel that suits the trees, fastest first.
+    """Yield each way to add up the trees that suits them, fastest first.
 
-    Different leaves can tie by coincidence, which only the path kernel reproduces. That is common
-    in a deep forest, and it costs little to be sure of in a small job.
+    Different leaves can tie by coincidence, which only sums in the model's order reproduce. That is
+    common among round fractions, and it costs little to be sure of in a small job.
     """
     from shufflewise._engines.trees.block_kernel import MOST_LEAVES
     from shufflewise._engines.trees.blocks import BlockSums
-    from shufflewise._engines.trees.paths import PathSums
+    from shufflewise._engines.trees.walks import WalkSums
 
     _require_columns(trees.column.max() + 1, matrix)
     n_leaves = np.add.reduceat(trees.column == LEAF, trees.start[:-1], dtype=np.intp)
     n_splits = np.diff(trees.start) - n_leaves
     is_small = trees.n_trees <= FEW_TREES or trees.n_trees * matrix.shape[0] <= FEW_WALKS
-    if max(n_leaves.max(), n_splits.max()) <= MOST_LEAVES and not (trees.ties_easily or is_small):
-        yield BlockSums(trees, matrix)
-    yield PathSums(trees, matrix)
+    if not (trees.ties_easily or is_small):
+        fits_blocks = max(n_leaves.max(), n_splits.max()) <= MOST_LEAVES
+        yield BlockSums(trees, matrix) if fits_blocks else WalkSums(trees, matrix)
+    yield WalkSums(trees, matrix, in_order=True)

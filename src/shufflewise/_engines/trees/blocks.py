@@ -5,14 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from shufflewise._engines.base import Traits
-from shufflewise._engines.fast import flatten, on_grid
+from shufflewise._engines.fast import flatten
 from shufflewise._engines.trees import block_kernel as kernel
-from shufflewise._engines.trees.block_kernel import BLOCK, LANES, SETTLED, VECTOR, Forest, Plan
+from shufflewise._engines.trees.block_kernel import BLOCK, LANES, SETTLED, Forest, Plan
 from shufflewise._engines.trees.lanes import Lanes
-from shufflewise._engines.trees.shared import MOST_DONATED, TreeSums
+from shufflewise._engines.trees.shared import MOST_DONATED, TreeSums, on_cache_lines, on_one_grid
+from shufflewise._engines.trees.walks import WalkSums
 from shufflewise._models.forms import LEAF, Matrix, Trees, per_node, starts
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.threads import for_each, stop_if_abandoned
+
+MOST_LEAF_REPEATS = 3000
+"""A block costs about leaves times repeats, and a walk hardly grows with either. On trees of four
+libraries, the walk kernel measured faster from 2,400 with 10 features, and from 4,500 with 60."""
 
 
 class BlockSums(TreeSums):
@@ -23,13 +28,13 @@ class BlockSums(TreeSums):
         self._lanes = Lanes(trees, matrix, any_gaps)
         self._with_any_gaps: BlockSums | None = None
         """Made only if NaN is put into a column that had none."""
-        self._forest = _lay_out(trees, self._lanes)
+        value, base = on_one_grid(trees)
+        self._forest = _lay_out(trees, value, self._lanes)
+        self._mean_leaves = self._forest.leaves.shape[1] / trees.n_trees
+        self._walks: WalkSums | None = None
+        """Made only for many repeats. It has the same grid, and so the very same sums."""
         self._plans: dict[tuple[tuple[Columns, ...], int], tuple[Array, Plan]] = {}
         """Not `functools.cache`, whose cycle would keep the table in memory after the job."""
-        leaves = self._forest.leaves
-        largest = np.maximum.reduceat(abs(leaves).max(axis=0), self._forest.leaf_start[:-1])
-        bound = np.bincount(trees.output, largest).max() + abs(trees.base).max()
-        on_grid(leaves, bound)
         rows = np.arange(matrix.shape[0])
         self._sums = np.zeros((len(trees.base), len(rows)))
 
@@ -39,7 +44,7 @@ class BlockSums(TreeSums):
             self._sums[:, block] = sums[:, : block.stop - block.start]
 
         for_each(add_up, cut(len(rows), BLOCK))
-        self._sums += on_grid(trees.base.astype(np.float64), bound)[:, None]
+        self._sums += base[:, None]
         self.baseline = self._sums.T.astype(trees.value.dtype)
 
     def _make_plan(self, features: tuple[Columns, ...], n_repeats: int) -> tuple[Array, Plan]:
@@ -56,7 +61,7 @@ class BlockSums(TreeSums):
     def _slots(self, rows: Array, n_donated: int) -> Array:
         """Return the slots for a block, with its leaves and its own lanes filled in."""
         n_lanes = len(self._lanes.column)
-        slots = _on_cache_lines((LANES + n_lanes + n_donated) * BLOCK).reshape(-1, BLOCK)
+        slots = on_cache_lines((LANES + n_lanes + n_donated, BLOCK), np.dtype(np.uint8))
         slots[:SETTLED] = np.arange(SETTLED, dtype=np.uint8)[:, None]
         kernel.transpose(self._lanes.take(rows[None], np.arange(n_lanes)), slots[LANES:])
         return slots
@@ -64,6 +69,9 @@ class BlockSums(TreeSums):
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         """With one donor for all rows, a row's sums over the repeats are a curve of few steps."""
         is_curve = donors.shape[1] < len(rows)
+        if not is_curve and len(donors) * self._mean_leaves > MOST_LEAF_REPEATS:
+            self._walks = self._walks or WalkSums(self._trees, self._matrix)
+            return self._walks.shuffled(features, donors, rows)
 
         def from_donors(block: slice, lanes: Array, slots: Array) -> None:
             if is_curve:
@@ -124,7 +132,7 @@ class BlockSums(TreeSums):
         return np.moveaxis(sums.astype(self.baseline.dtype, copy=False), 0, -1)
 
 
-def _lay_out(trees: Trees, lanes: Lanes) -> Forest:
+def _lay_out(trees: Trees, value: Array, lanes: Lanes) -> Forest:
     """Give each node a slot, and each split a step that chooses its slot from its children's."""
     is_leaf = trees.column == LEAF
     leaf_start = starts(is_leaf)[trees.start]
@@ -140,14 +148,5 @@ def _lay_out(trees: Trees, lanes: Lanes) -> Forest:
     steps["cut"] = lanes.cut[splits]
     steps["left"] = slot[trees.left[splits]]
     steps["right"] = slot[trees.right[splits]]
-    leaves = np.ascontiguousarray(trees.value[is_leaf].T, np.float64)
+    leaves = np.ascontiguousarray(value[is_leaf].T)
     return Forest(steps, step_start, leaves, leaf_start, trees.output)
-
-
-def _on_cache_lines(n_bytes: int) -> Array:
-    """Return new bytes that start at a cache line, which NumPy has no option for.
-
-    The kernel needs them: it measured 9% to 21% slower on slots that start 16 bytes further on.
-    """
-    memory = np.empty(n_bytes + VECTOR, np.uint8)
-    return memory[-memory.ctypes.data % VECTOR :][:n_bytes]

@@ -9,7 +9,8 @@ from numba import uintp
 from scipy import sparse
 
 from shufflewise._engines.matrices import gather, pieces
-from shufflewise._engines.trees.paths import go_right, pack_nodes
+from shufflewise._engines.trees.packing import packed
+from shufflewise._engines.trees.walk_kernel import go_right
 from shufflewise._models.forms import LEAF, Matrix, Trees
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.compiling import kernel
@@ -81,13 +82,16 @@ class Lanes:
         self._category_splits: list[tuple[int, Array]] = []
         if not len(nodes):
             return
-        packed = pack_nodes(self._trees, self._trees.column)
+        in_place = np.arange(self._matrix.shape[1])
+        self._forest, numbers = packed(
+            self._trees, self._trees.value, in_place, np.dtype(np.float64)
+        )
         for column in np.unique(self._trees.column[nodes]):
             splits = nodes[self._trees.column[nodes] == column]
             byte, bit = np.divmod(np.arange(len(splits)), BYTE_BITS)
             self.lane[splits] = len(self.column) + byte
             self.mask[splits] = TOP_BIT >> bit
-            self._category_splits.append((len(self.column), packed[splits]))
+            self._category_splits.append((len(self.column), numbers[splits]))
             self.column = np.append(self.column, np.full(byte[-1] + 1, column))
 
     def take(self, rows: Array, lanes: Array) -> Array:
@@ -119,7 +123,7 @@ class Lanes:
         for lane, splits in self._category_splits:
             if source[lane] >= 0:
                 codes, inverse = np.unique(values[:, source[lane]], return_inverse=True)
-                bits = np.packbits(go_right(splits, self._trees.categories.words, codes), axis=1)
+                bits = np.packbits(go_right(self._forest, splits, codes), axis=1)
                 first = np.searchsorted(lanes, lane)
                 out[:, first : first + bits.shape[1]] = bits[inverse]
 

@@ -1,0 +1,186 @@
+"""Feeding the walk kernel batches of rows."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from threading import get_ident
+from typing import TypeAlias
+
+import numpy as np
+
+from shufflewise._engines.base import Traits, repeated
+from shufflewise._engines.checking import spread_of
+from shufflewise._engines.fast import flatten
+from shufflewise._engines.matrices import Piecemeal, gather
+from shufflewise._engines.trees import walk_kernel as kernel
+from shufflewise._engines.trees.block_kernel import accumulate
+from shufflewise._engines.trees.packing import Curve, curve_of, packed
+from shufflewise._engines.trees.shared import MOST_DONATED, TreeSums, on_cache_lines, on_one_grid
+from shufflewise._engines.trees.walk_kernel import LANES, Batch, Forest, Shuffles, Spans, as_vectors
+from shufflewise._models.forms import Matrix, Trees
+from shufflewise._utils.arrays import Array, Columns, cut
+from shufflewise._utils.threads import for_each, stop_if_abandoned
+
+Donate: TypeAlias = Callable[[slice, slice, Array], Array]
+"""Given some repeats, rows and moved columns, returns the donors' values in that order."""
+
+BATCH_VALUES = 2**17
+"""The sums and donated values of a batch of this size stay in the processor's cache."""
+FEWEST_ROWS = 128
+MOST_ROWS = 512
+"""A tree is worth fetching into the cache for so many rows, and more would crowd it out."""
+WALKS_PER_CALL = 2**25
+"""Ctrl-C cannot reach a kernel, so each call must be over in a moment."""
+GRID_ERROR = 1e-10
+"""Of the spread of the sums. A grid is coarser where a few leaves dwarf the others."""
+SECONDS_PER_VALUE = 2e-9
+"""About what a curve takes for each value on it."""
+
+
+class WalkSums(TreeSums):
+    """`in_order`, it adds up the trees as the model does, so that the sums match to the last bit.
+
+    Otherwise it adds only what changes, on a grid.
+    """
+
+    def __init__(self, trees: Trees, matrix: Matrix, in_order: bool = False) -> None:
+        super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
+        self.traits = Traits(SECONDS_PER_VALUE, most_donated=MOST_DONATED, row_step=FEWEST_ROWS)
+        self._in_order = in_order
+        self._place_of = np.zeros(matrix.shape[1], np.uint32)
+        self._place_of[self._used] = np.arange(len(self._used))
+        self._itself = np.arange(len(self._used), dtype=np.uint32)
+        self._values, self._base = trees.value, trees.base.astype(trees.value.dtype)
+        if not in_order:
+            self._values, self._base = on_one_grid(trees)
+        self._forests: dict[np.dtype, Forest] = {}
+        self._latest_curves: dict[int, tuple[object, Curve | None]] = {}
+        """By thread, since each works on a feature of its own."""
+        self._sums = repeated(self._base, (matrix.shape[0],))
+
+        def add_up(piece: slice) -> None:
+            own = gather(self._matrix, piece, self._used, trees.absent)
+            for forest, batch in self._calls(own, own, self._itself, len(own)):
+                kernel.add_leaves(forest, batch, self._sums[piece])
+
+        for_each(add_up, cut(matrix.shape[0], MOST_ROWS))
+        self.baseline = self._sums.astype(trees.value.dtype, copy=False)
+
+    def _forest(self, precision: np.dtype) -> Forest:
+        if precision not in self._forests:
+            self._forests[precision], _ = packed(
+                self._trees, self._values, self._place_of, precision
+            )
+        return self._forests[precision]
+
+    def _calls(
+        self, own: Array, donated: Array, lead_of: Array, n_walks: int
+    ) -> Iterator[tuple[Forest, Batch]]:
+        """Yield some trees at a time, for a kernel that takes up to so many walks in each."""
+        precision = np.result_type(own, donated, np.float32)
+        batch = Batch(
+            np.require(own, precision, ["C", "W"]).ravel(), np.uintp(own.shape[1]), lead_of
+        )
+        forest = self._forest(precision)
+        if not (len(self._trees.categories.node) or np.isnan(own).any() or np.isnan(donated).any()):
+            forest = forest._replace(rules=None)
+        for some in cut(len(forest.trees), max(1, WALKS_PER_CALL // n_walks)):
+            stop_if_abandoned()
+            yield forest._replace(trees=forest.trees[some]), batch
+
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
+        is_curve = donors.shape[1] == 1 and len(donors) > max(LANES) and len(features) == 1
+        has_grid = is_curve and (not self._in_order or self._on_grid)
+        if has_grid and (curve := self._curve_of(features[0], donors[:, 0])):
+            return self._along(curve, rows)[None]
+        donors = np.broadcast_to(donors, (len(donors), len(rows)))
+
+        def from_donors(repeats: slice, piece: slice, wanted: Array) -> Array:
+            return gather(self._matrix, donors[repeats, piece], wanted, self._trees.absent)
+
+        return self._add_up(features, from_donors, len(donors), rows)
+
+    def replaced_apart(
+        self, features: tuple[Columns, ...], columns: Columns, values: Array, rows: Array
+    ) -> Array:
+        place = np.empty(self._matrix.shape[1], np.intp)
+        place[list(columns)] = np.arange(len(columns))
+
+        def from_values(repeats: slice, piece: slice, wanted: Array) -> Array:
+            return values[repeats, piece, place[wanted]]
+
+        return self._add_up(features, from_values, len(values), rows)
+
+    def _add_up(
+        self, features: tuple[Columns, ...], donate: Donate, n_repeats: int, rows: Array
+    ) -> Array:
+        """Return the sums by feature, repeat, row and output."""
+        columns, owners = flatten(features)
+        is_used = np.isin(columns, self._used)
+        moved, places = columns[is_used], self._place_of[columns[is_used]]
+        tested, firsts, among_tested = np.unique(owners[is_used], True, True)
+        leads, lead_of, feature_of = places[firsts], self._itself.copy(), self._itself.copy()
+        lead_of[places] = leads[among_tested]
+        feature_of[leads] = np.arange(len(leads))
+        n_outputs = len(self._base)
+        found = np.empty((n_outputs, len(features), n_repeats, len(rows)), self.baseline.dtype)
+        found[:, np.setdiff1d(range(len(features)), tested)] = self.baseline.T[:, None, None, rows]
+        for repeats in cut(n_repeats if len(tested) else 0, max(LANES)):
+            size = repeats.stop - repeats.start
+            n_lanes = min(each for each in LANES if each >= size)
+            width = n_lanes * (len(tested) * n_outputs + len(self._used) // 2)
+            for piece in cut(
+                len(rows), int(np.clip(BATCH_VALUES // width, FEWEST_ROWS, MOST_ROWS))
+            ):
+                own = gather(self._matrix, rows[piece], self._used, self._trees.absent)
+                values = donate(repeats, piece, moved)
+                donated = on_cache_lines(
+                    (*own.shape, n_lanes), np.result_type(own, values, np.float32)
+                )
+                donated[:, places, :size] = values.transpose(1, 2, 0)
+                shuffles = Shuffles(as_vectors(donated).ravel(), leads, feature_of, size)
+                sums = on_cache_lines((len(own), len(tested), n_outputs, n_lanes), self._sums.dtype)
+                sums[:] = (self._base if self._in_order else self._sums[rows[piece], None])[
+                    ..., None
+                ]
+                for forest, batch in self._calls(own, values, lead_of, sums.size):
+                    kernel.add_shuffled(forest, batch, shuffles, as_vectors(sums), self._in_order)
+                found[:, tested, repeats, piece] = sums[..., :size].transpose(2, 1, 3, 0)
+        return np.moveaxis(found, 0, -1)
+
+    @cached_property
+    def _on_grid(self) -> "WalkSums | None":
+        """What gives the curves of sums that are added in order, if a grid is fine enough."""
+        if not self._in_order:
+            return None
+        twin = WalkSums(self._trees, self._matrix)
+        is_close = abs(twin.baseline - self.baseline) <= GRID_ERROR * spread_of(self.baseline)
+        return twin if is_close.all() else None
+
+    def _curve_of(self, feature: Columns, donors: Array) -> Curve | None:
+        """Return a curve, made only once for the tiles of the same donors that come in a row."""
+        key = (feature, donors.tobytes())
+        if self._latest_curves.get(get_ident(), (None,))[0] != key:
+            columns = np.intersect1d(feature, self._used)
+            curve = curve_of(self._trees, self._matrix, columns, donors)
+            self._latest_curves[get_ident()] = key, curve
+        return self._latest_curves[get_ident()][1]
+
+    def _along(self, curve: Curve, rows: Array) -> Array:
+        """Return the sums by donor, row and output, which change in few steps along a curve."""
+        if self._on_grid:  # What does not change keeps its last bits.
+            sums = self._on_grid._along(curve, rows)
+            return np.where(sums == self._on_grid.baseline[rows], self.baseline[rows], sums)
+        own = gather(self._matrix, rows, self._used, self._trees.absent)
+        sums = np.zeros((len(self._base), curve.n_donors + 1, len(rows)))
+        sums[:, 0] = self._base[:, None]
+        spans = Spans(
+            self._place_of[curve.column], curve.n_numbers, curve.n_left, curve.most_leaves
+        )
+        for forest, batch in self._calls(own, own, self._itself, len(rows) * curve.most_leaves):
+            kernel.add_steps(forest, batch, spans, sums)
+        accumulate(sums)
+        sums = np.moveaxis(sums[:, :-1].astype(self.baseline.dtype, copy=False), 0, -1)
+        if curve.n_numbers < curve.n_donors:
+            gap = np.full((1, len(rows), 1), np.nan, own.dtype)
+            sums[curve.n_numbers :] = self.replaced((curve.column,), gap, rows)
+        return sums[curve.places]
