@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN = .venv/bin
-PEERS = .venv-lightgbm-takt/ready .venv-ydf/ready
+PEERS = .venv-lightgbm-takt/ready .venv-ydf/ready .venv-onnxruntime/ready
+ifeq ($(shell uname -m),x86_64)
+PEERS += .venv-scikit-learn-intelex/ready
+endif
 # The first two variables slow NumPy on some machines, which would flatter us.
 ONE_THREAD = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
@@ -45,7 +48,8 @@ $(BIN)/python:
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
 
+.venv-onnxruntime/ready: ALSO = skl2onnx
 .venv-%/ready:
 	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/pip install -q $* scikit-learn
+	.venv-$*/bin/pip install -q $* $(ALSO) scikit-learn
 	touch $@

@@ -1,12 +1,16 @@
 """Ours beside each rival: end to end, warm, on one core, and checked to give the same numbers."""
 
 import json
+import pickle
 import statistics
 import subprocess
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from deep import DEEP, FOREST
 from feature_engine.selection import SelectByShuffling
 from made_up import make_rows
 from numpy.testing import assert_allclose
@@ -16,6 +20,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold
+from sums import NEIGHBOURS, SUMS, VECTORS
 from timing import Row, cores, once, versus, warm
 from workloads import HEADLINE, OTHER_SHAPES, TARGETS, in_pandas, light
 
@@ -24,6 +29,8 @@ import shufflewise as sw
 PEERS = {
     "lightgbm-takt": "scikit-learn on lightgbm-takt",
     "ydf": "YDF `analyze`, on its own model of that size",
+    "scikit-learn-intelex": "scikit-learn on intelex",
+    "onnxruntime": "scikit-learn on ONNX Runtime",
 }
 
 
@@ -72,14 +79,42 @@ def shipped():
     yield Row("Geometric mean", "", statistics.geometric_mean(ratios), at_least=40)
 
 
+def kernels():
+    """Times faster than scikit-learn, on deep trees and on sums over columns"""
+    yield from map(beside_sklearn, [*DEEP, *SUMS])
+
+
+def in_its_environment(package, workload):
+    """Return a peer's seconds and importances."""
+    with tempfile.NamedTemporaryFile() as job:
+        pickle.dump((type(workload.model), workload.model.get_params(), *workload.rows()), job)
+        job.flush()
+        script = [f".venv-{package}/bin/python", Path(__file__).with_name("peer.py"), package]
+        return json.loads(subprocess.check_output([*script, job.name]).splitlines()[-1])
+
+
+def kernel_peers():
+    """Times faster than other tools, on forests, support vectors and neighbours"""
+    faster = [
+        each for each in ("scikit-learn-intelex", "onnxruntime") if Path(f".venv-{each}").exists()
+    ]
+    for workload, packages in ((FOREST, [*faster, "ydf"]), (VECTORS, faster), (NEIGHBOURS, faster)):
+        model, X, y = workload.fitted()
+        with cores(1):
+            ours, _ = warm(partial(sw.permutation_importance, model, X, y, random_state=0))
+            for package in packages:
+                theirs = in_its_environment(package, workload)["seconds"]
+                name = f"{workload.name}, against {PEERS[package]}"
+                yield Row(name, versus(ours, theirs), theirs / ours, at_least=2)
+
+
 def peers():
     """Times faster than other tools"""
     model, X, y = HEADLINE.fitted()
     with cores(1):
         ours, found = warm(lambda: sw.permutation_importance(model, X, y, random_state=0))
-        for package, name in PEERS.items():
-            script = [f".venv-{package}/bin/python", Path(__file__).with_name("peer.py"), package]
-            peer = json.loads(subprocess.check_output(script).splitlines()[-1])
+        for package in ("lightgbm-takt", "ydf"):
+            name, peer = PEERS[package], in_its_environment(package, HEADLINE)
             if peer["importances"]:
                 assert_allclose(found.importances, peer["importances"], atol=1e-9)
             yield Row(

@@ -19,8 +19,10 @@ def network(*layers):
     return MLPRegressor(hidden_layer_sizes=layers, max_iter=20, random_state=0)
 
 
+VECTORS = Workload("SVC, RBF kernel", 50, SVC(), FEWER, n_classes=2)
+NEIGHBOURS = Workload("Nearest neighbours", 6, KNeighborsRegressor(), (4000, 50))
 SUMS = [
-    Workload("SVC, RBF kernel", 50, SVC(), FEWER, n_classes=2),
+    VECTORS,
     Workload("SVR, RBF kernel", 50, SVR(), FEWER),
     Workload("Kernel ridge, RBF kernel", 5, KernelRidge(kernel="rbf"), FEWER),
     Workload(
@@ -31,7 +33,7 @@ SUMS = [
     ),
     Workload("Network, one hidden layer of 100", 12, network(100), SIZE),
     Workload("Network, layers of 64 and 32", 2, network(64, 32), SIZE),
-    Workload("Nearest neighbours", 6, KNeighborsRegressor(), (4000, 50)),
+    NEIGHBOURS,
     Workload("Gaussian naive Bayes, 3 classes", LEVEL, GaussianNB(), SIZE, n_classes=3),
     Workload("Logistic regression, 10 classes", 12, LogisticRegression(), SIZE, n_classes=10),
     Workload("Logistic regression, 200 classes", 3, LogisticRegression(), SIZE, n_classes=200),

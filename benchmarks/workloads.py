@@ -33,15 +33,20 @@ class Workload:
     outcome: Callable = np.asarray
     options: dict = field(default_factory=dict)
 
-    def fitted(self):
-        """Return the model, and the held-out X and y."""
+    def rows(self):
+        """Return X and y for training, and then the held-out ones."""
         n_rows, n_columns = self.shape
         X, y = make_rows(2 * n_rows, n_columns) if n_rows else load_diabetes(return_X_y=True)
         y = pd.qcut(y, self.n_classes, labels=False) if self.n_classes else self.outcome(y)
         train, test = (
             self.container(np.ascontiguousarray(rows)) for rows in (X[::2][: self.n_train], X[1::2])
         )
-        return self.model.fit(train, y[::2][: self.n_train]), test, y[1::2]
+        return (train, y[::2][: self.n_train].copy()), (test, y[1::2].copy())
+
+    def fitted(self):
+        """Return the model, and the held-out X and y."""
+        train, test = self.rows()
+        return self.model.fit(*train), *test
 
 
 def light(n_trees=300, kind=LGBMRegressor):
@@ -101,12 +106,6 @@ TARGETS = [
         25,
         CatBoostRegressor(300, verbose=0, allow_writing_files=False, thread_count=1),
         SIZE,
-    ),
-    Workload(
-        "Random forest, 100 full trees",
-        15,
-        ensemble.RandomForestRegressor(random_state=0),
-        (4096, 50),
     ),
     Workload("Ridge", 60, Ridge(), (100_000, 100)),
     Workload(
