@@ -97,7 +97,7 @@ def _gaussian_process(model: Estimator) -> Form:
         raise Unsupported(UNKNOWN_KERNEL)
     weights = model.alpha_.reshape(len(model.alpha_), -1) * model._y_train_std
     last = Layer(factor * weights, constant * weights.sum(axis=0) + model._y_train_mean)
-    vectors = np.asarray(model.X_train_, np.float64)
+    vectors = np.asarray(model.X_train_, np.float64 if kernel.name == "rbf" else None)
     return _machine(kernel, vectors, last, heads.regressor(), SECONDS_PER_KERNEL["process"])
 
 
