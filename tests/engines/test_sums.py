@@ -52,9 +52,9 @@ MODELS = {
     "SVR": svm.SVR(),
     "NuSVR, cubic": svm.NuSVR(kernel="poly", coef0=0.5),
     "SVC": svm.SVC(probability=True, random_state=0),
-    "SVC, ties broken": svm.SVC(kernel="sigmoid", break_ties=True),
+    "SVC, ties broken": svm.SVC(kernel="sigmoid", gamma=0.3, break_ties=True),
     "NuSVC, by pair": svm.NuSVC(
-        nu=0.8, kernel="poly", degree=2, coef0=1, decision_function_shape="ovo"
+        nu=0.65, kernel="poly", degree=2, coef0=1, decision_function_shape="ovo"
     ),
     "kernel ridge": KernelRidge(kernel="rbf"),
     "kernel ridge, cubic": KernelRidge(30, kernel="poly"),
@@ -215,6 +215,17 @@ def test_exact_mode_and_a_constant_column(name):
     X[:, 3] = 0.3
     result = measured(model, X[:40], y[:40], n_repeats="exact")
     assert (result.importances.any(axis=1) <= (np.arange(N_COLUMNS) != 3)).all()
+
+
+def test_naive_bayes_ties_the_probabilities_that_the_model_rounds_to_one():
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 2
+    X = rng.normal(size=(600, 40)) + 1.3 * y[:, None]
+    measured(GaussianNB().fit(X, y), X, y ^ (rng.random(600) < 0.2), scoring="roc_auc", n_repeats=1)
+
+
+def test_empty_sparse_rows_get_the_neighbours_that_they_would_among_others():
+    assert_same_predictions(*fitted(MODELS["neighbours, Manhattan"], 0, "sparse", n_train=2000))
 
 
 def test_a_column_without_weights_scores_exactly_zero():

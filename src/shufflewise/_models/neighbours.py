@@ -1,14 +1,26 @@
 """Reader for scikit-learn's nearest neighbours."""
 
 from copy import copy
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from shufflewise._models import heads
 from shufflewise._models.column_sums import Neighbours
-from shufflewise._models.forms import Estimator, is_exactly
+from shufflewise._models.forms import Estimator, Matrix, is_exactly
 from shufflewise._models.library import Library
+from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
+from shufflewise._utils.threads import Lock
 
 IS_MANHATTAN = {"euclidean": False, "l2": False, "manhattan": True, "cityblock": True, "l1": True}
+
+_pools: Any = cache(ThreadpoolController)
+_turn = Lock()
+"""A search lowers and restores the threads of the whole process, so two must not overlap."""
 
 
 def _claims(estimator: Estimator) -> bool:
@@ -42,9 +54,23 @@ def _read(estimator: Estimator) -> Neighbours:
         is_manhattan=IS_MANHATTAN[estimator.effective_metric_],
         is_weighted=estimator.weights == "distance",
         uses_tree=estimator._fit_method != "brute",
-        ask=nameless.kneighbors,
+        ask=partial(_ask, nameless),
         head=head,
     )
+
+
+def _ask(estimator: Estimator, rows: Matrix) -> tuple[Array, Array]:
+    """Return the neighbours that the model would choose for these rows within a large table.
+
+    It breaks ties in other ways if it shares a few rows out among threads, or if a sparse matrix
+    stores nothing. So it gets one thread, and a row of ones.
+    """
+    n_rows, n_columns = rows.shape
+    if sparse.issparse(rows):
+        rows = sparse.vstack([rows, sparse.csr_array(np.ones((1, n_columns), rows.dtype))], "csr")
+    with _turn, _pools().select(user_api="openmp").limit(limits=1):
+        distances, points = estimator.kneighbors(rows)
+    return distances[:n_rows], points[:n_rows]
 
 
 LIBRARY = Library("scikit-learn", _claims, read=_read)

@@ -21,7 +21,7 @@ from shufflewise._models.forms import Matrix
 from shufflewise._models.heads import first_best
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
-from shufflewise._utils.threads import Lock, stop_if_abandoned
+from shufflewise._utils.threads import stop_if_abandoned
 
 SECONDS_PER_POINT = 3e-11
 SECONDS_PER_NEIGHBOUR = 1e-7
@@ -51,7 +51,6 @@ class NeighbourSums(ColumnSums):
         self._points = filled_in(form.points)
         self._train = Points(aligned(n_columns, n_points), n_points, form.is_manhattan)
         self._train.values[:, :n_points] = self._points.T
-        self._lock = Lock()
         is_single = matrix.dtype == form.points.dtype == np.float32 and not form.uses_tree
         self._has_single_gaps = is_single and (form.is_manhattan or sparse.issparse(matrix))
         is_mean = not (form.n_classes or form.is_weighted) and form.targets.dtype.kind == "f"
@@ -136,10 +135,7 @@ class NeighbourSums(ColumnSums):
                 repeats[some], given[some], moved
             ]
         values = values.astype(self._matrix.dtype, copy=False)
-        with self._lock:  # The model limits and restores the threads of the whole process.
-            return self._form.ask(
-                sparse.csr_array(values) if sparse.issparse(self._matrix) else values
-            )
+        return self._form.ask(sparse.csr_array(values) if sparse.issparse(self._matrix) else values)
 
     def _averaged(self, distances: Array, points: Array) -> Array:
         """Neighbours at no distance, if there are any, share all the weight."""
