@@ -23,6 +23,7 @@ from shufflewise._engines.trees.walks import WalkSums
 from shufflewise._models import read_model
 
 CODED = 3
+CLASSES = np.linspace(-1, 3, 7)
 DEEP = {"n_estimators": 4, "min_child_samples": 1, "verbose": -1, "n_jobs": 1}
 MODELS = {
     "forest": ensemble.RandomForestRegressor(4, random_state=0),
@@ -43,7 +44,7 @@ def make_rows(rng, n_rows, gaps):
 def fitted(name, X, y):
     model = clone(MODELS[name])
     options = {"categorical_feature": [CODED]} if name == "categories" else {}
-    return model.fit(X, np.digitize(y, [0, 2]) if is_classifier(model) else y, **options)
+    return model.fit(X, np.digitize(y, CLASSES) if is_classifier(model) else y, **options)
 
 
 @given(
@@ -85,7 +86,7 @@ def test_exact_mode_walks_each_curve_once(name, monkeypatch):
         model = CalibratedClassifierCV(MODELS["classes"], cv=2).fit(X[:950], y[:950] > 1)
     else:
         model = fitted(name, X[:950], y[:950])
-    y = np.digitize(y, [1] if name == "calibrated" else [0, 2]) if is_classifier(model) else y
+    y = np.digitize(y, [1] if name == "calibrated" else CLASSES) if is_classifier(model) else y
     scoring = "neg_brier_score" if is_classifier(model) else "r2"
     curves, honest = [], walk_kernel.add_steps
     monkeypatch.setattr(walk_kernel, "add_steps", lambda *a: curves.append(1) or honest(*a))

@@ -36,6 +36,8 @@ class Traits:
     """A limit on rows times outputs times features, if it holds a term for each."""
     most_donated: int | None = None
     """A limit on moved columns times repeats, if it holds each for every row of a tile."""
+    tile_scale: int = 1
+    """How much larger than usual a tile of all the rows may be, if each costs a pass over them."""
     row_step: int = ROW_STEP
     """It works best on a multiple of so many rows."""
     width: int = 1
@@ -51,6 +53,7 @@ class Traits:
             is_row_wise=self.is_row_wise and other.is_row_wise,
             most_terms=min(filter(None, (self.most_terms, other.most_terms)), default=None),
             most_donated=min(filter(None, (self.most_donated, other.most_donated)), default=None),
+            tile_scale=max(self.tile_scale, other.tile_scale),
             row_step=min(self.row_step, other.row_step),
             width=self.width + other.width,
             precision=max(self.precision, other.precision),

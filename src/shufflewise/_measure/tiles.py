@@ -51,7 +51,7 @@ def lay_tiles(
         repeats_each = min(repeats_each, max(FEWEST_REPEATS, traits.most_donated // n_moved))
 
     longest = max(span.stop - span.start for span in row_spans)
-    n_vectors = max(1, LARGE_TILE_VALUES // (n_outputs * longest))
+    n_vectors = max(1, traits.tile_scale * LARGE_TILE_VALUES // (n_outputs * longest))
     repeats_each = _even_size(n_repeats, min(repeats_each, n_vectors))
     features_each = min(features_each, n_vectors // repeats_each)
     spans = product(cut(n_features, features_each), cut(n_repeats, repeats_each), row_spans)

@@ -25,6 +25,8 @@ Ir: TypeAlias = Any
 
 LANES = (8, 16, 32)
 """The sizes of a vector, which has a lane for each repeat. A walker has a bit for each lane."""
+FEW_OUTPUTS = 6
+"""Up to so many, adding zeros is quicker than testing for them."""
 CACHE_LINE = 64
 SPLITS_PER_ROW = 64
 """The walks of one row read about so many of a tree's splits."""
@@ -391,24 +393,49 @@ def add_shuffled(
                 n_walkers += uintp(sides[0] & sides[1])
         return n_walkers
 
-    def add_leaves(n_walkers: int, k: int, output: int) -> None:
-        for row in range(n_rows):
-            replaced[row] = 0 if in_order else forest.leaves[own_node[row] ^ AT_LEAF, k]
+    def add_each_output(n_walkers: int, first_output: int) -> None:
+        for k in range(forest.leaves.shape[1]):
+            output = uintp(first_output + k)
+            for row in range(n_rows):
+                replaced[row] = 0 if in_order else forest.leaves[own_node[row] ^ AT_LEAF, k]
+            for number in range(n_walkers):
+                walker = walkers[number]
+                amount = forest.leaves[walker.node ^ AT_LEAF, k] - replaced[walker.row]
+                _add_where(
+                    sums[walker.row, feature_of[walker.lead], output], amount, walker.repeats
+                )
+
+    def add_outputs_that_count(n_walkers: int, first_output: int) -> None:
+        """Of many classes, a leaf holds only a few."""
         for number in range(n_walkers):
             walker = walkers[number]
-            amount = forest.leaves[walker.node ^ AT_LEAF, k] - replaced[walker.row]
-            _add_where(sums[walker.row, feature_of[walker.lead], output], amount, walker.repeats)
-        for row in range(n_rows * in_order):
-            amount = forest.leaves[own_node[row] ^ AT_LEAF, k]
-            for lead in leads:
-                stayed = on_path[uintp(row) * width + lead]
-                _add_where(sums[row, feature_of[lead], output], amount, stayed)
+            row, feature = walker.row, feature_of[walker.lead]
+            leaf, own_leaf = walker.node ^ AT_LEAF, own_node[row] ^ AT_LEAF
+            for k in range(forest.leaves.shape[1]):
+                amount = forest.leaves[leaf, k] - (0 if in_order else forest.leaves[own_leaf, k])
+                if amount:
+                    _add_where(sums[row, feature, uintp(first_output + k)], amount, walker.repeats)
+
+    def add_own_leaves(first_output: int) -> None:
+        for row in range(n_rows):
+            for k in range(forest.leaves.shape[1]):
+                amount = forest.leaves[own_node[row] ^ AT_LEAF, k]
+                if amount:
+                    for lead in leads:
+                        stayed = on_path[uintp(row) * width + lead]
+                        _add_where(
+                            sums[row, feature_of[lead], uintp(first_output + k)], amount, stayed
+                        )
 
     for tree in forest.trees:
         _fetch(forest, tree, n_rows)
         n_starters = follow_rows(tree.root)
         n_walkers = finish_walkers(n_starters)
-        for k in range(forest.leaves.shape[1]):
-            add_leaves(n_walkers, k, uintp(tree.output + k))
+        if forest.leaves.shape[1] <= FEW_OUTPUTS:
+            add_each_output(n_walkers, tree.output)
+        else:
+            add_outputs_that_count(n_walkers, tree.output)
+        if in_order:
+            add_own_leaves(tree.output)
         for number in range(n_starters):
             on_path[walkers[number].row * width + walkers[number].lead] = every_repeat

@@ -28,6 +28,8 @@ BATCH_VALUES = 2**17
 FEWEST_ROWS = 128
 MOST_ROWS = 512
 """A tree is worth fetching into the cache for so many rows, and more would crowd it out."""
+TILE_SCALE = 4
+"""Each tile follows its rows down the trees anew, so tiles of all the rows must be few."""
 WALKS_PER_CALL = 2**25
 """Ctrl-C cannot reach a kernel, so each call must be over in a moment."""
 GRID_ERROR = 1e-10
@@ -44,7 +46,12 @@ class WalkSums(TreeSums):
 
     def __init__(self, trees: Trees, matrix: Matrix, in_order: bool = False) -> None:
         super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
-        self.traits = Traits(SECONDS_PER_VALUE, most_donated=MOST_DONATED, row_step=FEWEST_ROWS)
+        self.traits = Traits(
+            SECONDS_PER_VALUE,
+            most_donated=MOST_DONATED,
+            tile_scale=TILE_SCALE,
+            row_step=FEWEST_ROWS,
+        )
         self._in_order = in_order
         self._place_of = np.zeros(matrix.shape[1], np.uint32)
         self._place_of[self._used] = np.arange(len(self._used))
