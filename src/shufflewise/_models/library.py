@@ -28,6 +28,8 @@ class Habits:
     """Given only where `clone` fails."""
     own_scorer: Callable[[Estimator], Any] | None = None
     """Returns a scorer, or its name, that equals `score`. None if there is none."""
+    is_ranker: bool = False
+    """Whether it learns the order of the rows within each query, rather than their values."""
     query_column: str | None = None
     """A column of X that groups the rows for `fit` and `score`, and is no feature."""
     predict_from: Callable[[Estimator], PredictFrom] | None = None

@@ -70,6 +70,12 @@ def _expects(estimator: Estimator) -> Expected:
     )
 
 
+def _habits(estimator: Estimator) -> Habits | None:
+    is_ranker = forms.is_exactly(estimator, "lightgbm", "LGBMRanker")
+    habits = Habits(is_ranker=is_ranker, predict_from=_predict_from)
+    return None if _is_booster(estimator) else habits
+
+
 def _predict_from(estimator: Estimator) -> PredictFrom:
     """LightGBM's `predict` takes no offset, so it is added to the raw scores.
 
@@ -310,7 +316,7 @@ LIBRARY = Library(
     claims=lambda estimator: forms.is_exactly(estimator, "lightgbm", "Booster", *TYPES),
     packages=("lightgbm",),
     expects=_expects,
-    habits=lambda estimator: None if _is_booster(estimator) else Habits(predict_from=_predict_from),
+    habits=_habits,
     read=_read,
     gains=lambda estimator: np.asarray(_booster_of(estimator).feature_importance("gain")),
     load=_load,

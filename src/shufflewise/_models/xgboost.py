@@ -101,8 +101,9 @@ def _expects(estimator: Estimator) -> Expected:
 
 
 def _habits(estimator: Estimator) -> Habits | None:
-    query_column = "qid" if forms.is_exactly(estimator, "xgboost", "XGBRanker") else None
-    habits = Habits(query_column=query_column, predict_from=_predict_from)
+    is_ranker = forms.is_exactly(estimator, "xgboost", "XGBRanker")
+    query_column = "qid" if is_ranker else None
+    habits = Habits(is_ranker=is_ranker, query_column=query_column, predict_from=_predict_from)
     return None if _is_booster(estimator) else habits
 
 

@@ -56,6 +56,7 @@ def _habits(estimator: Estimator) -> Habits:
         is_fitted=lambda model: bool(model.is_fitted()),
         unfitted_copy=_unfitted_copy,
         own_scorer=_own_scorer,
+        is_ranker=is_exactly(estimator, "catboost", "CatBoostRanker"),
         predict_from=_predict_from,
     )
 
