@@ -62,7 +62,7 @@ def cross_importance(
             An offset (`init_score`, `base_margin`, `baseline`) also counts in the predictions.
         method: `"shuffle"`, or `"refit"`: drop the feature and fit again.
         n_jobs: As in `permutation_importance`, and also how many folds run at once.
-        sample_weight: A weight for each row, used both to fit and to score.
+        sample_weight: A weight for each row, or their column, used both to fit and to score.
         groups: Rows that belong together. Folds and intervals keep them whole.
         horizon: Training rows fewer than this many periods from a test period are purged.
 

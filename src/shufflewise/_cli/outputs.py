@@ -64,6 +64,8 @@ def described(result: Importance, study: Study) -> Importance:
     """Add the study's notes, and what a report should say of how the result came about."""
     request = study.request
     setup = {"data": request.file.name, "target": request.target} | result.setup
+    if request.weight:
+        setup["weight"] = study.roles.labels["weight"]
     if "order_by" in study.labels:
         column = study.labels["order_by"].name
         setup["folds"] = f"{len(result.by_split)}, each trained on earlier rows by {column}"

@@ -101,16 +101,19 @@ def _settle_rows(study: Study) -> None:
     rows = study.y.dropna().index
     study.notes += untargeted(len(study.y) - len(rows))
     if "order_by" in study.labels:
-        rows = _in_time_order(study.labels["order_by"].loc[rows].dropna(), study.X, study.y)
+        rows = _in_time_order(study.labels["order_by"].loc[rows].dropna(), study)
     if not rows.equals(study.y.index):
         study.X = study.X.loc[rows]
         study.y = study.y.loc[rows]
     study.labels = {option: each.loc[rows] for option, each in study.labels.items()}
 
 
-def _in_time_order(times: pd.Series, X: pd.DataFrame, y: pd.Series) -> pd.Index:
+def _in_time_order(times: pd.Series, study: Study) -> pd.Index:
     """Return the rows from first to last. Within one time their values decide, not the file."""
-    hashes = row_hashes([each[times.index] for each in (*(X[name] for name in X), y)])
+    columns = [*(study.X[name] for name in study.X), study.y]
+    if "weight" in study.labels:
+        columns.append(study.labels["weight"])
+    hashes = row_hashes([each[times.index] for each in columns])
     return times.index[np.lexsort((hashes, order_periods(times, "--order-by")[0]))]
 
 

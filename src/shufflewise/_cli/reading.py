@@ -1,5 +1,6 @@
 """The columns that a run needs, read from its file."""
 
+import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
@@ -35,18 +36,38 @@ def read_study(request: Request, cells: Cells, model: SavedModel | None) -> Stud
     labels = {
         option: _as_times(frame[name], cells) if name in times else cells.categories(name)
         for option, name in roles.labels.items()
+        if option != "weight"
     }
     size = f"{counted(len(frame), 'row')}, {counted(len(sheet.names), 'column')}"
     say(f"Read {request.file.name} ({sheet.form}): {size}.")
     y = _without_placeholders(frame[roles.target])
     if y.count() < 2:
         raise BadInput(f"The target {quoted(roles.target)} has a value in fewer than 2 rows.")
+    if "weight" in roles.labels:
+        labels["weight"] = _read_weights(cells, roles.labels["weight"], request.decimal, y.notna())
     for option, values in labels.items():
         is_unlabelled = values.isna() & y.notna()
         if option != "within" and is_unlabelled.any():
             where = f"In {sheet.place(int(is_unlabelled.argmax()))}, {quoted(values.name)}"
             raise BadInput(f"{where} is empty. Fill it or delete the row.")
     return Study(request, roles, frame[list(roles.inputs)], y, labels, horizon=request.horizon or 1)
+
+
+def _read_weights(cells: Cells, name: str, decimal: str | None, is_used: pd.Series) -> pd.Series:
+    """Return a column of numbers. A row without a target is left out, and needs no weight."""
+    weights = read_columns(cells, [name], Notation(decimal))[name]
+    if kind_of(weights) != "number":
+        raise BadInput(f"--weight needs a column of numbers, which {quoted(name)} is not.")
+    is_bad = is_used & ((weights < 0) | np.isinf(weights))
+    if is_bad.any():
+        row = int(is_bad.argmax())
+        raise BadInput(
+            f"In {cells.sheet.place(row)}, {quoted(name)} is {weights[row]:g}. A weight must be "
+            "finite, and not negative."
+        )
+    if (weights[is_used] == 0).all():
+        raise BadInput(f"The weight {quoted(name)} is zero in every row.")
+    return weights
 
 
 def _as_times(values: pd.Series, cells: Cells) -> pd.Series:

@@ -56,6 +56,7 @@ class Request:
     cv: int | None = _option("The number of folds. Default: 5.", "N", min=2)
     order_by: str | None = _option("A time series: train on earlier rows by this column.", "COL")
     groups: str | None = _option("Keep rows with the same label in one fold.", "COL")
+    weight: str | None = _option("Weigh each row by this column, in the fit and the score.", "COL")
     together: list[str] | None = _option(
         "Shuffle columns as one. Repeat it, or say auto to group twins.", "NAME=A,B"
     )

@@ -14,7 +14,7 @@ from shufflewise._models.expected import name_key
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed, quoted
 
-LABELS = ("groups", "period", "asset", "order_by")
+LABELS = ("groups", "period", "asset", "order_by", "weight")
 """The options whose column is no feature. That of `within` may be one."""
 
 Together: TypeAlias = dict[str, list[str]] | Literal["auto"] | None

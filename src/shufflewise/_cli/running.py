@@ -49,6 +49,7 @@ def _measure(study: Study, model: SavedModel | None) -> Importance:
         scoring=study.scoring,
         n_repeats=request.n_repeats,
         feature_groups=study.roles.together,
+        sample_weight=study.labels.get("weight"),
         random_state=request.seed,
         engine=request.engine,
         intervals="auto" if request.file.is_dir() else True,

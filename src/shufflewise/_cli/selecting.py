@@ -82,7 +82,7 @@ def _select(study: Study, threshold: float | str) -> Selection:
     chooser = study.fold_chooser()
     fitter = Fitter(recipe.build(list(study.X)), {})
     plan = Plan(fitter, chooser.splitter(), request.method, options, request.seed)
-    sample = read_sample(study.X, study.y, None, labels)
+    sample = read_sample(study.X, study.y, study.labels.get("weight"), labels)
     features = read_features(sample, None, study.roles.together)
     result, kept, _ = select(plan, sample, features, threshold)
     columns = _columns_of(features, kept)

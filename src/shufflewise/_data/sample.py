@@ -101,6 +101,11 @@ class Sample:
         return values[:, 0] if values.shape[1:] == (1,) else values
 
     @property
+    def is_survival(self) -> bool:
+        """Whether the target has named fields, such as an event and its time."""
+        return bool(self.target.dtype.names)
+
+    @property
     def shares(self) -> Array:
         """The weights, scaled to add up to 1."""
         weights = np.ones(len(self.origin)) if self.weights is None else self.weights
@@ -133,6 +138,10 @@ def read_sample(X: Any, y: Any, sample_weight: Any, labels: Labels) -> Sample:
         for name in ("groups", "period", "asset")
         if (source := getattr(labels, name)) is not None and _is_column(table, source)
     }
+    if isinstance(sample_weight, str) or sample_weight in table:
+        if sample_weight in table:
+            label_columns.add(table.position(sample_weight, "sample_weight"))
+        sample_weight = _find_labels(table, sample_weight, "sample_weight")
     if isinstance(y, str):
         label_columns.add(table.position(y, "y"))
         y = table.column(table.position(y, "y"))
