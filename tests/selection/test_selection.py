@@ -257,3 +257,23 @@ EXCUSED = {
 @pytest.mark.filterwarnings("ignore:No features were selected")
 def test_sklearns_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_columns_that_are_not_numeric():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=90), "town": rng.choice(["p", "q"], 90)})
+    X["pet"] = rng.choice(["cat", "dog"], 90)
+    y = X.a + 3 * (X.town == "p")
+    [note, *_] = sw.SelectByShuffling(Ridge()).fit(X, y).importance_.notes
+    assert '"town"' in note
+    assert 'variables="all"' in note
+
+    encoder = make_column_transformer((OneHotEncoder(), ["town", "pet"]), remainder="passthrough")
+    selector = sw.SelectByShuffling(make_pipeline(encoder, Ridge()), threshold=0.05)
+    with pytest.raises(ValueError, match=r'cannot be fitted without.*"town".*variables="all"'):
+        selector.fit(X, y)
+    assert list(selector.set_params(variables="all").fit_transform(X, y)) == ["a", "town"]
+    with pytest.raises(ValueError, match=r"^In fold 0.*alpha"):  # No column is to blame.
+        sw.SelectByShuffling(Ridge(alpha=-1)).fit(X, y)
+    named_all = sw.SelectByShuffling(Ridge(), variables="all").fit(X.assign(all=X.a), y)
+    assert named_all.variables_ == ["all"]

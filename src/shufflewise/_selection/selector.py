@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from shufflewise._data.features import Features, as_names, read_features
 from shufflewise._data.sample import Labels, Sample, read_sample
 from shufflewise._data.table import as_table
+from shufflewise._data.table.containers import SequenceTable
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies
@@ -21,7 +22,10 @@ from shufflewise._measure.options import Options
 from shufflewise._measure.scorers import usual_score
 from shufflewise._selection.thresholds import Choice, check_threshold, features_by_column, select
 from shufflewise._utils.errors import BadInput
+from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed, suggestion
+
+USE_ALL = 'Pass variables="all" to train on every column, or list the ones to use.'
 
 
 class Names(list[Hashable]):
@@ -48,11 +52,12 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
     Args:
         estimator: Any model or pipeline.
         scoring: One score. Default: R², ROC AUC or one-vs-rest ROC AUC, or `"ic"` with a `period`.
+            A survival model has its own `score`.
         cv: A number of folds, a splitter, or pairs of training and test rows.
         threshold: A number; None for the mean drop, but never below zero; or `"significant"` for
             the features whose verdict is `"signal"`.
-        variables: The columns to train on and select among. Default: the numeric ones. The other
-            columns pass through.
+        variables: The columns to train on and select among, or `"all"`. Default: the numeric ones.
+            The other columns pass through.
         random_state: A seed for the shuffles.
         confirm_variables: Whether to ignore names in `variables` that X lacks.
         feature_groups: Groups of columns, each kept or dropped whole.
@@ -90,16 +95,20 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Measure each variable and decide which to drop."""
+        """Measure each variable and decide which to drop. The last two may name columns of X."""
         check_threshold(self.threshold)
         if y is None:
             raise BadInput("SelectByShuffling requires y to be passed, but the target y is None.")
         labels = Labels(self.within, groups, self.period, self.asset, self.horizon)
         given = read_sample(X, y, sample_weight, labels)
+        if isinstance(given.table, SequenceTable):
+            raise BadInput(
+                "X has three dimensions, which a selector does not take. Use cross_importance."
+            )
         sample = given.with_columns(self._variables(given))
         self._require_groups_among_variables(given, sample)
         features = read_features(sample, None, self.feature_groups)
-        choice = select(self._plan(sample), sample, features, self.threshold)
+        choice = self._choose(given, sample, features)
         self.variables_ = sample.table.names
         self._record(choice, features, given)
         if not choice.kept:
@@ -107,6 +116,24 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
                 "No features were selected: none has a drop above the threshold.", stacklevel=2
             )
         return self
+
+    def _choose(self, given: Sample, sample: Sample, features: Features) -> Choice:
+        """Select, and tell of any columns that the default kept from the model."""
+        plan, whole = self._plan(sample), given.without_labels()
+        left_out = listed(name for name in whole.table.names if name not in sample.table)
+        if self.variables is not None or len(whole.table.names) == len(sample.table.names):
+            return select(plan, sample, features, self.threshold)
+        note = Note(f"Not numeric, so kept from the model and passed through: {left_out}.", USE_ALL)
+        sample = replace(sample, notes=(*sample.notes, note))
+        try:
+            return select(plan, sample, features, self.threshold)
+        except Exception as error:  # Each library has its own for a column that it misses.
+            if _can_fit(plan.fitter, sample) or not _can_fit(plan.fitter, whole):
+                raise
+            raise BadInput(
+                "The model cannot be fitted without the columns that are not numeric, which are "
+                f"left out by default: {left_out}. {USE_ALL}"
+            ) from error
 
     def _require_groups_among_variables(self, given: Sample, sample: Sample) -> None:
         if isinstance(self.feature_groups, Mapping) and self.feature_groups:
@@ -116,7 +143,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
     def _plan(self, sample: Sample) -> Plan:
         scoring = self.scoring
-        if scoring is None:
+        if scoring is None and not sample.is_survival:
             n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
             scoring = usual_score(n_classes, bool(sample.panel))
         intervals = True if self.threshold == "significant" else "auto"
@@ -152,6 +179,8 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         if self.variables is None:
             columns = [j for j, is_numeric in enumerate(table.numeric()) if is_numeric]
             columns = [j for j in columns if j not in sample.label_columns]
+        elif isinstance(self.variables, str) and self.variables == "all" and "all" not in table:
+            columns = [j for j in range(len(table.names)) if j not in sample.label_columns]
         else:
             names = as_names(self.variables)
             if self.confirm_variables:
@@ -162,7 +191,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         if not columns:
             raise BadInput(
                 "There are no variables to select among: X has no numeric column, or none of "
-                "those that variables names."
+                f"those that variables names. {USE_ALL}"
             )
         return columns
 
@@ -216,3 +245,11 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             tags.input_tags.sparse = inner.sparse
             tags.input_tags.allow_nan = inner.allow_nan
         return tags
+
+
+def _can_fit(fitter: Fitter, sample: Sample) -> bool:
+    try:
+        fitter.fit(sample.take(sample.rows))  # A copy, since a model may write to its input.
+    except Exception:
+        return False
+    return True
