@@ -7,6 +7,7 @@ from typing import Any
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from shufflewise._measure.bare_metrics import refuse_metric
 from shufflewise._metrics.catalogue import OWN_SCORES
 from shufflewise._models import habits_of
 from shufflewise._models.forms import is_exactly
@@ -34,7 +35,7 @@ def check_scoring(scoring: Any) -> None:
                 near = suggestion(f"neg_{scorer}" if f"neg_{scorer}" in known else scorer, known)
                 raise BadInput(f"scoring={quoted(scorer)} is not a known score. {near}")
         elif callable(scorer):
-            metrics.check_scoring(scoring=scorer)  # Tells a bare metric function from a scorer.
+            refuse_metric(scorer)
         elif scorer is not None:
             raise BadType(
                 f"scoring must be a name, a scorer, or a list or dict of them, not {scorer!r}."
@@ -110,4 +111,12 @@ def own_score(estimator: Any) -> tuple[str, Any]:
 
 
 def _call_score(estimator: Any, X: Any, y: Any, **options: Any) -> Any:
-    return estimator.score(X, y, **options)
+    try:
+        return estimator.score(X, y, **options)
+    except TypeError as error:
+        if "unexpected keyword argument 'sample_weight'" not in str(error):
+            raise
+        raise BadInput(
+            f"The score method of {type(estimator).__name__} takes no sample_weight. Leave the "
+            "weights out, or pass a scoring that takes them."
+        ) from error
