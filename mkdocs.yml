@@ -24,6 +24,7 @@ nav:
   - index.md
   - tutorial.md
   - measuring.md
+  - any-model.md
   - intervals.md
   - twins.md
   - selection.md

@@ -3,6 +3,7 @@
 import doctest
 import re
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from support import command
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+OPTIONAL = re.compile(r"^>>> (?:import|from) (torch|keras|sksurv)\b", re.MULTILINE)
+"""An example with one of these large libraries runs only where it is installed."""
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,10 +22,13 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.filterwarnings("ignore:__array__ implementation")  # Keras on PyTorch
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner, names = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE), {}
     for language, text in EXAMPLE.findall(page.read_text("utf-8")):
+        if not all(map(find_spec, OPTIONAL.findall(text))):
+            continue
         if language == "pycon":
             example = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
             assert not runner.run(example, clear_globs=False).failed

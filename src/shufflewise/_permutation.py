@@ -9,6 +9,7 @@ from shufflewise._data.features import read_features
 from shufflewise._data.sample import Labels, read_sample
 from shufflewise._measure.distributed import is_dask, measure_frame
 from shufflewise._measure.distributed.roles import read_roles
+from shufflewise._measure.functions import as_model
 from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
@@ -57,18 +58,22 @@ def permutation_importance(
     array. A column named as one of the last three is not a feature.
 
     Args:
-        estimator: A fitted model: any object with `predict`, or a LightGBM or XGBoost booster.
-        X: Held-out rows, as NumPy, pandas, polars, pyarrow, SciPy sparse or Dask.
+        estimator: A fitted model: any object with `predict`, a LightGBM or XGBoost booster, or
+            a function of X.
+        X: Held-out rows, as NumPy, pandas, polars, pyarrow, SciPy sparse or Dask. An array may have
+            three dimensions: rows, features and steps.
         y: Their target, matched by position, or the name of its column in X. None if the score
             needs none.
         scoring: Whatever scikit-learn accepts, or `"ic"` (Spearman) or `"pearson_ic"`. None means
-            `"ic"` with a `period`, and otherwise the estimator's own `score`.
+            `"ic"` with a `period`, and otherwise the estimator's own `score`. A function gets R²
+            or accuracy, by what it returns.
         n_repeats: How many times each feature is shuffled, or `"exact"` for the mean over all
             possible shuffles.
         n_jobs: A cap on the fast engines' threads, which otherwise use every core. For the plain
             engine, the number of joblib workers.
         random_state: A seed, or a NumPy `Generator` or `RandomState`.
-        sample_weight: A weight for each row in the score.
+        sample_weight: A weight for each row in the score, or the name of their column in X,
+            which is then no feature.
         max_samples: A count or share of the rows, drawn once, on which everything is scored.
         features: The columns to measure. Default: all.
         feature_groups: `{name: [columns]}`, each shuffled as one, or `"auto"` for the groups of
@@ -103,6 +108,7 @@ def permutation_importance(
 
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
+    estimator, options = as_model(estimator, sample, options, X)
     table, expected = sample.table, Predictor(estimator).expected
     if table.has_names and within in table and was_trained_without(expected, within):
         sample = sample.with_label(table.position(within, "within"))

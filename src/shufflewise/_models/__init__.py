@@ -17,7 +17,7 @@ T = TypeVar("T")
 FILES = (
     *("linear", "sklearn_trees", "sklearn_ensembles", "hist_boosting"),
     *("kernel_machines", "networks", "neighbours", "naive_bayes"),
-    *("lightgbm", "catboost", "xgboost", "statsmodels"),
+    *("lightgbm", "catboost", "xgboost", "statsmodels", "functions"),
 )
 """Each has a `LIBRARY`. CatBoost must come before XGBoost, which takes any JSON for its own."""
 LIBRARIES: list[Library] = [import_module(f"{__name__}.{name}").LIBRARY for name in FILES]

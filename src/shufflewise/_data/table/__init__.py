@@ -4,12 +4,18 @@ from collections import Counter
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from shufflewise._data.table.base import Blend, Table
-from shufflewise._data.table.containers import ArrayTable, FrameTable, PandasTable, SparseTable
+from shufflewise._data.table.containers import (
+    ArrayTable,
+    FrameTable,
+    PandasTable,
+    SequenceTable,
+    SparseTable,
+)
+from shufflewise._utils.arrays import to_array
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import listed
 
@@ -41,15 +47,17 @@ def _wrap(X: Any) -> Table:
         raise BadType("X is a lazy frame. Collect it into memory first.")
     if isinstance(frame, nw.DataFrame):
         return FrameTable(frame.to_native(), frame.columns)
-    values = X if sparse.issparse(X) else np.asarray(X)
-    if values.ndim != 2:
+    values = X if sparse.issparse(X) else to_array(X)
+    if values.ndim not in (2, 3) or 0 in values.shape[2:]:
         raise BadInput(
-            f"X must be a table of rows and columns, but is a {type(X).__name__} "
-            f"of shape {values.shape}. Reshape your data."
+            "X must be a table of rows and columns, or an array of rows, features and steps, but "
+            f"is a {type(X).__name__} of shape {values.shape}. Reshape your data."
         )
     if values.dtype.kind == "c":
         raise BadInput("Complex data not supported in X.")
     names = [f"x{j}" for j in range(values.shape[1])]
+    if values.ndim == 3:
+        return SequenceTable(values, names)
     if not sparse.issparse(X):
         return ArrayTable(values, names)
     matrix = X.asformat("csc" if X.format == "csc" else "csr", copy=True)

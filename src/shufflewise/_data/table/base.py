@@ -159,10 +159,10 @@ class Table(ABC):
         """Return, for each column, whether some row i differs from row `others[i]`."""
         rows = np.linspace(0, self.n_rows - 1, GLANCE, dtype=np.intp)
         cells = self.take(np.concatenate([rows, others[rows]]))._cells()
-        differs = _unequal(*np.split(cells, 2))
+        differs = unequal(*np.split(cells, 2))
         for j in np.flatnonzero(~differs).tolist():
             values = self.column(j)
-            differs[j] = _unequal(values, values[others])
+            differs[j] = unequal(values, values[others])
         return differs
 
     def _cells(self) -> Array:
@@ -170,7 +170,7 @@ class Table(ABC):
         return np.asarray(self.native)
 
 
-def _unequal(a: Array, b: Array) -> Array:
+def unequal(a: Array, b: Array) -> Array:
     """Return whether two arrays differ anywhere along the first axis. Missing equals missing.
 
     Cells that hold arrays, such as embeddings, cannot be compared. A whole column of them is taken

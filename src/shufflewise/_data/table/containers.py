@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.table.base import Blend, Container, Table
+from shufflewise._data.table.base import Blend, Container, Table, unequal
 from shufflewise._utils.arrays import Array, Columns
 
 
@@ -41,6 +41,32 @@ class ArrayTable(Table):
 
     def blended(self, blend: Blend) -> Container:
         return np.where(blend.is_donated, self.native[blend.donors], self.native[blend.rows])
+
+
+class SequenceTable(ArrayTable):
+    """An array by row, feature and step. A cell is a whole sequence, which moves as one."""
+
+    @property
+    def is_one_array(self) -> bool:
+        return False
+
+    @property
+    def width(self) -> int:
+        return int(self.native[0].size)
+
+    def column(self, position: int) -> Array:
+        return np.fromiter(self.native[:, position], object, self.n_rows)
+
+    def numeric(self) -> list[bool]:
+        return [False] * len(self.names)
+
+    def blended(self, blend: Blend) -> Container:
+        is_donated = blend.is_donated[..., None]
+        return np.where(is_donated, self.native[blend.donors], self.native[blend.rows])
+
+    def _differs_from(self, others: Array) -> Array:
+        features = self.native.swapaxes(0, 1)
+        return np.array([unequal(steps, steps[others]).any() for steps in features])
 
 
 class SparseTable(ArrayTable):

@@ -19,6 +19,7 @@ from shufflewise._measure.distributed.places import regrouped
 from shufflewise._measure.distributed.roles import FrameRoles
 from shufflewise._measure.distributed.scores import summed_scores
 from shufflewise._measure.finding import Measurement
+from shufflewise._measure.functions import as_model
 from shufflewise._measure.job import Progress
 from shufflewise._measure.options import Options
 from shufflewise._measure.part_target import WholeTarget
@@ -80,6 +81,7 @@ def measure_frame(
     features = choose_features(typical)
 
     require_fitted(estimator, pool.table.without(pool.label_columns))
+    estimator, options = as_model(estimator, pool, options)
     predictor = Predictor(estimator)
     table = as_trained(predictor.expected, pool.table, pool.label_columns)
     pool = replace(pool, table=table)
