@@ -70,10 +70,11 @@ def _expects(estimator: Estimator) -> Expected:
     )
 
 
-def _habits(estimator: Estimator) -> Habits | None:
+def _habits(estimator: Estimator) -> Habits:
+    if _is_booster(estimator):
+        return Habits(is_ranker=_setting(estimator.model_to_string(1), "objective=") in RANKING)
     is_ranker = forms.is_exactly(estimator, "lightgbm", "LGBMRanker")
-    habits = Habits(is_ranker=is_ranker, predict_from=_predict_from)
-    return None if _is_booster(estimator) else habits
+    return Habits(is_ranker=is_ranker, predict_from=_predict_from)
 
 
 def _predict_from(estimator: Estimator) -> PredictFrom:

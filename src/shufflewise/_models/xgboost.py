@@ -100,11 +100,12 @@ def _expects(estimator: Estimator) -> Expected:
     )
 
 
-def _habits(estimator: Estimator) -> Habits | None:
+def _habits(estimator: Estimator) -> Habits:
+    if _is_booster(estimator):
+        return Habits(is_ranker=_settings(estimator)["objective"]["name"].startswith("rank:"))
     is_ranker = forms.is_exactly(estimator, "xgboost", "XGBRanker")
     query_column = "qid" if is_ranker else None
-    habits = Habits(is_ranker=is_ranker, query_column=query_column, predict_from=_predict_from)
-    return None if _is_booster(estimator) else habits
+    return Habits(is_ranker=is_ranker, query_column=query_column, predict_from=_predict_from)
 
 
 def _predict_from(estimator: Estimator) -> PredictFrom:

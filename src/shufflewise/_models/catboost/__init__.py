@@ -21,6 +21,8 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
 TYPES = ("CatBoostRegressor", "CatBoostClassifier", "CatBoostRanker")
+RANKING = ("YetiRank", "PairLogit", "Query", "LambdaMart", "Stochastic", "GroupQuantile")
+"""How the names of the losses that go query by query begin."""
 BINARY_START = b"CBM1"
 JSON_START = re.compile(rb'\{\s*"(ctr_data|features_info|model_info)"')
 
@@ -35,8 +37,10 @@ def _load(path: Path, start: bytes, imported: Importer) -> Estimator | None:
         return None
     library = imported("catboost")
     file_format = "cbm" if start.startswith(BINARY_START) else "json"
-    classes = library.CatBoost().load_model(str(path), file_format).classes_
-    model = library.CatBoostClassifier() if len(classes) else library.CatBoostRegressor()
+    general = library.CatBoost().load_model(str(path), file_format)
+    model = library.CatBoostClassifier() if len(general.classes_) else library.CatBoostRegressor()
+    if str(general.get_params().get("loss_function")).startswith(RANKING):
+        model = library.CatBoostRanker()
     return model.load_model(str(path), file_format)
 
 
