@@ -64,9 +64,10 @@ def permutation_importance(
             three dimensions: rows, features and steps.
         y: Their target, matched by position, or the name of its column in X. None if the score
             needs none.
-        scoring: Whatever scikit-learn accepts, or `"ic"` (Spearman) or `"pearson_ic"`. None means
-            `"ic"` with a `period`, and otherwise the estimator's own `score`. A function gets R²
-            or accuracy, by what it returns.
+        scoring: Whatever scikit-learn accepts, or `"ic"` (Spearman), `"pearson_ic"`,
+            `"quantile_spread"`, `"ndcg"` or `"ndcg@K"`. None means `"ic"` with a `period`, `"ndcg"`
+            for a ranker, and otherwise the estimator's own `score`. A function gets R² or accuracy,
+            by what it returns.
         n_repeats: How many times each feature is shuffled, or `"exact"` for the mean over all
             possible shuffles.
         n_jobs: A cap on the fast engines' threads, which otherwise use every core. For the plain
@@ -80,6 +81,7 @@ def permutation_importance(
             `cluster_features`.
         within: Rows swap values only with rows that have the same label, such as a sector.
         groups: Rows that belong together, such as one patient's. Intervals keep them whole.
+            They are the queries of NDCG.
         period: A panel's date. Each period is shuffled and scored by itself.
         asset: A panel's entity.
         horizon: How many periods ahead a panel's target reaches.

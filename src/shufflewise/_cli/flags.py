@@ -12,6 +12,7 @@ AS_FLAGS = {
     r"\bwith period or within\b": "with --period or --within",
     r"\(within, period\)": "(--within, --period)",
     r"\b(engine|threshold) must be\b": r"--\1 must be",
+    r'groups="query", or period="date"': "--groups COL, or --period COL",
     r"None \(the mean\)": '"mean"',
     r"\bWalkForward with a larger min_train\b": "a larger --min-train",
     r"^cv cannot split these rows: ": "",

@@ -40,7 +40,9 @@ class Request:
         "Default: judged from the target."
     )
     scoring: str | None = _option(
-        "A scikit-learn score, or ic. Default: r2, ROC AUC, or ic for a panel.", "NAME"
+        "A scikit-learn score, ic, quantile_spread, ndcg or ndcg@K. Default: r2, ROC AUC, "
+        "ndcg for a saved ranker, or ic for a panel.",
+        "NAME",
     )
     repeats: str = _option("Shuffles of each feature, or exact. Default: 10.", "N", default="10")
     method: Literal["shuffle", "refit"] = _option(
@@ -55,7 +57,9 @@ class Request:
     )
     cv: int | None = _option("The number of folds. Default: 5.", "N", min=2)
     order_by: str | None = _option("A time series: train on earlier rows by this column.", "COL")
-    groups: str | None = _option("Keep rows with the same label in one fold.", "COL")
+    groups: str | None = _option(
+        "Keep rows with the same label in one fold. They are the queries of ndcg.", "COL"
+    )
     weight: str | None = _option("Weigh each row by this column, in the fit and the score.", "COL")
     together: list[str] | None = _option(
         "Shuffle columns as one. Repeat it, or say auto to group twins.", "NAME=A,B"

@@ -15,6 +15,7 @@ from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._cli.study import Study
 from shufflewise._cli.workspace import workspace
 from shufflewise._cross import cross_importance
+from shufflewise._measure.scorers import ranks
 from shufflewise._permutation import permutation_importance
 from shufflewise._result.importance import Importance
 
@@ -29,6 +30,7 @@ def run_file(request: Request, out: Path | None) -> None:
             study = prepare_folder(request, model)
         else:
             study = prepare(request, open_file(request), model)
+        study.has_ranker = model is not None and ranks(model.estimator)
         result = described(_measure(study, model), study)
     write_outputs({out: partial(write_table, result), request.report: result.to_html})
     print(json.dumps(as_json(result), indent=2) if request.json else result.to_text())

@@ -30,11 +30,15 @@ class Study:
     """0 for regression."""
     horizon: int = 1
     """Over how many times the targets overlap, as given or as found."""
+    has_ranker: bool = False
+    """Whether the saved model is one."""
     notes: list[str] = field(default_factory=list)
 
     @property
     def scoring(self) -> str:
-        return self.request.scoring or usual_score(self.n_classes, bool(self.request.period))
+        return self.request.scoring or usual_score(
+            self.n_classes, bool(self.request.period), self.has_ranker
+        )
 
     def library_labels(self) -> Labels:
         """Return the labels that the library takes. The others only shape the folds."""

@@ -40,6 +40,8 @@ class Finding:
     """The most by which binning the predictions can have moved a score."""
     why_undefined: str = ""
     """Why units were left out, in case that is all of them."""
+    remarks: frozenset[str] = frozenset()
+    """Notes on how the score treated these rows."""
 
     def __add__(self, other: Self) -> Self:
         """Join the findings on different units."""
@@ -54,6 +56,8 @@ class Finding:
             baselines=np.append(self.baselines, other.baselines),
             drops=Drops(np.vstack([self.drops.values, other.drops.values])),
             gain_over_chance=gain,
+            scale=Scale.mean([self.scale, other.scale], [len(self.splits), len(other.splits)]),
+            remarks=self.remarks | other.remarks,
         )
 
     def finding(self) -> Self:

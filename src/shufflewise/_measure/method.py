@@ -18,7 +18,9 @@ from shufflewise._measure.sampled import sampled_totals
 from shufflewise._measure.scoring import Scoring, naming
 from shufflewise._measure.tallies import Dealer, start_tally, start_units_tally
 from shufflewise._measure.tallies.base import ScoreSums, Tally
+from shufflewise._measure.tallies.queries import QueriesTally
 from shufflewise._metrics.foreign import Called
+from shufflewise._metrics.ndcg import NDCG
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Columns
 
@@ -114,11 +116,19 @@ def _asked_by_scorers(part: Part) -> set[str]:
 
 
 def _start_tallies(part: Part, predictions: Predictions, intervals: bool | str) -> dict[str, Tally]:
-    tallies, target = {}, part.scoring.target
+    tallies: dict[str, Tally] = {}
+    target = part.scoring.target
     for name, score in part.scoring.scores.items():
         baseline = predictions[score.response]
         with naming(name):
-            if part.sample.units is None:
+            if score.is_by_query:
+                metric = score.metric(target)
+                assert isinstance(metric, NDCG)
+                tally = QueriesTally(metric, baseline, part.sample, part.donors, bool(intervals))
+                if part.is_whole:
+                    tally.require_rankings()
+                tallies[name] = tally
+            elif part.sample.units is None:
                 assert part.deal
                 tallies[name] = start_tally(score.metric(target), baseline, intervals, part.deal)
             else:

@@ -8,11 +8,11 @@ from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from shufflewise._measure.bare_metrics import refuse_metric
-from shufflewise._metrics.catalogue import OWN_SCORES
+from shufflewise._metrics.catalogue import OWN_SCORES, own_metric
 from shufflewise._models import habits_of
 from shufflewise._models.forms import is_exactly
 from shufflewise._models.linear import GLMS
-from shufflewise._models.pipelines import is_search
+from shufflewise._models.pipelines import final_model, is_search
 from shufflewise._models.steps import is_pipeline
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted, suggestion
@@ -20,10 +20,17 @@ from shufflewise._utils.wording import quoted, suggestion
 SCORER = type(metrics.get_scorer("r2"))
 
 
-def usual_score(n_classes: int, is_panel: bool) -> str:
+def ranks(estimator: Any) -> bool:
+    """Return whether a model, or the one at the end of its pipeline, is a ranker."""
+    return habits_of(final_model(estimator)).is_ranker
+
+
+def usual_score(n_classes: int, is_panel: bool, is_ranker: bool) -> str:
     """Return the default of the selector and the command. Regression has no classes."""
     if is_panel:
         return "ic"
+    if is_ranker:
+        return "ndcg"
     return "roc_auc_ovr" if n_classes > 2 else "roc_auc" if n_classes else "r2"
 
 
@@ -31,7 +38,8 @@ def check_scoring(scoring: Any) -> None:
     """Refuse a bad option before any model is fitted."""
     for scorer in named_scorers(scoring).values():
         if isinstance(scorer, str):
-            if scorer not in (known := [*OWN_SCORES, *metrics.get_scorer_names()]):
+            known = [*OWN_SCORES, *metrics.get_scorer_names()]
+            if not (own_metric(scorer) or scorer in known):
                 near = suggestion(f"neg_{scorer}" if f"neg_{scorer}" in known else scorer, known)
                 raise BadInput(f"scoring={quoted(scorer)} is not a known score. {near}")
         elif callable(scorer):

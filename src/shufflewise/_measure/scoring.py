@@ -19,11 +19,16 @@ from shufflewise._measure.scorers import (
     named_scorers,
     names_several,
     own_score,
+    ranks,
 )
 from shufflewise._metrics.base import Metric, Target
-from shufflewise._metrics.catalogue import BUILT_IN, OWN_SCORES, is_loss, metric_for, responses_of
+from shufflewise._metrics.catalogue import BUILT_IN, is_loss, metric_for, own_metric, responses_of
 from shufflewise._metrics.foreign import Called, Replayed
+from shufflewise._metrics.ndcg import NDCG
+from shufflewise._models.columns import query_columns
+from shufflewise._models.pipelines import is_search
 from shufflewise._models.predictor import Predictor
+from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType, Undefined
 from shufflewise._utils.wording import listed, quoted
 
@@ -33,6 +38,7 @@ class Score:
     response: str
     metric: Callable[..., Metric]
     """It takes the target."""
+    is_by_query: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,9 +60,9 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
     scores: dict[str, Score] = {}
     is_several = names_several(scoring)
     for key, scorer in named_scorers(scoring).items():
-        name, scorer = own_score(predictor.estimator) if scorer is None else identify(scorer)
+        name, scorer = _default(predictor.estimator, sample) if scorer is None else identify(scorer)
         with naming(key or name):
-            if score := _of_predictions(name, scorer, predictor, target):
+            if score := _of_predictions(name, scorer, predictor, target, sample):
                 scores[key or name] = score
                 continue
         called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
@@ -71,6 +77,28 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
     return Scoring(scores, target, is_several)
 
 
+def _default(estimator: Any, sample: Sample) -> tuple[str, Any]:
+    """A ranker's own `score` serves only where it finds the queries in X and none are passed."""
+    has_chosen = is_search(estimator) and estimator.scoring is not None
+    finds_queries = sample.groups is None and query_columns(estimator, sample.table)
+    if ranks(estimator) and not (has_chosen or finds_queries):
+        return identify("ndcg")
+    return own_score(estimator)
+
+
+def _queries(estimator: Any, sample: Sample) -> Array:
+    """Return each row's query: its period, its group, or its label in a ranker's own column."""
+    own = (sample.table.column(j) for j in query_columns(estimator, sample.table))
+    for labels in (sample.units, sample.groups, *own):
+        if labels is not None:
+            return labels
+    whose = ", a ranker's default score," if ranks(estimator) else ""
+    raise BadInput(
+        f"NDCG{whose} is worked out query by query, but nothing says which rows form a query. "
+        'Pass their labels, as in groups="query", or period="date" for a panel.'
+    )
+
+
 @contextmanager
 def naming(score: str) -> Iterator[None]:
     try:
@@ -79,18 +107,22 @@ def naming(score: str) -> Iterator[None]:
         raise BadInput(f"scoring={quoted(score)} is undefined here: {reason}.") from None
 
 
-def _of_predictions(name: str, scorer: Any, predictor: Predictor, target: Target) -> Score | None:
+def _of_predictions(
+    name: str, scorer: Any, predictor: Predictor, target: Target, sample: Sample
+) -> Score | None:
     """Return a score that needs only predictions, or None if the scorer needs the model."""
     if not isinstance(scorer, str) and type(scorer) is not SCORER:
         return None
     if target.y is None:
         raise BadInput(f"y is None, but the score {quoted(name)} needs a target.")
     is_flat = target.values.ndim == 1 and not sparse.issparse(target.y)
-    if isinstance(scorer, str) and scorer in OWN_SCORES:
+    if isinstance(scorer, str) and (maker := own_metric(scorer)):
         if not is_flat:
             raise Undefined("y has several columns")
-        response = _response(name, responses_of(OWN_SCORES[scorer], target), predictor)
-        return Score(response, partial(OWN_SCORES[scorer], response=response))
+        response = _response(name, responses_of(maker, target), predictor)
+        if is_by_query := maker.func is NDCG:
+            maker = partial(maker, queries=_queries(predictor.estimator, sample))
+        return Score(response, partial(maker, response=response), is_by_query)
     scorer = metrics.get_scorer(scorer)
     if not sparse.issparse(target.y) and (score := _built_in(name, scorer, predictor, target)):
         return score

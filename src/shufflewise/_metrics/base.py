@@ -5,7 +5,7 @@ The weights add up to 1, and every mean is weighted by them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -138,6 +138,12 @@ class Scale(NamedTuple):
     sign: int = 1
     has_usable_error: bool = True
 
+    @staticmethod
+    def mean(scales: Sequence["Scale"], counts: Sequence[int] | None = None) -> "Scale":
+        """Return the scale of a mean of scores. The best score may depend on the rows."""
+        perfect = np.average([scale.perfect for scale in scales], weights=counts)
+        return scales[0]._replace(perfect=float(perfect))
+
 
 @dataclass(eq=False)
 class Metric:
@@ -213,6 +219,9 @@ class WholeSampleMetric(Metric, ABC):
     Its standard error comes from each row's influence: the slope of the score in that row's
     weight, with the weights rescaled to add up to 1 again.
     """
+
+    skew_factor: ClassVar[float] = 1.0
+    """It widens the intervals of large drops, but not the tests, where few rows carry the score."""
 
     @abstractmethod
     def evaluate(self, predictions: Array, influence: Array | None) -> Array:

@@ -13,14 +13,23 @@ from shufflewise._metrics import class_losses, confusion, explained, losses, mul
 from shufflewise._metrics.base import MeanLoss, Metric, Target
 from shufflewise._metrics.columns import ColumnLosses, ColumnScores
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
+from shufflewise._metrics.ndcg import NDCG
 from shufflewise._metrics.overlap import F1, JACCARD, PRECISION, RECALL, ClassOverlap, Ratio
+from shufflewise._metrics.spread import QuantileSpread
 from shufflewise._utils.arrays import Array
+from shufflewise._utils.errors import BadInput
+from shufflewise._utils.wording import quoted
 
 Function: TypeAlias = Callable[..., Any]
 Maker: TypeAlias = partial[Any]
 """A kind of metric with its parameters. It still takes the target and the response."""
 
-OWN_SCORES: dict[str, Maker] = {"ic": partial(SpearmanIC), "pearson_ic": partial(PearsonIC)}
+OWN_SCORES: dict[str, Maker] = {
+    "ic": partial(SpearmanIC),
+    "pearson_ic": partial(PearsonIC),
+    "quantile_spread": partial(QuantileSpread),
+    "ndcg": partial(NDCG),
+}
 """Those that scikit-learn has no name for."""
 WITHOUT_USABLE_ERROR = (metrics.max_error, metrics.median_absolute_error)
 """They are the error of a single row or two, so no mean of influences describes their noise."""
@@ -97,6 +106,18 @@ IS_COVERED: dict[str, Callable[[Any], Any]] = {
     "multioutput": lambda _: True,  # That depends on the target.
 }
 """The values of each argument that the metrics take. Any other argument must be at its default."""
+
+
+def own_metric(name: str) -> Maker | None:
+    """Return the metric of a name that scikit-learn lacks, or None if it is no such name."""
+    if not name.startswith("ndcg@"):
+        return OWN_SCORES.get(name)
+    k = name.removeprefix("ndcg@")
+    if not (k.isdecimal() and int(k)):
+        raise BadInput(
+            f'scoring={quoted(name)} needs a number of places from 1 up, as in "ndcg@10".'
+        )
+    return partial(NDCG, k=int(k))
 
 
 def metric_for(function: Function, arguments: Mapping[str, Any], target: Target) -> Maker | None:

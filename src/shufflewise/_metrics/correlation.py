@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from shufflewise._metrics.base import Target, WholeSampleMetric
+from shufflewise._metrics.base import Metric, Target, WholeSampleMetric
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 from shufflewise._utils.ranking import Ranking, dot
 
 
-class PearsonIC(WholeSampleMetric):
-    """r = mean(x y), where x and y are the predictions and the target at mean 0 and variance 1.
-
-    Constant predictions rank nothing, and score 0.
-    """
-
-    chance = 0.0
+class OrderMetric(Metric):
+    """A metric of one number for each row, which a regressor or a classifier can give."""
 
     @classmethod
     def responses(cls, target: Target) -> tuple[str, ...]:
@@ -23,20 +18,12 @@ class PearsonIC(WholeSampleMetric):
         margin = ("decision_function",) if len(target.classes) == 2 else ()
         return ("predict_proba", *margin, "predict")
 
-    def prepare(self) -> None:
-        self.y = self.numbers_of(self.target)
-        self.target.require_varying(self.y)
-        self._standard_y, self._y_scale = _standardised(self._centred_y(), self.target.weights)
-
     @staticmethod
     def numbers_of(target: Target) -> Array:
         """Return a target as numbers. Two classes that are named in text count as 0 and 1."""
         is_binary = target.classes is not None and len(target.classes) == 2
         is_text = target.values.dtype.kind in "OUS"
         return target.codes.astype(float) if is_binary and is_text else target.numbers
-
-    def _centred_y(self) -> Array:
-        return np.asarray(self.y - self.target.weights @ self.y)
 
     def as_numbers(self, predictions: Array) -> Array:
         """Return one number by vector and row. Probabilities give the expected class."""
@@ -48,6 +35,23 @@ class PearsonIC(WholeSampleMetric):
         if self.target.classes.dtype.kind not in "iuf":
             raise Undefined("the classes have no order")
         return np.asarray((predictions * self.target.classes).sum(axis=-1))
+
+
+class PearsonIC(OrderMetric, WholeSampleMetric):
+    """r = mean(x y), where x and y are the predictions and the target at mean 0 and variance 1.
+
+    Constant predictions rank nothing, and score 0.
+    """
+
+    chance = 0.0
+
+    def prepare(self) -> None:
+        self.y = self.numbers_of(self.target)
+        self.target.require_varying(self.y)
+        self._standard_y, self._y_scale = _standardised(self._centred_y(), self.target.weights)
+
+    def _centred_y(self) -> Array:
+        return np.asarray(self.y - self.target.weights @ self.y)
 
     def evaluate(self, predictions: Array, influence: Array | None) -> Array:
         weights = self.target.weights

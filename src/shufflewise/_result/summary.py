@@ -13,6 +13,7 @@ from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
 from shufflewise._inference.rarity import too_rare
 from shufflewise._measure.finding import Measurement
+from shufflewise._metrics.base import Scale
 from shufflewise._result import notes as noting
 from shufflewise._result.importance import Importance, feature_index
 from shufflewise._result.splits import Splits
@@ -81,8 +82,9 @@ def _averaged(measured: Measured, score: str) -> Importance:
     findings = splits.findings
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
-    scale = findings[0].scale
+    scale = Scale.mean([each.scale for each in findings], [len(each.splits) for each in findings])
     notes = [*noting.on_binning(score, findings[0].binning_error), *splits.notes(errors)]
+    notes += sorted({remark for finding in findings for remark in finding.remarks})
 
     if errors and findings[0].is_by_class and measured.is_refit and not sample.panel:
         changes_something = errors.values > 0

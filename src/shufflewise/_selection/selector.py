@@ -19,7 +19,7 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies
 from shufflewise._measure.options import Options
-from shufflewise._measure.scorers import usual_score
+from shufflewise._measure.scorers import ranks, usual_score
 from shufflewise._selection.thresholds import Choice, check_threshold, features_by_column, select
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Note
@@ -51,8 +51,8 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
     Args:
         estimator: Any model or pipeline.
-        scoring: One score. Default: R², ROC AUC or one-vs-rest ROC AUC, or `"ic"` with a `period`.
-            A survival model has its own `score`.
+        scoring: One score. Default: R², ROC AUC or one-vs-rest ROC AUC, `"ndcg"` for a ranker, or
+            `"ic"` with a `period`. A survival model has its own `score`.
         cv: A number of folds, a splitter, or pairs of training and test rows.
         threshold: A number; None for the mean drop, but never below zero; or `"significant"` for
             the features whose verdict is `"signal"`.
@@ -145,7 +145,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         scoring = self.scoring
         if scoring is None and not sample.is_survival:
             n_classes = len(pd.unique(sample.target.ravel())) if classifies(self.estimator) else 0
-            scoring = usual_score(n_classes, bool(sample.panel))
+            scoring = usual_score(n_classes, bool(sample.panel), ranks(self.estimator))
         intervals = True if self.threshold == "significant" else "auto"
         options = Options(scoring, self.n_repeats, self.n_jobs, intervals=intervals)
         fitter = Fitter(self.estimator, {})

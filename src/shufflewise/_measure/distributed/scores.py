@@ -20,6 +20,7 @@ from shufflewise._metrics.confusion import ConfusionMetric
 from shufflewise._metrics.correlation import PearsonIC, SpearmanIC
 from shufflewise._metrics.explained import D2Deviance, D2Pinball, Explained, ExplainedVariance
 from shufflewise._metrics.ranking import OneVsRest
+from shufflewise._metrics.spread import QuantileSpread
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -43,7 +44,12 @@ def summed_scores(
     add_up = partial(_add_up, X, roles, whole)
     for name, score in scoring.scores.items():
         with naming(name):
-            metric = score.metric(whole)
+            metric = None if score.is_by_query else score.metric(whole)
+            if metric is None or isinstance(metric, QuantileSpread):
+                raise BadInput(
+                    f"On a Dask frame, scoring={quoted(name)} needs a period, whose rows are "
+                    "scored together. Pass one, or measure a part of the table in memory."
+                )
             if isinstance(metric, Explained):
                 known = partial(score.metric, known_null_loss=_null_loss(metric, some, add_up))
                 summed[name] = Score(score.response, known)

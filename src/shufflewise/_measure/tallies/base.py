@@ -95,6 +95,9 @@ class ScoredTally(Tally, Generic[AnyMetric]):
     def drops(self, totals: Totals) -> Drops: ...
 
     def sums(self, totals: Totals, donors: Donors) -> ScoreSums:
+        return self.finding(totals)
+
+    def finding(self, totals: Totals) -> Finding:
         return Finding(
             self.splits,
             np.array([self.score]),

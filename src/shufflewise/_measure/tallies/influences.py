@@ -57,4 +57,5 @@ class InfluenceTally(ScoredTally[WholeSampleMetric]):
             np.minimum(self.metric.hidden_step(self.baseline), abs(drops[0].mean(axis=1))) ** 2
         )
         noise = noise_of(HarmSums(**totals.by_feature), self.blocks.shares, hidden=hidden)
+        noise = noise._replace(seen=self.metric.skew_factor * noise.seen)
         return Drops(drops, noise.times(SLOPE_FACTOR))

@@ -71,7 +71,7 @@ class UnitsTally(Tally):
             np.array([tally.score for tally in tallies]),
             Drops(np.array(drops)),
             Drops(np.array(gains)) if gains else None,
-            tallies[0].metric.scale if tallies else Scale(),
+            Scale.mean([tally.metric.scale for tally in tallies]) if tallies else Scale(),
             why_undefined=self._why_undefined,
         )
 

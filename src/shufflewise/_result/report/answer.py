@@ -16,6 +16,8 @@ SCORE_NAMES = {
     "roc_auc_ovr": "one-vs-rest ROC AUC",
     "ic": "rank IC",
     "pearson_ic": "Pearson IC",
+    "ndcg": "NDCG",
+    "quantile_spread": "quantile spread",
 }
 MOST_LEADERS = 3
 """A sentence that ranks more features is hard to take in."""
