@@ -25,6 +25,7 @@ from ordinary_designs import (
     series,
 )
 from pages import fill
+from ranking_designs import clicks, ranked, ranked_in_folds, returns, searches
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -74,6 +75,10 @@ def tuned_cases():
     cases["Scores in five folds, rare classes"] = partial(awkward, rare.folds, 100, seed=14)
     for name in ("explained shares", "confusion of two classes", "outputs for four classes"):
         cases[f"Scores on Dask, {name}"] = partial(family, FAMILIES[name], 100, 12, is_on_dask=True)
+    for draw in (searches, clicks, returns):
+        cases[f"Rankings, {draw.__name__}"] = partial(ranked, draw, RUNS // 4, seed=15)
+    cases["Rankings by period, searches"] = partial(ranked, searches, 200, 16, label="period")
+    cases["Rankings in five folds, clicks"] = partial(ranked_in_folds, clicks, 200, seed=17)
     return cases
 
 

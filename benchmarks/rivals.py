@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from deep import DEEP, FOREST
 from feature_engine.selection import SelectByShuffling
+from lightgbm import LGBMRanker
 from made_up import make_rows
 from numpy.testing import assert_allclose
 from shipped import MODELS, SCORES
@@ -19,6 +20,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import ndcg_score
 from sklearn.model_selection import KFold
 from sums import NEIGHBOURS, SUMS, VECTORS
 from timing import Row, cores, once, versus, warm
@@ -143,6 +145,39 @@ def peers():
         )
         for model in (Ridge(), light(100)):
             yield beside_the_pandas_loop(model)
+        yield beside_the_ndcg_loop()
+
+
+def beside_the_ndcg_loop(n_queries=2000, size=25, n_repeats=5):
+    """The loop scores all the queries in one call. One feature stands for all in its time."""
+    X, y = make_rows(n_queries * size, 50)
+    y, query = np.digitize(y, [0, 1.5, 2.5, 3.5]), np.arange(n_queries).repeat(size)
+    n_trained = n_queries // 5
+    model = light(100, LGBMRanker)
+    model.fit(X[: n_trained * size], y[: n_trained * size], group=[size] * n_trained)
+
+    def mean_ndcg(X):
+        return ndcg_score(y.reshape(-1, size), model.booster_.predict(X).reshape(-1, size))
+
+    def first_drop():
+        rng, moved, scores = np.random.default_rng(0), X.copy(), []
+        for _ in range(n_repeats):
+            moved[:, 0] = rng.permutation(X[:, 0])
+            scores.append(mean_ndcg(moved))
+        return baseline - np.mean(scores)
+
+    ours, found = warm(
+        lambda: sw.permutation_importance(
+            model, X, y, groups=query, n_repeats=n_repeats, random_state=0
+        )
+    )
+    baseline = mean_ndcg(X)
+    seconds, drop = once(first_drop)
+    assert_allclose(found.baseline_score, baseline, atol=1e-9)
+    assert_allclose(found.importances_mean[0], drop, atol=5e-3)
+    name = "NDCG of 2,000 × 25 × 50, LGBMRanker, against a loop timed on one feature"
+    theirs = seconds * X.shape[1]
+    return Row(name, versus(ours, theirs), theirs / ours, at_least=50)
 
 
 def beside_the_pandas_loop(model, n_months=240, n_stocks=500, n_repeats=5):
