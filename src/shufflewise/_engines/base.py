@@ -26,6 +26,8 @@ class Traits:
 
     seconds_per_value: float
     """Roughly what one row's prediction under one shuffle takes."""
+    seconds_on_curve: float | None = None
+    """The same where all the rows take one column's values in turn, if that is less."""
     calls_model: bool = False
     """If so, it runs on joblib's workers, and takes one feature and all the rows at a time."""
     is_row_wise: bool = True
@@ -45,10 +47,15 @@ class Traits:
     precision: float = 0.0
     """The rounding step of the coarsest floats that it works in."""
 
+    def seconds_for(self, n_columns: int) -> float:
+        """Return what a value takes in exact mode, for a feature of so many columns."""
+        return (self.seconds_on_curve if n_columns == 1 else None) or self.seconds_per_value
+
     def __add__(self, other: "Traits") -> "Traits":
         """Return the traits of an engine that runs both."""
         return Traits(
             self.seconds_per_value + other.seconds_per_value,
+            seconds_on_curve=self.seconds_for(1) + other.seconds_for(1),
             calls_model=self.calls_model or other.calls_model,
             is_row_wise=self.is_row_wise and other.is_row_wise,
             most_terms=min(filter(None, (self.most_terms, other.most_terms)), default=None),

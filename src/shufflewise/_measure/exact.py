@@ -21,6 +21,7 @@ from shufflewise._measure.tiles import lay_tiles
 from shufflewise._metrics.losses import SquaredError
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import BadInput, Unsupported
+from shufflewise._utils.heap import keep_large_blocks
 from shufflewise._utils.threads import in_turn, on_threads, stop_if_abandoned
 
 MOST_SECONDS = 300
@@ -44,6 +45,7 @@ class _Expected(NamedTuple):
 
 
 def exact_totals(job: Job, features: Sequence[Columns]) -> dict[str, Totals]:
+    keep_large_blocks()
     every = _EveryDonor(job)
     spread = in_turn if job.engine.traits.calls_model else on_threads
     is_squared = all(isinstance(tally.loss, SquaredError) for tally in job.tallies.values())
@@ -81,7 +83,7 @@ def _affordable_kinds(job: Job, features: Sequence[Columns], n_strata: int) -> l
         n_kinds = int(kinds.max()) + 1
         has_room = len(kept) * len(kinds) < MOST_KINDS_KEPT
         kept.append(kinds.astype(np.min_scalar_type(n_kinds)) if has_room else None)
-        seconds += n_kinds * n_rows * job.engine.traits.seconds_per_value
+        seconds += n_kinds * n_rows * job.engine.traits.seconds_for(len(columns))
         if seconds > MOST_SECONDS or n_kinds * n_strata > MOST_CELLS:
             raise BadInput(
                 f'n_repeats="exact" would cost too much: this model tells {n_kinds:,} values of a '

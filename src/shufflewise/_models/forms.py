@@ -119,14 +119,18 @@ class Trees(Form):
 
         A leaf may have no parent, since pruning strands some.
         """
-        split = np.flatnonzero(self.column != LEAF)
-        tree_end = per_node(self.start, self.start[1:])[split]
-        children = np.stack([self.left[split], self.right[split]])
-        if not ((split < children) & (children < tree_end)).all():
-            raise Corrupt("its nodes do not form trees in top-down order")
-        n_parents = np.bincount(np.append(self.start[:-1], children), minlength=len(self.column))
-        is_stray = self.column.min() < LEAF or (self.column[self.categories.node] == LEAF).any()
-        if is_stray or n_parents.max() > 1 or not n_parents[split].all():
+        is_split = self.column != LEAF
+        split = np.flatnonzero(is_split)
+        tree_end = np.repeat(self.start[1:], np.diff(np.searchsorted(split, self.start)))
+        is_reached = np.zeros(len(is_split), bool)
+        is_reached[self.start[:-1]] = True
+        for children in (self.left[split], self.right[split]):
+            if not ((split < children) & (children < tree_end)).all():
+                raise Corrupt("its nodes do not form trees in top-down order")
+            is_reached[children] = True
+        has_one_parent_each = np.count_nonzero(is_reached) == self.n_trees + 2 * len(split)
+        is_stray = self.column.min() < LEAF or not is_split[self.categories.node].all()
+        if is_stray or not has_one_parent_each or (is_split & ~is_reached).any():
             raise Corrupt("its nodes do not form trees")
         if self.output.min() < 0 or self.output.max() + self.value.shape[1] > len(self.base):
             raise Corrupt("its trees add to outputs that it lacks")

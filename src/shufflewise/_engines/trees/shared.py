@@ -91,7 +91,7 @@ def on_one_grid(trees: Trees) -> tuple[Array, Array]:
 
     A change from one leaf to another, added to a sum, is then the sum with that other leaf.
     """
-    value = np.where(trees.column[:, None] == LEAF, trees.value, np.float64(0))
+    value = np.multiply(trees.value, trees.column[:, None] == LEAF, dtype=np.float64)
     largest = np.maximum.reduceat(abs(value), trees.start[:-1]).max(axis=1)
     bound = np.bincount(trees.output, largest).max() + abs(trees.base).max()
     return on_grid(value, bound), on_grid(trees.base.astype(np.float64), bound)

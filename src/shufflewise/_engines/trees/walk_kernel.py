@@ -36,6 +36,8 @@ AT_FORK = np.uint32(2**30)
 """It is added to the split at which a walker waits to fork."""
 WALKER = np.dtype([(name, np.uint32) for name in ("node", "row", "lead", "repeats")], align=True)
 """`lead` is the column that stands for its feature, and `repeats` has a bit for each."""
+PATH = np.dtype([("columns", np.uint64), ("leaf", np.uint32)])
+"""A row's way down a tree. `columns` has a bit for each that it tests, modulo 64."""
 NO_LEAD = np.uint32(2**32 - 1)
 
 
@@ -63,8 +65,8 @@ class Batch(NamedTuple):
 
     own: Array
     width: np.uintp
-    lead_of: Array
-    """For each column, the one that stands for its feature."""
+    lead_of: Array | None
+    """For each column, the one that stands for its feature. None if that is always itself."""
 
 
 class Shuffles(NamedTuple):
@@ -174,6 +176,11 @@ def _fetch(forest: Forest, tree: Any, n_rows: int) -> None:
 
 
 @helper
+def _lead(lead_of: Array | None, column: int) -> Any:
+    return column if lead_of is None else lead_of[column]
+
+
+@helper
 def _goes_right(splits: Array, rules: Rules | None, node: int, x: float) -> bool:
     right: bool = x > splits[node].threshold
     if rules is not None:
@@ -230,7 +237,7 @@ def _descend(
             split = forest.splits[node]
             x = batch.own[walker.row * batch.width + split.column]
             child = split.children[uintp(_goes_right(forest.splits, forest.rules, node, x))]
-            forks = batch.lead_of[split.column] == walker.lead
+            forks = _lead(batch.lead_of, split.column) == walker.lead
             walker.node = node = _choose(forks, node | AT_FORK, child)
             active[n_kept] = number
             n_kept += uintp(node < AT_FORK)
@@ -261,16 +268,6 @@ def _fork(
     return n_active + uintp((second < AT_LEAF) & takes_left & takes_right)
 
 
-@helper
-def _start_at(root: int, lead: int, n_rows: int, walkers: Array, active: Array) -> Any:
-    """Put a walker for each row at the root, and return how many are active."""
-    for row in range(n_rows):
-        walker = walkers[row]
-        walker.node, walker.row, walker.lead = root, row, lead
-        active[row] = row
-    return uintp(n_rows * (root < AT_LEAF))
-
-
 @kernel
 def add_leaves(forest: Forest, batch: Batch, sums: Array) -> None:
     """Add each row's own leaves to `sums[row, output]`, tree by tree."""
@@ -278,8 +275,10 @@ def add_leaves(forest: Forest, batch: Batch, sums: Array) -> None:
     active, forking = np.empty(len(sums), np.uint32), np.empty(len(sums), np.uint32)
     for tree in forest.trees:
         _fetch(forest, tree, len(sums))
-        n_active = _start_at(tree.root, NO_LEAD, len(sums), walkers, active)
-        _descend(forest, batch, walkers, active, n_active, forking)
+        for row in range(len(sums)):
+            walker = walkers[row]
+            walker.node, walker.row, walker.lead, active[row] = tree.root, row, NO_LEAD, row
+        _descend(forest, batch, walkers, active, uintp(len(sums) * (tree.root < AT_LEAF)), forking)
         for k in range(forest.leaves.shape[1]):
             output = uintp(tree.output + k)
             for row in range(len(sums)):
@@ -287,19 +286,41 @@ def add_leaves(forest: Forest, batch: Batch, sums: Array) -> None:
 
 
 @kernel
-def add_steps(forest: Forest, batch: Batch, spans: Spans, steps: Array) -> None:
+def trace(forest: Forest, batch: Batch, paths: Array) -> None:
+    """Fill in `paths[tree, row]`."""
+    for number, tree in enumerate(forest.trees):
+        for row in range(paths.shape[1]):
+            node, columns = tree.root, uint64(0)
+            while node < AT_LEAF:
+                split = forest.splits[node]
+                x = batch.own[uintp(row) * batch.width + split.column]
+                columns |= _bit_of(split.column)
+                node = split.children[uintp(_goes_right(forest.splits, forest.rules, node, x))]
+            paths[number, row].leaf, paths[number, row].columns = node ^ AT_LEAF, columns
+
+
+@helper
+def _bit_of(column: int) -> Any:
+    return uint64(1) << (uint64(column) & uint64(63))
+
+
+@kernel
+def add_steps(forest: Forest, batch: Batch, spans: Spans, paths: Array, steps: Array) -> None:
     """Add to `steps[output, donor, row]` how a row's sum changes from the donor before.
 
-    One more donor at the end takes what is left over.
+    The first changes from the row's own sum, and one more at the end takes what is left over.
     """
-    n_donors, n_rows = spans.n_values, steps.shape[2]
-    walkers = np.empty(n_rows * spans.most_leaves + 1, WALKER)
+    walkers = np.empty(steps.shape[2] * spans.most_leaves + 1, WALKER)
     first, end = np.empty(len(walkers), np.uint32), np.empty(len(walkers), np.uint32)
     active, forking = np.empty(len(walkers), np.uint32), np.empty(len(walkers), np.uint32)
-    for tree in forest.trees:
-        _fetch(forest, tree, n_rows)
-        n_active = _start_at(tree.root, spans.column, n_rows, walkers, active)
-        first[:n_rows], end[:n_rows], n_walkers = 0, n_donors, uintp(n_rows)
+    for place, tree in enumerate(forest.trees):
+        n_walkers = uintp(0)
+        for row in range(steps.shape[2]):  # Most paths never test the column.
+            walker = walkers[n_walkers]
+            walker.node, walker.row, walker.lead = tree.root, row, spans.column
+            active[n_walkers], first[n_walkers], end[n_walkers] = n_walkers, 0, spans.n_values
+            n_walkers += uintp(paths[place, row].columns & _bit_of(spans.column) != 0)
+        n_active = n_starters = n_walkers
         while n_active:
             n_forking = _descend(forest, batch, walkers, active, n_active, forking)
             n_active = uintp(0)
@@ -315,6 +336,9 @@ def add_steps(forest: Forest, batch: Batch, spans: Spans, steps: Array) -> None:
                 n_walkers += uintp(sides[0] & sides[1])
         for k in range(forest.leaves.shape[1]):
             output = uintp(tree.output + k)
+            for number in range(n_starters):
+                row = walkers[number].row
+                steps[output, 0, row] -= forest.leaves[paths[place, row].leaf, k]
             for number in range(n_walkers):
                 walker = walkers[number]
                 leaf = forest.leaves[walker.node ^ AT_LEAF, k]
@@ -355,7 +379,7 @@ def add_shuffled(
                 row = active[i]
                 node = own_node[row]
                 split = splits[node]
-                start, lead = row * width, lead_of[split.column]
+                start, lead = row * width, _lead(lead_of, split.column)
                 right = _goes_right(splits, rules, node, own[start + split.column])
                 child, other = split.children[uintp(right)], split.children[uintp(not right)]
                 donors_right = _lanes_right(splits, rules, node, donated[start + split.column])

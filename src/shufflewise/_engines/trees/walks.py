@@ -34,8 +34,11 @@ WALKS_PER_CALL = 2**25
 """Ctrl-C cannot reach a kernel, so each call must be over in a moment."""
 GRID_ERROR = 1e-10
 """Of the spread of the sums. A grid is coarser where a few leaves dwarf the others."""
-SECONDS_PER_VALUE = 2e-9
-"""About what a curve takes for each value on it."""
+MOST_PATHS_KEPT = 2**24
+"""They take 200 MB."""
+SECONDS_PER_TREE = 2e-9
+SECONDS_ON_CURVE = 3e-9
+"""About what one value takes: for each tree, or in all if it lies on a curve."""
 
 
 class WalkSums(TreeSums):
@@ -47,7 +50,8 @@ class WalkSums(TreeSums):
     def __init__(self, trees: Trees, matrix: Matrix, in_order: bool = False) -> None:
         super().__init__(trees, matrix.whole() if isinstance(matrix, Piecemeal) else matrix)
         self.traits = Traits(
-            SECONDS_PER_VALUE,
+            SECONDS_PER_TREE * trees.n_trees,
+            seconds_on_curve=SECONDS_ON_CURVE,
             most_donated=MOST_DONATED,
             tile_scale=TILE_SCALE,
             row_step=FEWEST_ROWS,
@@ -55,18 +59,18 @@ class WalkSums(TreeSums):
         self._in_order = in_order
         self._place_of = np.zeros(matrix.shape[1], np.uint32)
         self._place_of[self._used] = np.arange(len(self._used))
-        self._itself = np.arange(len(self._used), dtype=np.uint32)
         self._values, self._base = trees.value, trees.base.astype(trees.value.dtype)
         if not in_order:
             self._values, self._base = on_one_grid(trees)
         self._forests: dict[np.dtype, Forest] = {}
+        self._paths: dict[bytes, Array] = {}
         self._latest_curves: dict[int, tuple[object, Curve | None]] = {}
         """By thread, since each works on a feature of its own."""
         self._sums = repeated(self._base, (matrix.shape[0],))
 
         def add_up(piece: slice) -> None:
             own = gather(self._matrix, piece, self._used, trees.absent)
-            for forest, batch in self._calls(own, own, self._itself, len(own)):
+            for forest, batch in self._calls(own, own, len(own)):
                 kernel.add_leaves(forest, batch, self._sums[piece])
 
         for_each(add_up, cut(matrix.shape[0], MOST_ROWS))
@@ -80,7 +84,7 @@ class WalkSums(TreeSums):
         return self._forests[precision]
 
     def _calls(
-        self, own: Array, donated: Array, lead_of: Array, n_walks: int
+        self, own: Array, donated: Array, n_walks: int, lead_of: Array | None = None
     ) -> Iterator[tuple[Forest, Batch]]:
         """Yield some trees at a time, for a kernel that takes up to so many walks in each."""
         precision = np.result_type(own, donated, np.float32)
@@ -125,9 +129,13 @@ class WalkSums(TreeSums):
         is_used = np.isin(columns, self._used)
         moved, places = columns[is_used], self._place_of[columns[is_used]]
         tested, firsts, among_tested = np.unique(owners[is_used], True, True)
-        leads, lead_of, feature_of = places[firsts], self._itself.copy(), self._itself.copy()
-        lead_of[places] = leads[among_tested]
+        leads, lead_of = places[firsts], None
+        if len(leads) < len(places):
+            lead_of = np.arange(len(self._used), dtype=np.uint32)
+            lead_of[places] = leads[among_tested]
+        feature_of = np.zeros(len(self._used), np.uint32)
         feature_of[leads] = np.arange(len(leads))
+        where = slice(None) if np.array_equal(moved, self._used) else places  # Slices are quicker.
         n_outputs = len(self._base)
         found = np.empty((n_outputs, len(features), n_repeats, len(rows)), self.baseline.dtype)
         found[:, np.setdiff1d(range(len(features)), tested)] = self.baseline.T[:, None, None, rows]
@@ -143,13 +151,14 @@ class WalkSums(TreeSums):
                 donated = on_cache_lines(
                     (*own.shape, n_lanes), np.result_type(own, values, np.float32)
                 )
-                donated[:, places, :size] = values.transpose(1, 2, 0)
+                for lane, each in enumerate(values):
+                    donated[:, where, lane] = each
                 shuffles = Shuffles(as_vectors(donated).ravel(), leads, feature_of, size)
                 sums = on_cache_lines((len(own), len(tested), n_outputs, n_lanes), self._sums.dtype)
                 sums[:] = (self._base if self._in_order else self._sums[rows[piece], None])[
                     ..., None
                 ]
-                for forest, batch in self._calls(own, values, lead_of, sums.size):
+                for forest, batch in self._calls(own, values, sums.size, lead_of):
                     kernel.add_shuffled(forest, batch, shuffles, as_vectors(sums), self._in_order)
                 found[:, tested, repeats, piece] = sums[..., :size].transpose(2, 1, 3, 0)
         return np.moveaxis(found, 0, -1)
@@ -179,15 +188,29 @@ class WalkSums(TreeSums):
             return np.where(sums == self._on_grid.baseline[rows], self.baseline[rows], sums)
         own = gather(self._matrix, rows, self._used, self._trees.absent)
         sums = np.zeros((len(self._base), curve.n_donors + 1, len(rows)))
-        sums[:, 0] = self._base[:, None]
+        sums[:, 0] = self._sums[rows].T
         spans = Spans(
             self._place_of[curve.column], curve.n_numbers, curve.n_left, curve.most_leaves
         )
-        for forest, batch in self._calls(own, own, self._itself, len(rows) * curve.most_leaves):
-            kernel.add_steps(forest, batch, spans, sums)
+        paths, first = self._paths_of(own, rows), 0
+        for forest, batch in self._calls(own, own, len(rows) * curve.most_leaves):
+            kernel.add_steps(forest, batch, spans, paths[first:], sums)
+            first += len(forest.trees)
         accumulate(sums)
         sums = np.moveaxis(sums[:, :-1].astype(self.baseline.dtype, copy=False), 0, -1)
         if curve.n_numbers < curve.n_donors:
             gap = np.full((1, len(rows), 1), np.nan, own.dtype)
             sums[curve.n_numbers :] = self.replaced((curve.column,), gap, rows)
         return sums[curve.places]
+
+    def _paths_of(self, own: Array, rows: Array) -> Array:
+        """Return the rows' own paths by tree and row. All the features' curves share them."""
+        paths = self._paths.get(rows.tobytes())
+        if paths is None:
+            paths, first = np.empty((self._trees.n_trees, len(rows)), kernel.PATH), 0
+            for forest, batch in self._calls(own, own, len(rows)):
+                kernel.trace(forest, batch, paths[first:])
+                first += len(forest.trees)
+            if (len(self._paths) + 1) * paths.size <= MOST_PATHS_KEPT:
+                self._paths[rows.tobytes()] = paths
+        return paths
