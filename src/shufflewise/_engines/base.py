@@ -34,6 +34,8 @@ class Traits:
     """Whether it is known to predict each row by itself, with no code of the user's."""
     is_additive: bool = False
     """Whether a prediction is a sum of one term for each column. If so, it is `Additive`."""
+    takes_own_donors: bool = False
+    """Whether a form's sums take donors by feature in one call. If not, they get a call each."""
     most_terms: int | None = None
     """A limit on rows times outputs times features, if it holds a term for each."""
     most_donated: int | None = None
@@ -80,7 +82,8 @@ class Engine(Protocol):
         """Predict by feature, repeat and row.
 
         In repeat r, row `rows[i]` takes the feature's columns from row `donors[r, i]`. If
-        `donors` has one column, all the rows take them from that donor.
+        `donors` has one column, all the rows take them from that donor. Unless the engine
+        `calls_model`, `donors` may have a first axis more, to give each feature its own.
         """
 
     def donor_kinds(self, feature: Columns, /) -> Array:

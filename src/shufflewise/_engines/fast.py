@@ -1,7 +1,7 @@
 """What the fast engines share: sums under a shuffle, which the model's head makes predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
@@ -106,10 +106,20 @@ class FormResponder:
     ) -> Predictions:
         as_read, found = self._as_read(features), {}
         if self._picker and "class" in responses:
-            found["class"] = self._picker.best(as_read, donors, rows)
+            found["class"] = self._by_feature(self._picker.best, as_read, donors, rows)
         if others := [response for response in responses if response not in found]:
-            found |= self._respond(self._sums.shuffled(as_read, donors, rows), rows, others)
+            sums = self._by_feature(self._sums.shuffled, as_read, donors, rows)
+            found |= self._respond(sums, rows, others)
         return found
+
+    def _by_feature(
+        self, work: Callable[..., Array], features: tuple[Columns, ...], donors: Array, rows: Array
+    ) -> Array:
+        if donors.ndim == 2 or self.traits.takes_own_donors:
+            return work(features, donors, rows)
+        return np.concatenate(
+            [work((f,), own, rows) for f, own in zip(features, donors, strict=True)]
+        )
 
     def given(self, table: Table, rows: Array, responses: Collection[str]) -> Predictions:
         return self._respond(self._sums.given(self._builder.encode(table), rows), rows, responses)
@@ -182,3 +192,17 @@ def on_grid(terms: Array, bound: float) -> Array:
     terms += shift
     terms -= shift
     return terms
+
+
+def from_donors(
+    read: Callable[[Array, Array], Array], donors: Array, columns: Array, feature_of: Array
+) -> Array:
+    """Return some columns by repeat, row and column, each from the donors of its feature.
+
+    `read` takes rows of any shape, and columns.
+    """
+    if donors.ndim == 2 or not len(columns):
+        return read(donors if donors.ndim == 2 else donors[0], columns)
+    firsts = np.flatnonzero(np.diff(feature_of, prepend=-1))
+    runs = zip(feature_of[firsts], np.split(columns, firsts[1:]), strict=True)
+    return np.concatenate([read(donors[feature], own) for feature, own in runs], axis=-1)

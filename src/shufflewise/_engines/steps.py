@@ -52,10 +52,11 @@ class StepsResponder:
         apart = [j for j, columns in enumerate(as_read) if columns and j not in mixed]
         if len(apart) == len(features):
             return self._model.shuffled(as_read, donors, rows, responses)
-        shape = (len(features), len(donors))
+        shape = (len(features), donors.shape[-2])
         found = {name: repeated(self.baseline[name][rows], shape) for name in responses}
         if apart:
-            some = self._model.shuffled(tuple(as_read[j] for j in apart), donors, rows, responses)
+            theirs = donors[apart] if donors.ndim == 3 else donors
+            some = self._model.shuffled(tuple(as_read[j] for j in apart), theirs, rows, responses)
             for response, each in some.items():
                 found[response][apart] = each
         for j in mixed:

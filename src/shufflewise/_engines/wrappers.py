@@ -131,7 +131,7 @@ class WrapperResponder:
             member.shuffled(features, donors, rows, self._methods(number, responses))
             for number, member in enumerate(self._members)
         ]
-        shape = (len(features), len(donors))
+        shape = (len(features), donors.shape[-2])
         if not self._reads_X:
             return self._where_changed(by_member, shape, rows, responses)
         found = self._unmoved(shape, rows, responses)

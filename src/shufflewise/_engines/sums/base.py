@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from shufflewise._data.donors import FEWEST_REPEATS
 from shufflewise._engines.base import Traits, joint_codes
-from shufflewise._engines.fast import flatten
+from shufflewise._engines.fast import flatten, from_donors
 from shufflewise._engines.matrices import CHUNK_VALUES, gather, pieces
 from shufflewise._models.forms import Matrix, starts
 from shufflewise._utils.arrays import Array, Columns, cut
@@ -57,7 +58,7 @@ class ColumnSums(ABC):
     ) -> None:
         self._matrix = matrix
         self._n_outputs = n_outputs
-        self.traits = Traits(seconds_per_value, most_donated=MOST_DONATED)
+        self.traits = Traits(seconds_per_value, takes_own_donors=True, most_donated=MOST_DONATED)
         self.baseline = self._unshuffled(matrix, dtype)
 
     @abstractmethod
@@ -68,7 +69,7 @@ class ColumnSums(ABC):
         """
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        shape = len(features), len(donors), self._n_outputs, len(rows)
+        shape = len(features), donors.shape[-2], self._n_outputs, len(rows)
         found = np.empty(shape, self.baseline.dtype)
         self._fill(found, self._sums, self._matrix, features, donors, rows)
         return np.moveaxis(found, 2, -1)
@@ -101,7 +102,10 @@ class ColumnSums(ABC):
     ) -> None:
         """Fill `found` with what `work` gives, piece by piece. Without donors, nothing moves."""
         n_features, n_repeats, n_outputs, _ = found.shape
-        moved, start = flatten(features)[0], starts([len(feature) for feature in features])
+        (moved, feature_of), start = (
+            flatten(features),
+            starts([len(feature) for feature in features]),
+        )
         read = np.arange(matrix.shape[1]) if self.reads_whole_rows or donors is None else moved
 
         def fill(piece: slice) -> None:
@@ -111,8 +115,8 @@ class ColumnSums(ABC):
                 return
             for repeats in cut(n_repeats, repeats_each):
                 stop_if_abandoned()
-                some = donors[repeats, piece if donors.shape[1] > 1 else slice(1)]
-                donated = _doubles(gather(matrix, some, moved))
+                some = donors[..., repeats, piece if donors.shape[-1] > 1 else slice(1)]
+                donated = _doubles(from_donors(partial(gather, matrix), some, moved, feature_of))
                 found[:, repeats, :, piece] = work(Swaps(own, donated, moved, start), rows[piece])
 
         n_values = min(SECONDS_PER_PIECE / self.traits.seconds_per_value, CHUNK_VALUES / n_outputs)

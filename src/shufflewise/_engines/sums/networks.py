@@ -64,7 +64,7 @@ class ClassSums(NetworkSums):
         return _run([plan], swaps, 1 if picks else self._n_outputs, picks)
 
     def best(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        found = np.empty((len(features), len(donors), 1, len(rows)), np.int32)
+        found = np.empty((len(features), donors.shape[-2], 1, len(rows)), np.int32)
         self._fill(found, partial(self._sums, picks=True), self._matrix, features, donors, rows)
         return found[:, :, 0]
 

@@ -1,11 +1,12 @@
 """Laying trees out as steps for the block kernel, and feeding it blocks of rows."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from shufflewise._engines.base import Traits
-from shufflewise._engines.fast import flatten
+from shufflewise._engines.fast import flatten, from_donors
 from shufflewise._engines.trees import block_kernel as kernel
 from shufflewise._engines.trees.block_kernel import BLOCK, LANES, SETTLED, Forest, Plan
 from shufflewise._engines.trees.lanes import Lanes
@@ -20,8 +21,16 @@ MOST_LEAF_REPEATS = 3000
 libraries, the walk kernel measured faster from 2,400 with 10 features, and from 4,500 with 60."""
 
 
+class _Moves(NamedTuple):
+    """The lanes that some features move, the feature of each, and the steps to take again."""
+
+    lanes: Array
+    feature_of: Array
+    plan: Plan
+
+
 class BlockSums(TreeSums):
-    traits = Traits(seconds_per_value=3e-9, most_donated=MOST_DONATED)
+    traits = Traits(seconds_per_value=3e-9, takes_own_donors=True, most_donated=MOST_DONATED)
 
     def __init__(self, trees: Trees, matrix: Matrix, any_gaps: bool = False) -> None:
         super().__init__(trees, matrix)
@@ -33,7 +42,7 @@ class BlockSums(TreeSums):
         self._mean_leaves = self._forest.leaves.shape[1] / trees.n_trees
         self._walks: WalkSums | None = None
         """Made only for many repeats. It has the same grid, and so the very same sums."""
-        self._plans: dict[tuple[tuple[Columns, ...], int], tuple[Array, Plan]] = {}
+        self._plans: dict[tuple[tuple[Columns, ...], int], _Moves] = {}
         """Not `functools.cache`, whose cycle would keep the table in memory after the job."""
         rows = np.arange(matrix.shape[0])
         self._sums = np.zeros((len(trees.base), len(rows)))
@@ -47,8 +56,7 @@ class BlockSums(TreeSums):
         self._sums += base[:, None]
         self.baseline = self._sums.T.astype(trees.value.dtype)
 
-    def _make_plan(self, features: tuple[Columns, ...], n_repeats: int) -> tuple[Array, Plan]:
-        """Return the lanes that the features move, and the steps to take again."""
+    def _make_plan(self, features: tuple[Columns, ...], n_repeats: int) -> _Moves:
         columns, owners = flatten(features)
         feature_of = np.full(self._matrix.shape[1], -1)
         feature_of[columns] = owners
@@ -56,7 +64,7 @@ class BlockSums(TreeSums):
         is_moved = lane_feature >= 0
         donated_slot = LANES + len(lane_feature) + n_repeats * (np.cumsum(is_moved) - 1)
         plan = kernel.plan_jobs(self._forest, lane_feature, donated_slot, len(features))
-        return np.flatnonzero(is_moved), plan
+        return _Moves(np.flatnonzero(is_moved), lane_feature[is_moved], plan)
 
     def _slots(self, rows: Array, n_donated: int) -> Array:
         """Return the slots for a block, with its leaves and its own lanes filled in."""
@@ -68,18 +76,21 @@ class BlockSums(TreeSums):
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
         """With one donor for all rows, a row's sums over the repeats are a curve of few steps."""
-        is_curve = donors.shape[1] < len(rows)
-        if not is_curve and len(donors) * self._mean_leaves > MOST_LEAF_REPEATS:
+        n_repeats, is_curve = donors.shape[-2], donors.shape[-1] < len(rows)
+        if not is_curve and n_repeats * self._mean_leaves > MOST_LEAF_REPEATS:
             self._walks = self._walks or WalkSums(self._trees, self._matrix)
             return self._walks.shuffled(features, donors, rows)
 
-        def from_donors(block: slice, lanes: Array, slots: Array) -> None:
+        def donate(block: slice, lanes: Array, slots: Array) -> None:
             if is_curve:
                 slots[:] = self._lanes.take(donors, lanes).T.reshape(-1, 1)
             else:
-                kernel.transpose(self._lanes.take(donors[:, block], lanes), slots)
+                owners = self._plan(features, n_repeats).feature_of
+                kernel.transpose(
+                    from_donors(self._lanes.take, donors[..., block], lanes, owners), slots
+                )
 
-        return self._add_up(features, from_donors, len(donors), rows, is_curve)
+        return self._add_up(features, donate, n_repeats, rows, is_curve)
 
     def replaced_apart(
         self, features: tuple[Columns, ...], columns: Columns, values: Array, rows: Array
@@ -91,7 +102,7 @@ class BlockSums(TreeSums):
             if self._with_any_gaps is None:
                 self._with_any_gaps = BlockSums(self._trees, self._matrix, any_gaps=True)
             return self._with_any_gaps.replaced_apart(features, columns, values, rows)
-        n_lanes = len(self._plan(features, n_repeats)[0])
+        n_lanes = len(self._plan(features, n_repeats).lanes)
         recoded = np.empty((n_lanes, n_repeats * len(rows)), np.uint8)
         self._lanes.recode(places, by_column.T, recoded.T)
         by_slot = recoded.reshape(n_lanes * n_repeats, len(rows))
@@ -101,7 +112,7 @@ class BlockSums(TreeSums):
 
         return self._add_up(features, from_values, n_repeats, rows)
 
-    def _plan(self, features: tuple[Columns, ...], n_repeats: int) -> tuple[Array, Plan]:
+    def _plan(self, features: tuple[Columns, ...], n_repeats: int) -> _Moves:
         if (features, n_repeats) not in self._plans:
             self._plans[features, n_repeats] = self._make_plan(features, n_repeats)
         return self._plans[features, n_repeats]
@@ -118,7 +129,7 @@ class BlockSums(TreeSums):
 
         Given a block of the rows and the moved lanes, `donate` fills their slots for each repeat.
         """
-        moved, plan = self._plan(features, n_repeats)
+        moved, _, plan = self._plan(features, n_repeats)
         sums = np.empty((len(self._sums), len(features), n_repeats, len(rows)))
         sums[:] = 0 if is_curve else self._sums[:, None, None, rows]
         for block in cut(len(rows), BLOCK):

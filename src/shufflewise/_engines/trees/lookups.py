@@ -99,7 +99,9 @@ class LookupSums:
         self.non_finite_rows = sums.non_finite_rows
         seconds = SECONDS_PER_LOOKUP * lookups.reads.sum(axis=0).mean()
         self.traits = replace(
-            sums.traits, seconds_per_value=sums.traits.seconds_per_value + seconds
+            sums.traits,
+            seconds_per_value=sums.traits.seconds_per_value + seconds,
+            takes_own_donors=False,
         )
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:

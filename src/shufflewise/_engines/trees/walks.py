@@ -1,7 +1,7 @@
 """Feeding the walk kernel batches of rows."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from threading import get_ident
 from typing import TypeAlias
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from shufflewise._engines.base import Traits, repeated
 from shufflewise._engines.checking import spread_of
-from shufflewise._engines.fast import flatten
+from shufflewise._engines.fast import flatten, from_donors
 from shufflewise._engines.matrices import Piecemeal, gather
 from shufflewise._engines.trees import walk_kernel as kernel
 from shufflewise._engines.trees.block_kernel import accumulate
@@ -20,8 +20,8 @@ from shufflewise._models.forms import Matrix, Trees
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.threads import for_each, stop_if_abandoned
 
-Donate: TypeAlias = Callable[[slice, slice, Array], Array]
-"""Given some repeats, rows and moved columns, returns the donors' values in that order."""
+Donate: TypeAlias = Callable[[slice, slice, Array, Array], Array]
+"""Given some repeats, rows, moved columns and their features, returns the donors' values."""
 
 BATCH_VALUES = 2**17
 """The sums and donated values of a batch of this size stay in the processor's cache."""
@@ -52,6 +52,7 @@ class WalkSums(TreeSums):
         self.traits = Traits(
             SECONDS_PER_TREE * trees.n_trees,
             seconds_on_curve=SECONDS_ON_CURVE,
+            takes_own_donors=True,
             most_donated=MOST_DONATED,
             tile_scale=TILE_SCALE,
             row_step=FEWEST_ROWS,
@@ -99,16 +100,18 @@ class WalkSums(TreeSums):
             yield forest._replace(trees=forest.trees[some]), batch
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Array:
-        is_curve = donors.shape[1] == 1 and len(donors) > max(LANES) and len(features) == 1
+        n_repeats = donors.shape[-2]
+        is_curve = donors.shape[1:] == (1,) and n_repeats > max(LANES) and len(features) == 1
         has_grid = is_curve and (not self._in_order or self._on_grid)
         if has_grid and (curve := self._curve_of(features[0], donors[:, 0])):
             return self._along(curve, rows)[None]
-        donors = np.broadcast_to(donors, (len(donors), len(rows)))
+        donors = np.broadcast_to(donors, (*donors.shape[:-1], len(rows)))
+        read = partial(gather, self._matrix, absent=self._trees.absent)
 
-        def from_donors(repeats: slice, piece: slice, wanted: Array) -> Array:
-            return gather(self._matrix, donors[repeats, piece], wanted, self._trees.absent)
+        def donate(repeats: slice, piece: slice, wanted: Array, owners: Array) -> Array:
+            return from_donors(read, donors[..., repeats, piece], wanted, owners)
 
-        return self._add_up(features, from_donors, len(donors), rows)
+        return self._add_up(features, donate, n_repeats, rows)
 
     def replaced_apart(
         self, features: tuple[Columns, ...], columns: Columns, values: Array, rows: Array
@@ -116,7 +119,7 @@ class WalkSums(TreeSums):
         place = np.empty(self._matrix.shape[1], np.intp)
         place[list(columns)] = np.arange(len(columns))
 
-        def from_values(repeats: slice, piece: slice, wanted: Array) -> Array:
+        def from_values(repeats: slice, piece: slice, wanted: Array, owners: Array) -> Array:
             return values[repeats, piece, place[wanted]]
 
         return self._add_up(features, from_values, len(values), rows)
@@ -147,7 +150,7 @@ class WalkSums(TreeSums):
                 len(rows), int(np.clip(BATCH_VALUES // width, FEWEST_ROWS, MOST_ROWS))
             ):
                 own = gather(self._matrix, rows[piece], self._used, self._trees.absent)
-                values = donate(repeats, piece, moved)
+                values = donate(repeats, piece, moved, owners[is_used])
                 donated = on_cache_lines(
                     (*own.shape, n_lanes), np.result_type(own, values, np.float32)
                 )
