@@ -29,7 +29,7 @@ def cross_importance(
     *,
     cv: Any = None,
     params: Mapping[str, Any] | None = None,
-    method: Literal["shuffle", "refit"] = "shuffle",
+    method: Literal["shuffle", "conditional", "refit"] = "shuffle",
     scoring: Any = None,
     n_repeats: int | Literal["exact"] = 10,
     n_jobs: int | None = None,
@@ -60,7 +60,7 @@ def cross_importance(
             `WalkForward()`, and a number means that many walk-forward folds.
         params: Further arguments for `fit`. Those with a value per row are split with the rows.
             An offset (`init_score`, `base_margin`, `baseline`) also counts in the predictions.
-        method: `"shuffle"`, or `"refit"`: drop the feature and fit again.
+        method: `"shuffle"`, `"conditional"`, or `"refit"`: drop the feature and fit again.
         n_jobs: As in `permutation_importance`, and also how many folds run at once.
         sample_weight: A weight for each row, or their column, used both to fit and to score.
         groups: Rows that belong together. Folds and intervals keep them whole.

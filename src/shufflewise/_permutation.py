@@ -17,6 +17,7 @@ from shufflewise._models.predictor import Predictor, require_fitted
 from shufflewise._result.importance import Importance
 from shufflewise._result.notes import twins_among
 from shufflewise._result.summary import Measured, summarise
+from shufflewise._utils.errors import BadInput
 from shufflewise._utils.keywords import Keywords, OneScore, SeveralScores
 from shufflewise._utils.threads import threads
 
@@ -34,6 +35,7 @@ def permutation_importance(
     X: Any,
     y: Any,
     *,
+    method: Literal["shuffle", "conditional"] = "shuffle",
     scoring: Any = None,
     n_repeats: int | Literal["exact"] = 5,
     n_jobs: int | None = None,
@@ -64,6 +66,8 @@ def permutation_importance(
             three dimensions: rows, features and steps.
         y: Their target, matched by position, or the name of its column in X. None if the score
             needs none.
+        method: `"shuffle"` asks what the model uses. `"conditional"` swaps a feature only among
+            rows that the other columns make alike, and so asks what it adds.
         scoring: Whatever scikit-learn accepts, or `"ic"` (Spearman), `"pearson_ic"`,
             `"quantile_spread"`, `"ndcg"` or `"ndcg@K"`. None means `"ic"` with a `period`, `"ndcg"`
             for a ranker, and otherwise the estimator's own `score`. A function gets R² or accuracy,
@@ -94,10 +98,16 @@ def permutation_importance(
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
+    options = options.for_method(method, ("shuffle", "conditional"))
     labels = Labels(within, groups, period, asset, horizon)
     setup = options.described(estimator, random_state)
     [seed] = draw_seeds(random_state, 1)
     if is_dask(X):
+        if options.is_conditional:
+            raise BadInput(
+                'method="conditional" matches rows across the whole table, so it needs X in '
+                "memory. Collect it, or a sample of it, with compute()."
+            )
         frame, roles = read_roles(estimator, X, y, sample_weight, labels)
         choose = partial(read_features, features=features, feature_groups=feature_groups)
         with options.progress_bar(1) as bar:

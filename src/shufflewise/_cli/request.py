@@ -45,8 +45,10 @@ class Request:
         "NAME",
     )
     repeats: str = _option("Shuffles of each feature, or exact. Default: 10.", "N", default="10")
-    method: Literal["shuffle", "refit"] = _option(
-        "refit drops each feature and fits again.", default="shuffle"
+    method: Literal["shuffle", "conditional", "refit"] = _option(
+        "conditional swaps a feature only among rows that are otherwise alike. refit drops it and "
+        "fits again.",
+        default="shuffle",
     )
     seed: int = _option(
         "For the folds, the model and the shuffles. Default: 0.",

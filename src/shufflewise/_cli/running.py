@@ -44,10 +44,11 @@ def _measure(study: Study, model: SavedModel | None) -> Importance:
     else:
         pipeline = study.recipe().build(list(study.X))
         cv = study.fold_chooser().splitter()
-        measure = partial(cross_importance, pipeline, cv=cv, method=request.method)
+        measure = partial(cross_importance, pipeline, cv=cv)
     result: Importance = measure(
         study.X,
         study.y,
+        method=request.method,
         scoring=study.scoring,
         n_repeats=request.n_repeats,
         feature_groups=study.roles.together,

@@ -30,7 +30,7 @@ class Associations:
         self._ranks = np.empty((len(table.names), table.n_rows), np.float32)
         self._levels: dict[int, sparse.csr_array] = {}
         for some in cut(len(table.names), max(1, RANKED_AT_ONCE // table.n_rows)):
-            numbers, categories = _numbers_and_categories(table.select(range(some.stop)[some]))
+            numbers, categories = numbers_and_categories(table.select(range(some.stop)[some]))
             self._ranks[some] = _ranks(numbers, periods)
             self._levels |= {some.start + j: _indicators(codes) for j, codes in categories.items()}
 
@@ -68,13 +68,13 @@ class Associations:
 
 def explained_by(codes: Array, table: Table) -> Array:
     """Return the share of each column's variance in rank that lies between the labels `codes`."""
-    numbers, categories = _numbers_and_categories(table)
+    numbers, categories = numbers_and_categories(table)
     for j, category in categories.items():
         numbers[j] = category
     return strengths.share_explained(_indicators(codes), _ranks(numbers, None))
 
 
-def _numbers_and_categories(table: Table) -> tuple[Array, dict[int, Array]]:
+def numbers_and_categories(table: Table) -> tuple[Array, dict[int, Array]]:
     """Return numbers by column and row, and the codes of each column that has no order.
 
     Flags and times have an order. The numbers of a column without one are all 0.

@@ -1,6 +1,6 @@
 """Seeded donors: for each repeat and row, the row that a shuffled value comes from."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
@@ -10,10 +10,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
+from shufflewise._data.conditional import Matching
 from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table
 from shufflewise._utils.arguments import is_whole
-from shufflewise._utils.arrays import Array, cut
+from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import stop_if_abandoned
 
@@ -43,10 +44,23 @@ class Donors:
 
     None stands for the mean over every possible donor.
     """
+    matching: Matching | None = None
+    """If set, each feature has donors of its own, and `batches` plays no part."""
 
     @classmethod
     def given(cls, table: Table, positions: Array) -> Self:
         return cls(table, None, len(positions), lambda: [positions])
+
+    @classmethod
+    def matched(cls, source: Sample, n_repeats: int, matching: Matching) -> Self:
+        return cls(source.table, source.strata, n_repeats, list, matching)
+
+    def of(self, features: Sequence[Columns]) -> Iterable[Array]:
+        """Return the batches for these features, by feature too if each has its own."""
+        assert self.batches
+        if self.matching:
+            return [np.stack([self.matching.donors(each, self.n_repeats) for each in features])]
+        return self.batches()
 
     @classmethod
     def drawn(

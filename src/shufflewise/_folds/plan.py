@@ -25,7 +25,8 @@ from shufflewise._models.provenance import is_library_made
 from shufflewise._result.summary import Measured, summarise
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import on_workers, threads
-from shufflewise._utils.wording import quoted
+
+METHODS = ("shuffle", "conditional", "refit")
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,7 @@ class Plan:
     random_state: Any
 
     def __post_init__(self) -> None:
-        if self.method not in ("shuffle", "refit"):
-            raise BadInput(f'method must be "shuffle" or "refit", not {quoted(self.method)}.')
+        object.__setattr__(self, "options", self.options.for_method(self.method, METHODS))
         if self.method == "refit" and self.options.engine not in ("auto", "plain"):
             raise BadInput('method="refit" asks each new model itself, so engine must be "auto".')
 

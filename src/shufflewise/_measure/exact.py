@@ -59,15 +59,7 @@ def exact_totals(job: Job, features: Sequence[Columns]) -> dict[str, Totals]:
         for totals in results:
             by_feature.append(totals)
             job.advance(1)
-    return {name: _side_by_side([each[name] for each in by_feature]) for name in job.tallies}
-
-
-def _side_by_side(parts: list[Totals]) -> Totals:
-    names = parts[0].by_feature
-    return Totals(
-        np.concatenate([part.by_repeat for part in parts], axis=1),
-        {name: np.concatenate([part.by_feature[name] for part in parts]) for name in names},
-    )
+    return {name: Totals.side_by_side([each[name] for each in by_feature]) for name in job.tallies}
 
 
 def _affordable_kinds(job: Job, features: Sequence[Columns], n_strata: int) -> list[Array | None]:

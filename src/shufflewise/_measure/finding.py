@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from shufflewise._data.conditional import Matched
 from shufflewise._inference.blocks import Noise
 from shufflewise._metrics.base import Scale
 from shufflewise._utils.arrays import Array
@@ -65,6 +66,12 @@ class Finding:
             raise Undefined(self.why_undefined)
         return self
 
+    def over(self, reach: Array) -> Self:
+        """Scale up the drops of features that were only partly shuffled."""
+        factor = np.divide(1, reach, out=np.ones(len(reach)), where=reach > 0)
+        noise = self.drops.noise and self.drops.noise.times(factor)
+        return replace(self, drops=Drops(self.drops.values * factor[:, None], noise))
+
     @classmethod
     def side_by_side(cls, findings: Sequence[Self], places: Sequence[Array], size: int) -> Self:
         """Put each finding's features at its places among `size`. Any others drop exactly 0."""
@@ -95,3 +102,5 @@ class Measurement:
     """The rows that were scored, by position in the caller's X."""
     is_bound: Array | bool = False
     """Whether each feature is bound to the folds, and so took training rows as donors too."""
+    matched: Matched | None = None
+    """Set if the donors were conditional."""

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.donors import Donors, subsample
+from shufflewise._data.conditional import Matched, Matching
+from shufflewise._data.donors import DONORS_PER_BATCH, Donors, subsample
 from shufflewise._data.features import Features, positions, varying
 from shufflewise._data.sample import Sample
 from shufflewise._inference.blocks import Blocks
@@ -64,6 +65,7 @@ class _Found(NamedTuple):
     batch: _Batch
     findings: dict[str, Finding]
     engines: dict[str, str]
+    matched: Matched | None
 
 
 def measure_held_out(
@@ -72,12 +74,12 @@ def measure_held_out(
     """Measure each layer of features. Layers may share columns, as twins and their cluster do."""
     stop_if_abandoned()  # A fold's fit may have outlasted its caller.
     stream = np.random.RandomState(held_out.seed)
-    part = _prepare(held_out, options, stream, n_features=len(layers[0]))
+    part = _prepare(held_out, options, stream, layers)
     columns = [positions(part.sample.table, layer) for layer in layers]
     is_bound = [_are_bound(layer, held_out.training) for layer in layers]
     work = [(part, _in_batches(part.donors, layers, [~each for each in is_bound]))]
     if held_out.training and any(each.any() for each in is_bound):
-        wider = _with_training_donors(part, held_out.training, options, stream)
+        wider = _with_training_donors(part, held_out.training, options, stream, layers)
         work.append((wider, _in_batches(wider.donors, layers, is_bound)))
     found = list(_measure_batches(work, columns, options, advance))
     gains = {}
@@ -89,6 +91,13 @@ def measure_held_out(
         own = [each for each in found if each.batch.layer == layer]
         moved = np.zeros(len(features), bool)
         moved[np.concatenate([each.batch.places for each in own])] = True
+        matched = None
+        if options.is_conditional:
+            matched = Matched(*np.zeros((3, len(features))))
+            for each in own:
+                for whole, values in zip(matched, each.matched or (), strict=True):
+                    whole[each.batch.places] = values
+            moved = matched.share_moved > 0
         measurements.append(
             Measurement(
                 _side_by_side(own, len(features), gains),
@@ -99,13 +108,14 @@ def measure_held_out(
                 impurity=shares_of(held_out.estimator, part.sample.table, features),
                 engines={name: why for each in own for name, why in each.engines.items()},
                 rows=part.sample.origin,
+                matched=matched,
             )
         )
     return measurements
 
 
 def _prepare(
-    held_out: HeldOut, options: Options, stream: np.random.RandomState, n_features: int
+    held_out: HeldOut, options: Options, stream: np.random.RandomState, layers: Sequence[Features]
 ) -> Part:
     sample = subsample(held_out.sample, options.max_samples, stream)
     offsets = None if held_out.offsets is None else held_out.offsets[sample.origin]
@@ -113,11 +123,11 @@ def _prepare(
     sample = _as_trained(sample, predictor)
     scoring = read_scoring(options.scoring, predictor, sample)
     n_splits = 1 if sample.units is None else len(sample.unit_rows())
-    options.require_room(n_features, n_splits * len(scoring.scores))
+    options.require_room(len(layers[0]), n_splits * len(scoring.scores))
     if held_out.make_engine:
         donors = replace(Donors.given(sample.table, sample.rows[None]), strata=sample.strata)
     else:
-        donors = Donors.drawn(sample, sample.table.n_rows, options.n_repeats, stream)
+        donors = _donors(sample, sample.table.n_rows, options, stream, layers)
     deal = _dealer(sample, scoring, donors)
     return Part(predictor, sample, scoring, donors, deal, make_engine=held_out.make_engine)
 
@@ -125,7 +135,23 @@ def _prepare(
 def _as_trained(sample: Sample, predictor: Predictor) -> Sample:
     queries = query_columns(predictor.estimator, sample.table)
     table = as_trained(predictor.expected, sample.table, sample.label_columns, queries)
-    return replace(sample, table=table)
+    labels = (sample.table.names[j] for j in sample.label_columns)
+    places = tuple(table.position(name, "X") for name in labels if name in table)
+    return replace(sample, table=table, label_columns=places)
+
+
+def _donors(
+    source: Sample,
+    n_scored: int,
+    options: Options,
+    stream: np.random.RandomState,
+    layers: Sequence[Features],
+) -> Donors:
+    if not options.is_conditional:
+        return Donors.drawn(source, n_scored, options.n_repeats, stream)
+    features = dict.fromkeys(each for layer in layers for each in positions(source.table, layer))
+    matching = Matching(source, n_scored, list(features), stream, options.n_folds)
+    return Donors.matched(source, options.n_repeats, matching)
 
 
 def _dealer(sample: Sample, scoring: Scoring, donors: Donors) -> Dealer:
@@ -145,11 +171,15 @@ def _are_bound(features: Features, training: Training | None) -> Array:
 
 
 def _with_training_donors(
-    part: Part, training: Training, options: Options, stream: np.random.RandomState
+    part: Part,
+    training: Training,
+    options: Options,
+    stream: np.random.RandomState,
+    layers: Sequence[Features],
 ) -> Part:
     scored = pd.Index(training.sample.origin).get_indexer(part.sample.origin)
     source = _as_trained(training.sample.take(np.append(scored, training.rows)), part.predictor)
-    donors = Donors.drawn(source, len(scored), options.n_repeats, stream)
+    donors = _donors(source, len(scored), options, stream, layers)
     return replace(part, donors=donors, deal=_dealer(part.sample, part.scoring, donors))
 
 
@@ -157,14 +187,14 @@ def _in_batches(
     donors: Donors, layers: Sequence[Features], are_wanted: list[Array]
 ) -> list[_Batch]:
     """Leave out what these donors cannot move. Each layer still gets a batch, for the baseline."""
-    batches = []
+    batches, size = [], FEATURES_AT_ONCE
+    if donors.matching:
+        size = min(size, max(1, DONORS_PER_BATCH // (donors.n_repeats * donors.table.n_rows)))
     for layer, features in enumerate(layers):
         wanted = np.flatnonzero(are_wanted[layer])
         own = dict(compress(features.items(), are_wanted[layer]))
         places = wanted[np.flatnonzero(varying(donors.table, own, donors.strata))]
-        batches += [
-            _Batch(layer, places[some]) for some in cut(max(1, len(places)), FEATURES_AT_ONCE)
-        ]
+        batches += [_Batch(layer, places[some]) for some in cut(max(1, len(places)), size)]
     return batches
 
 
@@ -179,8 +209,12 @@ def _measure_batches(
         # An empty batch shuffles a feature that has no columns.
         features = [[layers[layer][j] for j in places] or [()] for layer, places in batches]
         results = measure(part, features, options, lambda done: advance(done / n_features))
-        for batch, sums in zip(batches, results, strict=True):
-            yield _Found(batch, sums.findings(), sums.engines)
+        for batch, columns, sums in zip(batches, features, results, strict=True):
+            findings, matched = sums.findings(), None
+            if part.donors.matching:
+                matched = part.donors.matching.of(columns)
+                findings = {name: each.over(matched.reach) for name, each in findings.items()}
+            yield _Found(batch, findings, sums.engines, matched)
 
 
 def _side_by_side(found: list[_Found], size: int, gains: dict[str, Drops]) -> dict[str, Finding]:

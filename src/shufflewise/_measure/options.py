@@ -1,10 +1,12 @@
 """The options that say how to measure, checked once."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from tqdm.auto import tqdm
 
+from shufflewise._data.conditional import CONDITIONAL_REPEATS
 from shufflewise._engines import ENGINES
 from shufflewise._measure.scorers import check_scoring
 from shufflewise._models.pipelines import unwrap
@@ -34,6 +36,7 @@ class Options:
     engine: str = "auto"
     progress: bool | str = "auto"
     n_folds: int = 1
+    is_conditional: bool = False
 
     def __post_init__(self) -> None:
         check_scoring(self.scoring)
@@ -55,6 +58,22 @@ class Options:
             if (value := getattr(self, name)) not in ("auto", True, False):
                 raise BadInput(f'{name} must be "auto", True or False, not {quoted(value)}.')
 
+    def for_method(self, method: str, known: Sequence[str]) -> Self:
+        if method not in known:
+            raise BadInput(
+                f"method={quoted(method)} is not a method here. {suggestion(method, known)}"
+            )
+        if method != "conditional":
+            return self
+        if self.n_repeats == "exact":
+            raise BadInput(
+                f'method="conditional" takes a number of repeats, of which {CONDITIONAL_REPEATS} '
+                "already try each row with all its donors."
+            )
+        return replace(
+            self, is_conditional=True, n_repeats=min(self.n_repeats, CONDITIONAL_REPEATS)
+        )
+
     def n_calls(self, n_features: int) -> int:
         """Return how often the plain engine would predict a table, roughly."""
         each = CALLS_FOR_EXACT if self.n_repeats == "exact" else int(self.n_repeats)
@@ -72,9 +91,10 @@ class Options:
     def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
         """Return what a result's `setup` says of the model and these options."""
         inner = unwrap(estimator)
+        method = "exact" if self.n_repeats == "exact" else counted(self.n_repeats, "repeat")
         return {
             "model": ", then ".join(type(part).__name__ for part in (*inner.steps, inner.model)),
-            "method": "exact" if self.n_repeats == "exact" else counted(self.n_repeats, "repeat"),
+            "method": f"conditional, {method}" if self.is_conditional else method,
             "seed": str(random_state) if is_whole(random_state) else "not fixed",
         }
 

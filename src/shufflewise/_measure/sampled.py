@@ -30,7 +30,6 @@ class TileScorer(NamedTuple):
 
 def sampled_totals(job: Job, features: Sequence[Columns]) -> dict[str, Totals]:
     """Return each score's totals. Tiles are added in order, on any number of threads."""
-    assert job.donors.batches
     keep_large_blocks()
     scorer, n_repeats = _choose_scorer(job, len(features)), job.donors.n_repeats
     totals = {
@@ -38,14 +37,15 @@ def sampled_totals(job: Job, features: Sequence[Columns]) -> dict[str, Totals]:
         for name, tally in job.tallies.items()
     }
     n_done, n_columns = 0, len(job.sample.table.names)
-    for donors in job.donors.batches():
-        tiles = lay_tiles(job, len(features), len(donors), n_columns, scorer.holds_predictions)
+    for donors in job.donors.of(features):
+        size = donors.shape[-2]
+        tiles = lay_tiles(job, len(features), size, n_columns, scorer.holds_predictions)
         with closing(_score_tiles(job, scorer, tiles, features, donors)) as results:
             for tile, by_score in zip(tiles, results, strict=True):
                 for name, found in by_score.items():
                     _add(totals[name], found, job.tallies[name].splits_in(tile.rows), tile, n_done)
-                job.advance(len(features) * len(donors) / n_repeats / len(tiles))
-        n_done += len(donors)
+                job.advance(len(features) * size / n_repeats / len(tiles))
+        n_done += size
     return totals
 
 
@@ -64,15 +64,15 @@ def _score_tiles(
     def pairs_of(first_repeat: int, end_repeat: int, first_row: int, end_row: int) -> Pairs:
         return Pairs(slice(first_row, end_row), donors[first_repeat:end_repeat, first_row:end_row])
 
-    tasks = (
-        (
-            job.engine,
-            job.tallies,
-            tuple(features[tile.features]),
-            pairs_of(tile.repeats.start, tile.repeats.stop, tile.rows.start, tile.rows.stop),
-        )
-        for tile in tiles
-    )
+    def task(tile: Tile) -> tuple[Engine, dict[str, Tally], tuple[Columns, ...], Pairs]:
+        if donors.ndim == 3:
+            own = donors[tile.features, tile.repeats, tile.rows]
+            pairs = Pairs(tile.rows, own[0] if len(own) == 1 else own)
+        else:
+            pairs = pairs_of(tile.repeats.start, tile.repeats.stop, tile.rows.start, tile.rows.stop)
+        return job.engine, job.tallies, tuple(features[tile.features]), pairs
+
+    tasks = map(task, tiles)
     is_thread_safe = all(tally.is_thread_safe for tally in job.tallies.values())
     if job.engine.traits.calls_model:
         # A library's models release the GIL and can share memory. Other code gets processes.
@@ -87,7 +87,7 @@ def _choose_scorer(job: Job, n_features: int) -> TileScorer:
         for tally in job.tallies.values()
     )
     n_predictions = n_features * job.donors.n_repeats * job.sample.table.n_rows
-    if is_quadratic and n_predictions >= WORTH_COMPILING:
+    if is_quadratic and not job.donors.matching and n_predictions >= WORTH_COMPILING:
         from shufflewise._measure.quadratic import score_fused
 
         return TileScorer(score_fused, holds_predictions=False)
@@ -101,5 +101,15 @@ def _predict_and_score(
     predictions, totals = engine.shuffled(features, pairs.donors, rows), {}
     for name, tally in tallies.items():
         with naming(name):
-            totals[name] = tally.totals(predictions[tally.response], pairs)
+            totals[name] = _totals(tally, predictions[tally.response], pairs)
     return totals
+
+
+def _totals(tally: Tally, predictions: Array, pairs: Pairs) -> Totals:
+    """Only the noise depends on who the donors were, and only if it is read from blocks."""
+    if pairs.donors.ndim == 2:
+        return tally.totals(predictions, pairs)
+    if not tally.blocks:
+        return tally.totals(predictions, Pairs(pairs.rows, pairs.donors[0]))
+    each_feature = zip(predictions[:, None], pairs.donors, strict=True)
+    return Totals.side_by_side([tally.totals(own, Pairs(pairs.rows, d)) for own, d in each_feature])

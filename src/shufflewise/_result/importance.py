@@ -68,6 +68,10 @@ class Importance(Mapping[str, Array]):
     """Whether each fold held only a part of each feature's range."""
     _confined: Array | bool = False
     """Whether a shuffle could barely move each feature."""
+    _determined: Array | bool = False
+    """Whether each feature is unmeasured because the other columns determine it."""
+    _share_moved: Array | None = None
+    """For conditional donors, the share of rows in which each feature could be swapped."""
     _impurity: Array | None = None
     """Each feature's share of a tree model's split gain."""
     _gains: Array | None = None
@@ -181,7 +185,8 @@ class Importance(Mapping[str, Array]):
         | `spread` | Its standard deviation over R repeats, with divisor R − 1 |
         | `std_error`, `ci_low`, `ci_high` | Its standard error and 95% interval |
         | `p_value`, `q_value` | One-sided, and after Benjamini–Hochberg |
-        | `verdict` | `"signal"`, `"within noise"`, `"unmeasured"` or `"untested"` |
+        | `verdict` | `"signal"`, `"within noise"`, `"determined"`, `"unmeasured"` or `"untested"` |
+        | `moved` | With `method="conditional"`, the share of rows that could swap the feature |
         | `impurity` | For a tree model, the share of its split gain |
 
         A signal has q ≤ 0.10 and an interval above zero.
@@ -193,7 +198,12 @@ class Importance(Mapping[str, Array]):
         low, high = errors.intervals(mean)
         p = errors.p_values(mean)
         q = q_values(p)
-        conditions = [stand_out(q, low), self._unmeasured | self._confined, np.isnan(q)]
+        verdicts = {
+            "signal": stand_out(q, low),
+            "determined": self._determined,
+            "unmeasured": self._unmeasured | self._confined,
+            "untested": np.isnan(q),
+        }
         columns = {
             "importance": mean,
             "spread": deviation(self.importances, ddof=1) if n_repeats > 1 else np.nan,
@@ -202,8 +212,10 @@ class Importance(Mapping[str, Array]):
             "ci_high": high,
             "p_value": p,
             "q_value": q,
-            "verdict": np.select(conditions, ["signal", "unmeasured", "untested"], "within noise"),
+            "verdict": np.select(list(verdicts.values()), list(verdicts), "within noise"),
         }
+        if self._share_moved is not None:
+            columns["moved"] = self._share_moved
         if self._impurity is not None:
             columns["impurity"] = self._impurity
         return pd.DataFrame(columns, self.by_split.columns).take(np.argsort(-mean, kind="stable"))

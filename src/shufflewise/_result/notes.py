@@ -142,20 +142,33 @@ def twins_among(sample: Sample, features: Features, importances: Array) -> Twins
 
 def on_features(result: Importance, twins: Twins) -> list[str]:
     """Return the notes on features whose drop, or share of the impurity, could mislead."""
-    notes = []
-    if unmeasured := result._names_where(result._unmeasured):
+    notes: list[str] = []
+    is_conditional = result._share_moved is not None
+    if determined := result._names_where(result._determined):
         notes.append(
-            f"Unmeasured, not unimportant: {listed(unmeasured)}. The rows that may "
-            "swap values all have the same one, so a shuffle changes nothing."
+            Note(
+                "Determined by the other columns, and so adding nothing to them: "
+                f"{listed(determined)}. They may still matter together.",
+                "To measure that, name them in feature_groups.",
+                "To measure that, name them with --together.",
+            )
         )
+    if unmeasured := result._names_where(result._unmeasured & np.logical_not(result._determined)):
+        why = "The rows that may swap values all have the same one, so a shuffle changes nothing."
+        if is_conditional:
+            why = "No rows that could swap values are alike enough in the other columns."
+        notes.append(f"Unmeasured, not unimportant: {listed(unmeasured)}. {why}")
     if confined := result._names_where(result._confined):
         notes.append(
             f"Barely measured, and perhaps more important than shown: {listed(confined)}. The rows "
             "that may swap values have nearly the same ones."
         )
     if twins.groups:
-        notes.append(_on_twins(list(twins.groups.values())))
-    if result._impurity is not None and (flattered := _flattered_by_impurity(result.to_frame())):
+        notes.append(_on_twins(list(twins.groups.values()), is_conditional))
+    has_impurity = (
+        result._impurity is not None and not is_conditional
+    )  # A stand-in may be used much.
+    if has_impurity and (flattered := _flattered_by_impurity(result.to_frame())):
         notes.append(
             f"A large impurity share but no held-out importance: {listed(flattered)}. Impurity is "
             "measured on training data, and favours columns with many distinct values."
@@ -163,13 +176,21 @@ def on_features(result: Importance, twins: Twins) -> list[str]:
     return notes
 
 
-def _on_twins(clusters: Sequence[Sequence[Hashable]]) -> Note:
+def _on_twins(clusters: Sequence[Sequence[Hashable]], is_conditional: bool) -> Note:
     named = "; ".join(listed(cluster, MOST_NAMED) for cluster in clusters[:MOST_NAMED])
     more = f"; and {len(clusters) - MOST_NAMED} more groups" if len(clusters) > MOST_NAMED else ""
+    if is_conditional:
+        return Note(
+            f"Twins stand in for each other, so each may add little: {named}{more}.",
+            'To see what they add together, pass feature_groups="auto".',
+            in_command="To see what they add together, pass --together auto.",
+        )
     return Note(
         f"Twins share credit, so each may look less important than it is: {named}{more}.",
-        'To shuffle them together, pass feature_groups="auto".',
-        in_command="To shuffle them together, pass --together auto.",
+        'To shuffle them together, pass feature_groups="auto". To ask what each adds to the rest, '
+        'pass method="conditional", or method="refit" over folds.',
+        in_command="To shuffle them together, pass --together auto. To ask what each adds to the "
+        "rest, pass --method conditional, or --method refit over folds.",
     )
 
 

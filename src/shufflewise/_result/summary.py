@@ -41,13 +41,30 @@ class Measured:
         """Whether the shuffle could change each feature, in any fold."""
         return np.asarray(np.any([fold.moved for fold in self.folds], axis=0))
 
+    @property
+    def share_moved(self) -> Array | None:
+        """For conditional donors, the share of rows in which each feature could be swapped."""
+        shares = [fold.matched.share_moved for fold in self.folds if fold.matched]
+        return np.mean(shares, axis=0) if shares else None
+
+    @property
+    def is_determined(self) -> Array:
+        """Whether the other columns determine each feature, and no fold could move it."""
+        found = [fold.matched.is_determined for fold in self.folds if fold.matched]
+        return np.asarray(np.any(found, axis=0) & ~self.moved)
+
     def unmeasured(self) -> Array:
         """Return whether each feature varies, though no shuffle could move it."""
         is_stuck = ~self.moved
         return is_stuck & varying(self.sample.table, self.features) if is_stuck.any() else is_stuck
 
     def require_measurable(self) -> None:
-        if not self.moved.any() and self.unmeasured().any():
+        if not self.moved.any() and self.unmeasured().any() and not self.is_determined.any():
+            if self.share_moved is not None:
+                raise BadInput(
+                    "No feature can be measured: no rows are alike enough to swap values. Use more "
+                    'rows or wider strata (within, period), or method="shuffle".'
+                )
             raise BadInput(
                 "No feature can be measured: the rows that may swap values all have the same ones. "
                 "Use wider strata (within, period) or larger folds."
@@ -131,5 +148,7 @@ def _averaged(measured: Measured, score: str) -> Importance:
         _errors=errors,
         _gains=gains,
         _bound=is_bound,
+        _share_moved=measured.share_moved,
+        _determined=measured.is_determined,
         _impurity=np.mean(impurities, axis=0) if len(impurities) == len(folds) else None,
     )

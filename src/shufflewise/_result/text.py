@@ -74,4 +74,4 @@ def _cell(label: str, value: float | str, layout_of_drops: str) -> str:
         return ""
     if label in ("p_value", "q_value"):
         return f"<{SMALLEST_P}" if value < SMALLEST_P else f"{value:.3f}"
-    return format(value, ".1%" if label == "impurity" else layout_of_drops)
+    return format(value, {"impurity": ".1%", "moved": ".0%"}.get(label, layout_of_drops))

@@ -76,7 +76,9 @@ def select(plan: Plan, sample: Sample, features: Features, threshold: Threshold)
         drops = frame["importance"]
         if threshold is None or threshold == "mean":
             deflated = _deflated(drops, together["importance"], twins, feature_of)
-            level = max(0.0, float(deflated[frame["verdict"] != "unmeasured"].mean()))
+            level = max(
+                0.0, float(deflated[~frame["verdict"].isin(["unmeasured", "determined"])].mean())
+            )
             # The best feature does not exceed the mean if it is alone, or all are equal.
             kept = set(frame.index[(drops > level) | ((drops > 0) & (drops == drops.max()))])
         else:

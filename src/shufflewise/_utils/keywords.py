@@ -8,9 +8,7 @@ ScoreNames: TypeAlias = list[str] | tuple[str, ...] | set[str]
 SeveralScores: TypeAlias = ScoreNames | Mapping[str, Any] | Callable[..., Mapping[str, Any]]
 
 
-class Keywords(TypedDict, total=False):
-    """Those of `permutation_importance`, but for `scoring`."""
-
+class _Shared(TypedDict, total=False):
     n_repeats: int | Literal["exact"]
     n_jobs: int | None
     random_state: Any
@@ -28,9 +26,15 @@ class Keywords(TypedDict, total=False):
     progress: bool | Literal["auto"]
 
 
-class CrossKeywords(Keywords, total=False):
+class Keywords(_Shared, total=False):
+    """Those of `permutation_importance`, but for `scoring`."""
+
+    method: Literal["shuffle", "conditional"]
+
+
+class CrossKeywords(_Shared, total=False):
     """Those of `cross_importance`, but for `scoring`."""
 
     cv: Any
     params: Mapping[str, Any] | None
-    method: Literal["shuffle", "refit"]
+    method: Literal["shuffle", "conditional", "refit"]

@@ -43,6 +43,15 @@ class Totals(Summed):
         named = {name: sums + other.by_feature[name] for name, sums in self.by_feature.items()}
         return Totals(self.by_repeat + other.by_repeat, named)
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Totals"]) -> Self:
+        """Join the totals of different features."""
+        names = parts[0].by_feature
+        return cls(
+            np.concatenate([part.by_repeat for part in parts], axis=1),
+            {name: np.concatenate([part.by_feature[name] for part in parts]) for name in names},
+        )
+
 
 class ScoreSums(Protocol):
     """All that some rows say about one score. Added up over a table, they give its finding."""

@@ -64,6 +64,10 @@ def _on_leaders(result: Importance, drops: pd.Series) -> str:
         return "No feature helps the score."
     first, *others = (f"“{shortened(name)}”" for name in drops.index[:MOST_LEADERS])
     then = f", then on {' and '.join(others)}" if others else ""
+    if result._share_moved is not None:
+        adds = f"{drops.iloc[0]:.3g} of {_score_name(result)}"
+        then = f", then {' and '.join(others)}" if others else ""
+        return f"{first} adds most to the other features{then}. It adds {adds}."
     action = "Fitting without" if result.setup.get("method") == "refit" else "Shuffling"
     effect = f"lowers its {_score_name(result)} by {drops.iloc[0]:.3g}"
     return f"The model relies most on {first}{then}. {action} {first} {effect}."

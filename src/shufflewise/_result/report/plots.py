@@ -40,6 +40,7 @@ DATES_PER_INCH = 0.6
 """More would overlap."""
 BAR = 0.38
 """A bar's thickness in rows, so that two leave a gap before the next feature's."""
+UNMOVED = ("unmeasured", "determined")
 
 
 def plot(result: Importance, kind: str, top: int, ax: Axes | None) -> Axes:
@@ -87,7 +88,7 @@ def _importance(result: Importance, top: int, ax: Axes) -> None:
     for verdict, rows in frame.assign(place=places).groupby("verdict", sort=False):
         colour = BLUE if verdict in ("signal", "untested") else GREY
         fill = colour if verdict == "signal" else "white"
-        marker = "x" if verdict == "unmeasured" else "o"
+        marker = "x" if verdict in UNMOVED else "o"
         ax.hlines(rows["place"], rows["ci_low"], rows["ci_high"], color=colour, linewidth=1.6)
         ax.plot(rows["importance"], rows["place"], marker, color=colour, mfc=fill, label=verdict)
     _name_rows(ax, frame.index, len(result.feature_names))
@@ -134,7 +135,7 @@ def _clusters(result: Importance, top: int, ax: Axes) -> None:
 def _over_time(result: Importance, top: int, ax: Axes) -> None:
     """Draw the running total of the largest features' drops."""
     frame = result.to_frame()
-    names = frame.index[frame["verdict"] != "unmeasured"][: min(top, len(LINES))]
+    names = frame.index[~frame["verdict"].isin(UNMOVED)][: min(top, len(LINES))]
     totals = result.by_split[names].cumsum().to_numpy().T
     lines = []
     for name, total, colour, dashes in zip(_names(ax, names), totals, LINES, DASHES, strict=False):
