@@ -11,6 +11,7 @@ from functools import partial
 import awkward_designs as designs
 import numpy as np
 import pandas as pd
+import stand_ins
 from awkward_designs import REGRESSION, SEVERAL_CLASSES, TWO_CLASSES, Design, awkward
 from calibration_families import FAMILIES, family
 from joblib import Parallel, delayed
@@ -34,6 +35,7 @@ MOST_PANEL_FALSE_POSITIVES = 7
 ALLOWED_ERRORS = 2  # A rate misses its target when it is this many simulation errors beyond it.
 OUTCOMES = ["false positives", "coverage", "power", "rival's power", "false discoveries"]
 RUNS = 2000
+DEFEATED = "Conditional, held out, a product of three"  # It is reported, and has no target.
 
 
 def tuned_cases():
@@ -109,6 +111,27 @@ def fresh_cases():
     return cases
 
 
+def conditional_cases():
+    """The constants were chosen on designs like the first three. The last design defeats it."""
+    cases = {}
+    for design in (stand_ins.linear, stand_ins.curved, stand_ins.mixed, stand_ins.factors):
+        for is_binary, task in ((False, "regression"), (True, "two classes")):
+            name = f"{design.__name__}, {task}"
+            cases[f"Conditional, held out, {name}"] = partial(
+                stand_ins.held_out, design, 200, 1, is_binary
+            )
+            cases[f"Conditional, five folds, {name}"] = partial(
+                stand_ins.folds, design, 80, 2, is_binary
+            )
+        cases[f"Conditional, panel, {design.__name__}"] = partial(stand_ins.panel, design, 80, 3)
+    for name, run in {"held out": stand_ins.held_out, "five folds": stand_ins.folds}.items():
+        cases[f"Conditional, {name}, ridge"] = partial(
+            run, stand_ins.linear, 200, 4, is_linear=True
+        )
+    cases[DEFEATED] = partial(stand_ins.held_out, stand_ins.tangled, 50, 5)
+    return cases
+
+
 def by_run(rows):
     """Return a row per run, and a column per score and outcome, in percent."""
     runs = 100 * pd.DataFrame(rows).astype(float)
@@ -124,7 +147,7 @@ def excesses(name, runs):
     """Yield each target with how far each run is on its wrong side."""
     most = MOST_PANEL_FALSE_POSITIVES if name.startswith("Panel") else MOST_FALSE_POSITIVES
     gap = POWER_GAP if name.startswith("Held out") else 0
-    for (score, outcome), rates in runs.items():
+    for (score, outcome), rates in runs.items() if name != DEFEATED else ():
         if outcome == "false positives":
             yield f"{outcome} of {score}", rates - most
         elif outcome == "coverage":
@@ -175,13 +198,17 @@ def run(cases):
 
 def main(words):
     misses = []
-    for part, cases in {"calibration": tuned_cases(), "fresh calibration": fresh_cases()}.items():
+    for (page, part), cases in {
+        ("intervals.md", "calibration"): tuned_cases(),
+        ("intervals.md", "fresh calibration"): fresh_cases(),
+        ("twins.md", "conditional calibration"): conditional_cases(),
+    }.items():
         names = [name for name in cases if not words or any(word in name for word in words)]
         if names:
             table, is_missed = run({name: cases[name] for name in names})
             misses.append(is_missed)
-            if not words:
-                fill("intervals.md", part, table)
+            if len(names) == len(cases):
+                fill(page, part, table)
     if not misses:
         return f"No case has {' or '.join(words)} in its name."
     return "A target was missed." if any(misses) else 0

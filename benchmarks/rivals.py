@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from deep import DEEP, FOREST
 from feature_engine.selection import SelectByShuffling
+from hidimstat import CFI
 from lightgbm import LGBMRanker
 from made_up import make_rows
 from numpy.testing import assert_allclose
@@ -24,7 +25,7 @@ from sklearn.metrics import ndcg_score
 from sklearn.model_selection import KFold
 from sums import NEIGHBOURS, SUMS, VECTORS
 from timing import Row, cores, once, versus, warm
-from workloads import HEADLINE, OTHER_SHAPES, TARGETS, in_pandas, light
+from workloads import HEADLINE, OTHER_SHAPES, TARGETS, Workload, in_pandas, light
 
 import shufflewise as sw
 
@@ -149,7 +150,7 @@ def peers():
 
 
 def beside_the_ndcg_loop(n_queries=2000, size=25, n_repeats=5):
-    """The loop scores all the queries in one call. One feature stands for all in its time."""
+    """The loop scores all the queries in one call."""
     X, y = make_rows(n_queries * size, 50)
     y, query = np.digitize(y, [0, 1.5, 2.5, 3.5]), np.arange(n_queries).repeat(size)
     n_trained = n_queries // 5
@@ -159,10 +160,10 @@ def beside_the_ndcg_loop(n_queries=2000, size=25, n_repeats=5):
     def mean_ndcg(X):
         return ndcg_score(y.reshape(-1, size), model.booster_.predict(X).reshape(-1, size))
 
-    def first_drop():
+    def drop_of(j):
         rng, moved, scores = np.random.default_rng(0), X.copy(), []
         for _ in range(n_repeats):
-            moved[:, 0] = rng.permutation(X[:, 0])
+            moved[:, j] = rng.permutation(X[:, j])
             scores.append(mean_ndcg(moved))
         return baseline - np.mean(scores)
 
@@ -172,12 +173,21 @@ def beside_the_ndcg_loop(n_queries=2000, size=25, n_repeats=5):
         )
     )
     baseline = mean_ndcg(X)
-    seconds, drop = once(first_drop)
+    theirs, drops = once(lambda: [*map(drop_of, range(X.shape[1]))])
     assert_allclose(found.baseline_score, baseline, atol=1e-9)
-    assert_allclose(found.importances_mean[0], drop, atol=5e-3)
-    name = "NDCG of 2,000 × 25 × 50, LGBMRanker, against a loop timed on one feature"
-    theirs = seconds * X.shape[1]
+    assert_allclose(found.importances_mean, drops, atol=5e-3)
+    name = "NDCG of 2,000 × 25 × 50, LGBMRanker, against a loop"
     return Row(name, versus(ours, theirs), theirs / ours, at_least=50)
+
+
+def conditional():
+    """Times faster than hidimstat's `CFI`, at 5 repeats each"""
+    model, X, y = Workload("", None, light(), (2000, 50)).fitted()
+    with cores(1):
+        ours, _ = warm(lambda: sw.permutation_importance(model, X, y, method="conditional"))
+        theirs, _ = warm(lambda: CFI(model, n_permutations=5).fit_importance(X, y), runs=3)
+    name = "Conditional importance, LightGBM, 300 trees (2,000 × 50)"
+    yield Row(name, versus(ours, theirs), theirs / ours, at_least=30)
 
 
 def beside_the_pandas_loop(model, n_months=240, n_stocks=500, n_repeats=5):
