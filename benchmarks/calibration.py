@@ -118,15 +118,15 @@ def conditional_cases():
         for is_binary, task in ((False, "regression"), (True, "two classes")):
             name = f"{design.__name__}, {task}"
             cases[f"Conditional, held out, {name}"] = partial(
-                stand_ins.held_out, design, 200, 1, is_binary
+                stand_ins.held_out, design, 400, 1, is_binary
             )
             cases[f"Conditional, five folds, {name}"] = partial(
                 stand_ins.folds, design, 80, 2, is_binary
             )
-        cases[f"Conditional, panel, {design.__name__}"] = partial(stand_ins.panel, design, 80, 3)
+        cases[f"Conditional, panel, {design.__name__}"] = partial(stand_ins.panel, design, 200, 3)
     for name, run in {"held out": stand_ins.held_out, "five folds": stand_ins.folds}.items():
         cases[f"Conditional, {name}, ridge"] = partial(
-            run, stand_ins.linear, 200, 4, is_linear=True
+            run, stand_ins.linear, 400, 4, is_linear=True
         )
     cases[DEFEATED] = partial(stand_ins.held_out, stand_ins.tangled, 50, 5)
     return cases
