@@ -52,7 +52,9 @@ def cross_importance(
     The options not listed here are those of `permutation_importance`.
 
     Args:
-        estimator: A model or pipeline. It is cloned, and never fitted itself.
+        estimator: A model or pipeline. It is cloned, and never fitted itself. A booster that
+            stops early validates on a fifth of each fold's training rows. A ranker takes its
+            queries from `period` or `groups`.
         X: All the rows.
         y: Their target, or the name of its column in X.
         cv: A number of folds, a splitter, or pairs of training and test rows. Default: five

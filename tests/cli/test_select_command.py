@@ -59,8 +59,12 @@ def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
     def watched(plan, sample, *more):
         calls.append([])
         with monkeypatch.context() as patch:
-            patch.setattr(Fitter, "fit", lambda self, train: fit(self, note(train)))
+            patch.setattr(Fitter, "fit", watched_fit)
             return select(plan, note(sample), *more)
+
+    def watched_fit(self, sample, cut):
+        note(sample.take(cut.learning))
+        return fit(self, sample, cut)
 
     def note(sample):
         calls[-1].append(frame.loc[sample.table.native.index])

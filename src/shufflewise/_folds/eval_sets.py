@@ -23,19 +23,26 @@ def is_for_evaluation(name: str) -> bool:
     return keyword.startswith("eval_") or keyword.endswith(("_val", "_eval_set"))
 
 
+def has_eval_set(arguments: Mapping[str, Any]) -> bool:
+    """Return whether a model's own arguments hold rows for early stopping."""
+    return bool(arguments.keys() & {"eval_set", *TARGET_OF})
+
+
 def refuse_test_rows(
     params: Mapping[str, Any],
     sample: Sample,
     folds: Sequence[tuple[Array, Array]],
-    fit: Callable[[Sample], object],
+    fit: Callable[[], object],
 ) -> None:
-    """Raise if an evaluation set among the arguments of `fit` has rows that some fold tests."""
+    """Raise if an evaluation set among the arguments of `fit` has rows that some fold tests.
+
+    `fit` returns a model that is fitted on one fold.
+    """
     for name, X, y in _eval_sets(params):
         is_tested = np.isin(sample.rows, np.concatenate([test for _, test in folds]))
         ours = sample
         if _is_pool(X):
-            first_train, _ = folds[0]
-            ours, X = _opened(X, sample, first_train, fit)
+            ours, X = _opened(X, sample, fit)
         if holds_test_rows(ours, is_tested, X, y, may_be_transformed="__" in name):
             raise BadInput(
                 f"params[{quoted(name)}] holds rows that the folds test, so early stopping would "
@@ -68,17 +75,15 @@ def _is_a_set(value: object) -> bool:
     return _is_pool(value) or (isinstance(value, tuple | list) and len(value) == 2)
 
 
-def _opened(
-    pool: Any, sample: Sample, train: Array, fit: Callable[[Sample], object]
-) -> tuple[Sample, Array]:
+def _opened(pool: Any, sample: Sample, fit: Callable[[], object]) -> tuple[Sample, Array]:
     """Return the sample and a Pool's features in a form in which they can be compared.
 
     A Pool with categories hides its features, and raises an error of CatBoost's own. Then one
-    output of a model that is fitted on `train` stands for the features, on both sides.
+    output of a fitted model stands for the features, on both sides.
     """
     with suppress(Exception):
         return sample, pool.get_features()
-    inner = unwrap(fit(sample.take(train)))
+    inner = unwrap(fit())
     predict = getattr(inner.model, "predict_proba", inner.model.predict)
     tables = (inner.through_steps(sample.table.copy()), pool)
     ours, theirs = (predict(X).reshape(X.shape[0], -1)[:, -1:] for X in tables)

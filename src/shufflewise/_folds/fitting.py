@@ -1,6 +1,6 @@
 """Fitting a clone of the caller's model on one fold's training rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -16,10 +17,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from shufflewise._data.sample import Sample, take_rows
-from shufflewise._folds.eval_sets import is_for_evaluation
+from shufflewise._folds.boosters import (
+    addressed_to,
+    explaining_no_validation,
+    is_within_reach,
+    supplying,
+)
+from shufflewise._folds.eval_sets import has_eval_set, is_for_evaluation
+from shufflewise._folds.queries import queries_of, require_grades
+from shufflewise._folds.splits import Fold, classifies
+from shufflewise._folds.validation import Cut, Cutter
 from shufflewise._models import OFFSETS, habits_of
 from shufflewise._models.columns import query_columns
 from shufflewise._models.forms import Estimator, is_exactly
+from shufflewise._models.library import Rows
 from shufflewise._models.pipelines import final_model, is_search
 from shufflewise._models.steps import changes_training_rows
 from shufflewise._utils.arguments import is_whole
@@ -88,8 +99,78 @@ class Fitter:
                 return np.asarray(value, np.float64).reshape(n_rows, -1)
         return None
 
-    def fit(self, train: Sample) -> Estimator:
-        """Return a fitted copy. Arguments that have a value for each row are cut to `train`."""
+    def notes(self, sample: Sample) -> Iterator[str]:
+        """Yield what a reader should know of how the offsets and weights count."""
+        if self.offsets(sample.n_given) is not None:
+            yield (
+                "The offset counts in every prediction and is never shuffled. Skill, and chance, "
+                "are judged by what the features add to it."
+            )
+        if sample.weights is None:
+            return
+        model, queries = final_model(self.estimator), self._queries(sample)
+        training = habits_of(model).training
+        if not self.takes_weights:
+            yield "The model's fit takes no weights, so they count in the score only."
+        elif queries is not None and training and training.weighs_queries(model):
+            n_distinct = pd.Series(sample.weights).groupby(queries).nunique()
+            if n_distinct.max() > 1:
+                yield "The ranker weighs whole queries, so each is fitted with its mean weight."
+
+    def cut(
+        self, sample: Sample, cv: Any, folds: Sequence[Fold], seeds: Sequence[int]
+    ) -> tuple[list[Cut], str]:
+        """Return the rows on which each fold learns and stops early, and any such cut in words."""
+        model, together = final_model(self.estimator), self._queries(sample)
+        if together is not None:
+            require_grades(model, sample)
+        if not self._lacks_validation_rows or (habits_of(model).is_ranker and together is None):
+            return [Cut(train) for train, _ in folds], ""
+        if sample.groups is not None and not sample.panel:
+            together = pd.factorize(sample.groups, sort=True)[0]
+        has_classes = classifies(model) and sample.target.ndim == 1
+        classes = pd.factorize(sample.target, sort=True)[0] if has_classes else None
+        return Cutter(sample, together, classes).cut(cv, folds, seeds)
+
+    def fit(self, sample: Sample, cut: Cut) -> Estimator:
+        """Return a copy that is fitted on one fold's rows."""
+        model = _unfitted_copy(self.estimator)
+        train, held = self._rows(sample, cut.learning), None
+        if cut.validation is not None:
+            held = self._rows(sample, cut.validation)
+            held = replace(held, arguments=addressed_to(_prefix(model), held.arguments))
+        is_plain = held is None and train.queries is None
+        with explaining_no_validation() if is_plain else supplying(model, train.queries, held):
+            model.fit(train.X, train.y, **train.arguments)
+        return model
+
+    @property
+    def _own_arguments(self) -> dict[str, Any]:
+        """Those of `params` that are for the final model."""
+        return addressed_to(_prefix(self.estimator), self.params)
+
+    @property
+    def _lacks_validation_rows(self) -> bool:
+        model, arguments = final_model(self.estimator), self._own_arguments
+        training = habits_of(model).training
+        if not training or has_eval_set(arguments) or not is_within_reach(self.estimator):
+            return False
+        return training.stops_early(model, arguments)
+
+    def _queries(self, sample: Sample) -> Array | None:
+        return queries_of(self.estimator, self._own_arguments, sample)
+
+    def _rows(self, sample: Sample, rows: Array) -> Rows:
+        """Return some rows as `fit` takes them: for a ranker, one query after another."""
+        part = sample.take(rows)
+        queries = self._queries(part)
+        if queries is not None:
+            order = np.argsort(queries, kind="stable")
+            part, queries = replace(part, units=None).take(order), queries[order]
+        return Rows(part.table.native, part.y, self._arguments(part), queries)
+
+    def _arguments(self, train: Sample) -> dict[str, Any]:
+        """Return the arguments of `fit`. Those that have a value for each row are cut to these."""
         params = {}
         for name, value in self.params.items():
             is_cut = _is_per_row(value, train.n_given) and not is_for_evaluation(name)
@@ -97,9 +178,7 @@ class Fitter:
         keyword = None if train.weights is None else _weight_keyword(self.estimator)
         if keyword:
             params.setdefault(keyword, train.weights)
-        model = _unfitted_copy(self.estimator)
-        model.fit(train.table.native, train.y, **params)
-        return model
+        return params
 
 
 def _parts(estimator: Estimator) -> list[Any]:

@@ -6,10 +6,12 @@ from dataclasses import replace
 import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from shufflewise._data.donors import draw_seeds
 from shufflewise._data.sample import Sample
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies, draw_folds
+from shufflewise._folds.validation import Cut
 from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._utils.threads import threads
 
@@ -33,19 +35,21 @@ def nested_score(
     """
     options = replace(plan.options, n_repeats=1, intervals=False, engine="plain")
     scores = []
-    for number, fold in enumerate(draw_folds(plan.cv, plan.fitter.estimator, sample)[0]):
-        train, test = (sample.take(rows) for rows in fold)
-        kept = set(choose(train))
+    folds, _ = draw_folds(plan.cv, plan.fitter.estimator, sample)
+    cuts, _ = plan.fitter.cut(sample, plan.cv, folds, draw_seeds(plan.random_state, len(folds)))
+    for number, (train, test) in enumerate(folds):
+        kept, chosen, cut = set(choose(sample.take(train))), sample, cuts[number]
         if names := [name for name in sample.table.names if name in kept]:
             columns = [sample.table.position(name, "features") for name in names]
-            train, test = train.with_columns(columns), test.with_columns(columns)
+            chosen = sample.with_columns(columns)
             fitter = fitter_for(names) if fitter_for else plan.fitter
         else:
             blind = DummyClassifier() if classifies(plan.fitter.estimator) else DummyRegressor()
-            fitter = Fitter(blind, {})
+            fitter, cut = Fitter(blind, {}), Cut(train)
         with threads(options.n_jobs):
-            model, offsets = fitter.fit(train), fitter.offsets(sample.n_given)
-            [measured] = measure_held_out(HeldOut(model, test, 0, offsets), [{}], options)
+            model, offsets = fitter.fit(chosen, cut), fitter.offsets(sample.n_given)
+            held = HeldOut(model, chosen.take(test), 0, offsets)
+            [measured] = measure_held_out(held, [{}], options)
         [finding] = measured.findings.values()
         scores.append(pd.Series(finding.baselines, finding.splits if sample.panel else [number]))
     # A period that several folds test counts once.

@@ -16,7 +16,8 @@ from shufflewise._data.twins import Twins
 from shufflewise._folds.eval_sets import refuse_test_rows
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.refit import RefitEngine
-from shufflewise._folds.splits import Fold, draw_folds
+from shufflewise._folds.splits import Fold, are_in_time, draw_folds
+from shufflewise._folds.validation import Cut
 from shufflewise._measure.finding import Measurement
 from shufflewise._measure.held_out import HeldOut, Training, measure_held_out
 from shufflewise._measure.job import Progress, unheard
@@ -49,32 +50,32 @@ class Plan:
     ) -> list[Any]:
         """Return a result for each layer of features, all from the same folds and fits."""
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
-        refuse_test_rows(self.fitter.params, sample, folds, self.fitter.fit)
-        sample = replace(sample, notes=(*sample.notes, *self._notes(sample)))
+        seeds = draw_seeds(self.random_state, len(folds))
+        cuts, how_stopped = self.fitter.cut(sample, self.cv, folds, seeds)
+        fit_first = partial(self.fitter.fit, sample, cuts[0])
+        refuse_test_rows(self.fitter.params, sample, folds, fit_first)
+        sample = replace(sample, notes=(*sample.notes, *self.fitter.notes(sample)))
         setup = self.options.described(self.fitter.estimator, self.random_state) | {"folds": how}
         if self.method == "refit":
             setup["method"] = "refit"
-        is_in_time = all(train.max() < test.min() for train, test in folds)
+        if how_stopped:
+            setup["early stopping"] = how_stopped
 
-        by_layer = zip(*self._measure_folds(sample, layers, folds), strict=True)
+        by_layer = zip(*self._measure_folds(sample, layers, folds, cuts, seeds), strict=True)
         measured = [
-            Measured(measurements, sample, features, setup, is_in_time)
+            Measured(measurements, sample, features, setup, are_in_time(folds))
             for measurements, features in zip(by_layer, layers, strict=True)
         ]
         measured[0].require_measurable()
         return [summarise(layer, twins) for layer in measured]
 
-    def _notes(self, sample: Sample) -> Iterator[str]:
-        if self.fitter.offsets(sample.n_given) is not None:
-            yield (
-                "The offset counts in every prediction and is never shuffled. Skill, and chance, "
-                "are judged by what the features add to it."
-            )
-        if sample.weights is not None and not self.fitter.takes_weights:
-            yield "The model's fit takes no weights, so they count in the score only."
-
     def _measure_folds(
-        self, sample: Sample, layers: Sequence[Features], folds: list[Fold]
+        self,
+        sample: Sample,
+        layers: Sequence[Features],
+        folds: list[Fold],
+        cuts: list[Cut],
+        seeds: list[int],
     ) -> Iterator[list[Measurement]]:
         """Yield each fold's measurement of each layer, from `n_jobs` workers."""
         is_refit = self.method == "refit"
@@ -83,14 +84,13 @@ class Plan:
         bound: frozenset[Hashable] = frozenset()
         if not is_refit and len(folds) > 1 and not sample.panel:
             bound = bound_to_folds(sample, [test for _, test in folds])
-        seeds = draw_seeds(self.random_state, len(folds))
 
         def measure_fold(number: int, options: Options, advance: Progress) -> list[Measurement]:
             train, test = folds[number]
-            refit = partial(RefitEngine, self.fitter, sample, train) if is_refit else None
+            refit = partial(RefitEngine, self.fitter, sample, cuts[number]) if is_refit else None
             training = Training(sample, train, bound) if bound else None
             with _naming_fold(number), threads(options.n_jobs):
-                model = self.fitter.fit(sample.take(train))
+                model = self.fitter.fit(sample, cuts[number])
                 offsets = self.fitter.offsets(sample.n_given)
                 held = HeldOut(model, sample.take(test), seeds[number], offsets, refit, training)
                 return measure_held_out(held, layers, options, advance)

@@ -12,6 +12,7 @@ from shufflewise._data.table import Table
 from shufflewise._engines.base import Predictions, Traits
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._folds.fitting import Fitter
+from shufflewise._folds.validation import Cut
 from shufflewise._models.forms import Estimator
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
@@ -31,7 +32,7 @@ class RefitEngine:
         self,
         fitter: Fitter,
         sample: Sample,
-        train: Array,
+        cut: Cut,
         predictor: Predictor,
         test: Sample,
         responses: Collection[str],
@@ -39,7 +40,7 @@ class RefitEngine:
         self.engines = {"plain": "each refit is a new model"}
         self._fitter = fitter
         self._sample = sample
-        self._train = train
+        self._cut = cut
         self._test = pd.Index(sample.origin).get_indexer(test.origin)
         self._full = PlainEngine(predictor, test.table, responses)
         self.baseline = self._full.baseline
@@ -58,8 +59,9 @@ class RefitEngine:
         table = self._sample.table
         are_all = len(columns) + len(self._sample.label_columns) == len(table.names)
         must_stay = are_all or self._fitter.params or _may_name_columns(self._fitter.estimator)
-        table = _blanked(table, columns, self._train) if must_stay else table.without(columns)
-        model = self._fitter.fit(replace(self._sample, table=table).take(self._train))
+        train = self._cut.learning
+        table = _blanked(table, columns, train) if must_stay else table.without(columns)
+        model = self._fitter.fit(replace(self._sample, table=table), self._cut)
         predictor = Predictor(model, self._offsets)
         return PlainEngine(predictor, table.take(self._test), self.baseline).baseline
 

@@ -1,6 +1,7 @@
 """Folds: drawn once, and checked so that nothing leaks from training rows to test rows."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +45,11 @@ def draw_folds(cv: Any, estimator: object, sample: Sample) -> tuple[list[Fold], 
     return folds, how
 
 
+def are_in_time(folds: Sequence[Fold]) -> bool:
+    """Return whether every fold's test rows come after all its training rows."""
+    return all(train.max() < test.min() for train, test in folds)
+
+
 def classifies(estimator: object) -> bool:
     """Return whether scikit-learn takes this for a classifier. A model without tags is none."""
     return hasattr(estimator, "__sklearn_tags__") and bool(is_classifier(estimator))
@@ -81,26 +87,31 @@ def _split(splitter: Any, sample: Sample, y: object, is_listed: bool) -> list[Fo
     return [(train[train >= 0], test[test >= 0]) for train, test in folds]
 
 
-def _purged(number: int, train: Array, test: Array, sample: Sample) -> Fold:
-    """Leave out training rows whose targets share time with a test row's, on either side.
+def clear_of(test: Array, train: Array, sample: Sample) -> Array:
+    """Return the training rows whose targets share no time with a test row's, on either side.
 
     A target lasts from its row's period up to its end. So a training row is clear if all the test
     targets that start before its end have ended by its period.
     """
-    assert sample.panel
     assert sample.periods is not None
     assert sample.ends is not None
     latest_end_before = np.zeros(sample.periods.max() + 2, int)  # By period, and one past the last.
     np.maximum.at(latest_end_before, sample.periods[test] + 1, sample.ends[test])
     latest_end_before = np.maximum.accumulate(latest_end_before)
     is_clear = latest_end_before.take(sample.ends[train], mode="clip") <= sample.periods[train]
-    if len(train) and not is_clear.any():
+    return np.asarray(train[is_clear])
+
+
+def _purged(number: int, train: Array, test: Array, sample: Sample) -> Fold:
+    assert sample.panel
+    clear = clear_of(test, train, sample)
+    if len(train) and not len(clear):
         raise BadInput(
             f"Fold {number} has nothing left to train on once rows within "
             f"{counted(sample.panel.horizon, 'period')} of its test periods are purged. Use "
             "WalkForward with a larger min_train, or more periods."
         )
-    return train[is_clear], test
+    return clear, test
 
 
 def _check_fold(number: int, train: Array, test: Array, sample: Sample) -> None:

@@ -6,6 +6,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from shufflewise._models.expected import Expected
 from shufflewise._models.forms import Estimator, Form
 from shufflewise._utils.arrays import Array
@@ -14,6 +16,43 @@ PredictFrom: TypeAlias = Callable[[str, Any, Array], Array]
 """Given a prediction method's name, X and each row's offset, returns that method's output."""
 Importer: TypeAlias = Callable[[str], ModuleType]
 """Imports a package by name, or tells the user how to install it."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows as a booster receives them."""
+
+    X: Any
+    y: Any
+    arguments: Mapping[str, Any]
+    """What `fit` would be given for these rows, such as their weights and offsets."""
+    queries: Array | None = None
+    """For a ranker, each row's query. The codes count up from 0, in order."""
+
+    def query_weights(self) -> Array | None:
+        """Return the mean weight of each query's rows."""
+        weights = self.arguments.get("sample_weight")
+        if weights is None or self.queries is None or len(weights) != len(self.queries):
+            return weights
+        return np.asarray(np.bincount(self.queries, weights) / np.bincount(self.queries))
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a booster asks for validation rows and queries, and how its `fit` takes them."""
+
+    stops_early: Callable[[Estimator, Mapping[str, Any]], bool]
+    """Given the arguments of `fit` too, returns whether it asks for validation rows."""
+    arguments: Callable[[Estimator, Rows, Rows | None], dict[str, Any]]
+    """Given the rows to learn from and any to validate on, returns all of `fit`'s but X and y."""
+    query_argument: str | None = None
+    """The argument of a ranker's `fit` that takes each row's query."""
+    fixed_queries: tuple[str, ...] = ()
+    """Arguments that give a ranker its queries by position, so that the rows must not move."""
+    top_grade: Callable[[Estimator], int | None] = lambda ranker: None
+    """Returns the highest target of a ranker that takes only whole numbers from 0."""
+    weighs_queries: Callable[[Estimator], bool] = lambda ranker: False
+    """Returns whether a ranker takes one weight for each query, rather than for each row."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +73,8 @@ class Habits:
     """A column of X that groups the rows for `fit` and `score`, and is no feature."""
     predict_from: Callable[[Estimator], PredictFrom] | None = None
     """Given only for a model whose `fit` takes an offset."""
+    training: Training | None = None
+    """Given only for a booster."""
 
 
 def _nothing(*arguments: object) -> None:

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,7 +18,7 @@ from shufflewise._data.table import Table
 from shufflewise._models import expected, forms, heads
 from shufflewise._models.expected import NUMBER, Bare, Evidence, Expected, Input, Kind
 from shufflewise._models.forms import LEAF, CategorySets, Estimator, Head, Matrix, Trees
-from shufflewise._models.library import Habits, Importer, Library, PredictFrom
+from shufflewise._models.library import Habits, Importer, Library, PredictFrom, Rows, Training
 from shufflewise._utils.arrays import Array, cut
 from shufflewise._utils.errors import Corrupt, Unsupported
 from shufflewise._utils.threads import on_threads
@@ -27,6 +29,10 @@ Fields: TypeAlias = dict[str, list[str]]
 TYPES = ("LGBMRegressor", "LGBMClassifier", "LGBMRanker")
 UNLINKED = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom")
 RANKING = ("lambdarank", "rank_xendcg")
+PATIENCE = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
+"""The names of one setting."""
+TOP_GRADE = 30
+"""The last that the default `label_gain` covers."""
 ZERO = float(np.float32(1e-35))
 """LightGBM reads anything this small as zero."""
 TREES_PER_CALL = 75
@@ -74,7 +80,48 @@ def _habits(estimator: Estimator) -> Habits:
     if _is_booster(estimator):
         return Habits(is_ranker=_setting(estimator.model_to_string(1), "objective=") in RANKING)
     is_ranker = forms.is_exactly(estimator, "lightgbm", "LGBMRanker")
-    return Habits(is_ranker=is_ranker, predict_from=_predict_from)
+    training = Training(_stops_early, _arguments, fixed_queries=("group",), top_grade=_top_grade)
+    return Habits(is_ranker=is_ranker, predict_from=_predict_from, training=training)
+
+
+def _stops_early(estimator: Estimator, arguments: Mapping[str, Any]) -> bool:
+    settings = estimator.get_params()
+    rounds = [settings.get(name) for name in PATIENCE]
+    rounds += [getattr(each, "stopping_rounds", None) for each in arguments.get("callbacks", ())]
+    return any(isinstance(each, int) and each > 0 for each in rounds)
+
+
+def _arguments(estimator: Estimator, train: Rows, validation: Rows | None) -> dict[str, Any]:
+    arguments = dict(train.arguments)
+    if train.queries is not None:
+        arguments["group"] = np.bincount(train.queries)
+    if validation is None:
+        return arguments
+    is_classifier = forms.is_exactly(estimator, "lightgbm", "LGBMClassifier")
+    y = np.ravel(validation.y)
+    if "eval_X" in signature(type(estimator).fit).parameters:
+        # A classifier numbers the classes of the older `eval_set`, but not those of `eval_y`.
+        y = np.searchsorted(np.unique(train.y), y) if is_classifier else y
+        arguments |= {"eval_X": (validation.X,), "eval_y": (y,)}
+    else:
+        arguments["eval_set"] = [(validation.X, y)]
+    extras = {
+        "eval_sample_weight": validation.arguments.get("sample_weight"),
+        "eval_init_score": validation.arguments.get("init_score"),
+        "eval_class_weight": estimator.class_weight if is_classifier else None,
+        "eval_group": None if validation.queries is None else np.bincount(validation.queries),
+    }
+    return arguments | {name: [value] for name, value in extras.items() if value is not None}
+
+
+def _top_grade(ranker: Estimator) -> int | None:
+    settings = ranker.get_params()
+    if settings["objective"] not in (None, *RANKING):
+        return None
+    gains = settings.get("label_gain")
+    if gains is None:
+        return TOP_GRADE
+    return len(gains.split(",") if isinstance(gains, str) else gains) - 1
 
 
 def _predict_from(estimator: Estimator) -> PredictFrom:

@@ -3,6 +3,7 @@
 import json
 import sys
 import warnings
+from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +17,7 @@ from shufflewise._data.table import Table
 from shufflewise._models import expected, forms, heads, ubjson
 from shufflewise._models.expected import Bare, Evidence, Expected, Input, Kind, Splits
 from shufflewise._models.forms import LEAF, CategorySets, Estimator, Head, Matrix, Trees, joined
-from shufflewise._models.library import Habits, Importer, Library, PredictFrom
+from shufflewise._models.library import Habits, Importer, Library, PredictFrom, Rows, Training
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
 
@@ -31,6 +32,8 @@ UNLINKED = (
     *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
     *("reg:quantileerror", "rank:ndcg", "rank:map", "rank:pairwise"),
 )
+TOP_GRADE = 31
+"""The last whose exponential gain XGBoost takes."""
 LEVEL_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=9))
 """The types of whole-number levels, by XGBoost's number for each. It refuses them in any other."""
 
@@ -104,8 +107,55 @@ def _habits(estimator: Estimator) -> Habits:
     if _is_booster(estimator):
         return Habits(is_ranker=_settings(estimator)["objective"]["name"].startswith("rank:"))
     is_ranker = forms.is_exactly(estimator, "xgboost", "XGBRanker")
-    query_column = "qid" if is_ranker else None
-    return Habits(is_ranker=is_ranker, query_column=query_column, predict_from=_predict_from)
+    training = Training(
+        _stops_early,
+        _arguments,
+        query_argument="qid",
+        fixed_queries=("group",),
+        top_grade=_top_grade,
+        weighs_queries=lambda ranker: True,
+    )
+    return Habits(
+        is_ranker=is_ranker,
+        query_column="qid" if is_ranker else None,
+        predict_from=_predict_from,
+        training=training,
+    )
+
+
+def _stoppers(estimator: Estimator) -> list[Any]:
+    kind = sys.modules["xgboost"].callback.EarlyStopping
+    return [each for each in estimator.callbacks or () if isinstance(each, kind)]
+
+
+def _stops_early(estimator: Estimator, arguments: Mapping[str, Any]) -> bool:
+    return bool(estimator.early_stopping_rounds or _stoppers(estimator))
+
+
+def _arguments(estimator: Estimator, train: Rows, validation: Rows | None) -> dict[str, Any]:
+    arguments = {**train.arguments, "sample_weight": train.query_weights()}
+    has_own_queries = "qid" in getattr(train.X, "columns", ())
+    if train.queries is not None and not has_own_queries:
+        arguments["qid"] = train.queries
+    if validation is None:
+        return arguments
+    for stopper in _stoppers(estimator):  # A copy of a used one still holds its best score.
+        stopper.stopping_history, stopper.best_scores, stopper.current_rounds = {}, {}, 0
+    extras = {
+        "eval_set": (validation.X, validation.y),
+        "sample_weight_eval_set": validation.query_weights(),
+        "base_margin_eval_set": validation.arguments.get("base_margin"),
+        "eval_qid": None if has_own_queries else validation.queries,
+    }
+    listed = {name: [value] for name, value in extras.items() if value is not None}
+    return {"verbose": False} | arguments | listed  # By default it prints every round.
+
+
+def _top_grade(ranker: Estimator) -> int | None:
+    if ranker.objective == "rank:map":
+        return 1
+    has_exponential_gain = ranker.get_params().get("ndcg_exp_gain", True)
+    return TOP_GRADE if ranker.objective == "rank:ndcg" and has_exponential_gain else None
 
 
 def _predict_from(estimator: Estimator) -> PredictFrom:

@@ -249,7 +249,8 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
 def _can_fit(fitter: Fitter, sample: Sample) -> bool:
     try:
-        fitter.fit(sample.take(sample.rows))  # A copy, since a model may write to its input.
+        [cut], _ = fitter.cut(sample, None, [(sample.rows, sample.rows)], [0])
+        fitter.fit(sample, cut)
     except Exception:
         return False
     return True
