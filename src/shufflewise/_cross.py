@@ -1,6 +1,7 @@
 """Permutation importance over folds, with a model fitted on each."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.features import read_features
@@ -43,6 +44,7 @@ def cross_importance(
     period: Any = None,
     asset: Any = None,
     horizon: int | None = None,
+    effects: bool = False,
     intervals: bool | Literal["auto"] = "auto",
     engine: Literal["auto", "trees", "linear", "sums", "plain"] = "auto",
     progress: bool | Literal["auto"] = "auto",
@@ -73,6 +75,7 @@ def cross_importance(
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
+    options = replace(options, effects=effects)
     labels = Labels(within, groups, period, asset, horizon)
     plan = Plan(Fitter(estimator, params or {}), cv, method, options, random_state)
     sample = read_sample(X, y, sample_weight, labels)

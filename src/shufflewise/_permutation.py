@@ -1,6 +1,7 @@
 """Permutation importance of one fitted model."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Unpack, overload
 
@@ -8,7 +9,9 @@ from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import read_features
 from shufflewise._data.sample import Labels, read_sample
 from shufflewise._measure.distributed import is_dask, measure_frame
+from shufflewise._measure.distributed.effects import with_curves
 from shufflewise._measure.distributed.roles import read_roles
+from shufflewise._measure.effects import Tracer
 from shufflewise._measure.functions import as_model
 from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._measure.options import Options
@@ -49,6 +52,7 @@ def permutation_importance(
     period: Any = None,
     asset: Any = None,
     horizon: int | None = None,
+    effects: bool = False,
     intervals: bool | Literal["auto"] = "auto",
     engine: Literal["auto", "trees", "linear", "sums", "plain"] = "auto",
     progress: bool | Literal["auto"] = "auto",
@@ -89,6 +93,8 @@ def permutation_importance(
         period: A panel's date. Each period is shuffled and scored by itself.
         asset: A panel's entity.
         horizon: How many periods ahead a panel's target reaches.
+        effects: Whether to trace which way each feature acts: the mean prediction when every row
+            takes one of its values. See `Importance.effects`.
         intervals: `"auto"` computes them for the built-in metrics, and True for any scorer.
         engine: `"auto"`, or insist on `"trees"`, `"linear"`, `"sums"` or `"plain"`.
         progress: Whether to show a bar. `"auto"` shows one for long jobs, unless output is piped.
@@ -98,6 +104,7 @@ def permutation_importance(
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
+    options = replace(options, effects=effects)
     options = options.for_method(method, ("shuffle", "conditional"))
     labels = Labels(within, groups, period, asset, horizon)
     setup = options.described(estimator, random_state)
@@ -112,6 +119,8 @@ def permutation_importance(
         choose = partial(read_features, features=features, feature_groups=feature_groups)
         with options.progress_bar(1) as bar:
             found = measure_frame(estimator, frame, roles, choose, options, seed, bar.update)
+        if effects:
+            found = with_curves(found, estimator, roles, options)
         setup["partitions"] = str(frame.npartitions)
         measured = Measured([found.measurement], found.pool, found.features, setup)
         measured.require_measurable()
@@ -129,6 +138,10 @@ def permutation_importance(
     chosen = read_features(sample, features, feature_groups)
     with options.progress_bar(1) as bar, threads(n_jobs):
         folds = measure_held_out(HeldOut(estimator, sample, seed), [chosen], options, bar.update)
+        if effects:
+            folds = [
+                Tracer.over(sample, chosen, sample.rows).added_to(folds[0], estimator, options)
+            ]
     measured = Measured(folds, sample, chosen, setup)
     measured.require_measurable()
     return summarise(measured)

@@ -54,6 +54,7 @@ def _measure(study: Study, model: SavedModel | None) -> Importance:
         feature_groups=study.roles.together,
         sample_weight=study.labels.get("weight"),
         random_state=request.seed,
+        effects=request.report is not None,
         engine=request.engine,
         intervals="auto" if request.file.is_dir() else True,
         **vars(study.library_labels()),

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import joblib
+import numpy as np
 
 from shufflewise._data.confinement import bound_to_folds
 from shufflewise._data.donors import draw_seeds
@@ -18,6 +19,7 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.refit import RefitEngine
 from shufflewise._folds.splits import Fold, are_in_time, draw_folds
 from shufflewise._folds.validation import Cut
+from shufflewise._measure.effects import Tracer
 from shufflewise._measure.finding import Measurement
 from shufflewise._measure.held_out import HeldOut, Training, measure_held_out
 from shufflewise._measure.job import Progress, unheard
@@ -84,6 +86,10 @@ class Plan:
         bound: frozenset[Hashable] = frozenset()
         if not is_refit and len(folds) > 1 and not sample.panel:
             bound = bound_to_folds(sample, [test for _, test in folds])
+        tracer = None
+        if options.effects:
+            tested = np.unique(np.concatenate([test for _, test in folds]))
+            tracer = Tracer.over(sample, layers[0], tested)
 
         def measure_fold(number: int, options: Options, advance: Progress) -> list[Measurement]:
             train, test = folds[number]
@@ -93,7 +99,10 @@ class Plan:
                 model = self.fitter.fit(sample, cuts[number])
                 offsets = self.fitter.offsets(sample.n_given)
                 held = HeldOut(model, sample.take(test), seeds[number], offsets, refit, training)
-                return measure_held_out(held, layers, options, advance)
+                found = measure_held_out(held, layers, options, advance)
+                if tracer:
+                    found[0] = tracer.added_to(found[0], model, options, offsets)
+                return found
 
         with options.progress_bar(len(folds)) as bar:
             if joblib.effective_n_jobs(options.n_jobs) == 1:

@@ -1,12 +1,13 @@
 """What one model showed on one set of held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from shufflewise._data.conditional import Matched
+from shufflewise._data.grids import Grid
 from shufflewise._inference.blocks import Noise
 from shufflewise._metrics.base import Scale
 from shufflewise._utils.arrays import Array
@@ -86,6 +87,23 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Curves:
+    """One model's effects."""
+
+    grids: dict[Hashable, Grid]
+    means: dict[Hashable, Array]
+    """Each feature's mean predictions, by value of its grid and by output."""
+    spread: Array
+    """The standard deviation of each output, over the rows as they are."""
+    outputs: list[Hashable]
+    quantity: str
+    """What was averaged, such as "probability"."""
+    is_by_class: bool
+    """Whether the outputs are the classes of one target."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Measurement:
     findings: dict[str, Finding]
     """By score."""
@@ -104,3 +122,4 @@ class Measurement:
     """Whether each feature is bound to the folds, and so took training rows as donors too."""
     matched: Matched | None = None
     """Set if the donors were conditional."""
+    curves: Curves | None = None

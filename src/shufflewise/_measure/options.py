@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from tqdm.auto import tqdm
 
 from shufflewise._data.conditional import CONDITIONAL_REPEATS
@@ -37,6 +38,7 @@ class Options:
     progress: bool | str = "auto"
     n_folds: int = 1
     is_conditional: bool = False
+    effects: bool = False
 
     def __post_init__(self) -> None:
         check_scoring(self.scoring)
@@ -53,6 +55,11 @@ class Options:
         if self.engine not in ENGINES:
             raise BadInput(
                 f"engine={quoted(self.engine)} is not an engine. {suggestion(self.engine, ENGINES)}"
+            )
+        if not isinstance(self.effects, bool | np.bool_):
+            raise BadInput(
+                f"effects must be True or False, not {quoted(self.effects)}. To trace only some "
+                "columns, name them in features."
             )
         for name in ("intervals", "progress"):
             if (value := getattr(self, name)) not in ("auto", True, False):

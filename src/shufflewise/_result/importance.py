@@ -47,6 +47,8 @@ class Importance(Mapping[str, Array]):
         notes: Findings in plain words.
         setup: How the result came about: the model, the folds, the repeats and the seed.
         twins: How closely the features in each cluster of twins are associated, from 0 to 1.
+        effects: With `effects=True`, a frame of `feature`, `value` and `prediction`: the mean
+            prediction when every row takes that value. Several classes or outputs add `class`.
     """
 
     importances: Array
@@ -76,6 +78,15 @@ class Importance(Mapping[str, Array]):
     """Each feature's share of a tree model's split gain."""
     _gains: Array | None = None
     """How far each split's baseline is above chance."""
+    effects: pd.DataFrame | None = None
+    _directions: Array | None = None
+    """Which way each feature acts, or "" if it has no curve."""
+    _effect_scales: Array | None = None
+    """Whether each feature's values are "numbers", "ranks" or "levels"."""
+    _effect_shares: Array | None = None
+    """For each row of `effects`, the share of the data that its value stands for."""
+    _effect_quantity: str = ""
+    """What `effects` averages, such as 'probability of "yes"'."""
 
     __module__ = "shufflewise"  # Pickles name this path, which will not move.
     __eq__ = object.__eq__  # Mapping's would compare arrays.
@@ -186,6 +197,7 @@ class Importance(Mapping[str, Array]):
         | `std_error`, `ci_low`, `ci_high` | Its standard error and 95% interval |
         | `p_value`, `q_value` | One-sided, and after Benjamini–Hochberg |
         | `verdict` | `"signal"`, `"within noise"`, `"determined"`, `"unmeasured"` or `"untested"` |
+        | `direction` | With `effects=True`: `"rises"`, `"falls"`, `"mixed"` or `"flat"` |
         | `moved` | With `method="conditional"`, the share of rows that could swap the feature |
         | `impurity` | For a tree model, the share of its split gain |
 
@@ -214,6 +226,10 @@ class Importance(Mapping[str, Array]):
             "q_value": q,
             "verdict": np.select(list(verdicts.values()), list(verdicts), "within noise"),
         }
+        if self._directions is not None:
+            columns["direction"] = np.array(
+                [each or np.nan for each in self._directions.tolist()], object
+            )
         if self._share_moved is not None:
             columns["moved"] = self._share_moved
         if self._impurity is not None:
@@ -242,8 +258,9 @@ class Importance(Mapping[str, Array]):
 
         Args:
             kind: `"importance"` (ranked, with intervals and the single repeats), `"impurity"`
-                (beside the held-out importance), `"clusters"` (of twins) or, for a panel,
-                `"over_time"` (cumulative drops) and `"baseline"` (the cumulative score).
+                (beside the held-out importance), `"clusters"` (of twins), `"effects"` (up to nine
+                curves) or, for a panel, `"over_time"` (cumulative drops) and `"baseline"` (the
+                cumulative score).
             top: The most features to show.
             ax: The axes to draw on. Default: those of a new pyplot figure.
         """

@@ -15,6 +15,7 @@ from shufflewise._inference.rarity import too_rare
 from shufflewise._measure.finding import Measurement
 from shufflewise._metrics.base import Scale
 from shufflewise._result import notes as noting
+from shufflewise._result.effects import with_effects
 from shufflewise._result.importance import Importance, feature_index
 from shufflewise._result.splits import Splits
 from shufflewise._utils.arrays import Array
@@ -89,6 +90,8 @@ def summarise(
         notes = [*sample.notes, *result.notes, *noting.on_features(result, twins)]
         n_scored = n_rows or result.n_rows
         results[score] = replace(result, notes=notes, twins=twins.association, n_rows=n_scored)
+        if curves := [fold.curves for fold in measured.folds if fold.curves]:
+            results[score] = with_effects(results[score], curves)
     return results if measured.folds[0].is_several else results.popitem()[1]
 
 

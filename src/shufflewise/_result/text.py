@@ -38,7 +38,7 @@ def as_text(
 
 def _aligned(label: str, texts: list[str]) -> list[str]:
     """Return a column under its label, with words flush left and numbers flush right."""
-    pad = str.ljust if label in ("feature", "verdict") else str.rjust
+    pad = str.ljust if label in ("feature", "verdict", "direction") else str.rjust
     width = max(map(len, [label, *texts]))
     return [pad(text, width) for text in [label, *texts]]
 

@@ -21,6 +21,7 @@ class _Shared(TypedDict, total=False):
     period: Any
     asset: Any
     horizon: int | None
+    effects: bool
     intervals: bool | Literal["auto"]
     engine: Literal["auto", "trees", "linear", "sums", "plain"]
     progress: bool | Literal["auto"]

@@ -12,26 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from shufflewise._result.importance import Importance
+from shufflewise._result.report.effect_plots import draw_effects_at, effects_height
+from shufflewise._result.report.style import BLUE, DASHES, GREY, LINES, NARROW, ORANGE
 from shufflewise._result.text import shortened
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import printable, quoted, suggestion
 
-BLUE = "#0072B2"
-ORANGE = "#E69F00"
-GREY = "#7f7f7f"
-LINES = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-"""Okabe and Ito's colours, which people with any common colour blindness can tell apart."""
-DASHES = ("-", "--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
-"""Lines differ in print without colour too."""
 MOST_DOTS = 30
 """More single shuffles than this would merge into a smear."""
 WIDTH = 7.2
 """Inches that fill the page's column."""
 PHONE_WIDTH = 3.9
 """Inches at which a phone shows the text at its true size."""
-NARROW = 5
-"""Below so many inches, there is room for fewer ticks and legend entries."""
 LETTERS_PER_INCH = 4.4 / 0.775
 """Of a name, for each inch of the axes' width. Names then take about a third of the figure."""
 FEWEST_LETTERS = 12
@@ -63,6 +56,8 @@ def lacks(result: Importance, kind: str) -> str:
     """Say what a plot needs that this result does not have, or return "" if it has all."""
     if kind == "impurity" and result._impurity is None:
         return "a tree model that stores split gains"
+    if kind == "effects" and (result.effects is None or result.effects.empty):
+        return "effects=True, and a feature with a curve"
     if kind == "clusters" and result.twins.empty:
         return "twins, and none were found"
     return "a panel (period)" if kind in ("over_time", "baseline") and not result.is_panel else ""
@@ -70,6 +65,8 @@ def lacks(result: Importance, kind: str) -> str:
 
 def height(result: Importance, kind: str, top: int) -> float:
     """Return the inches that keep a plot legible: some for its labels, and some for each row."""
+    if kind == "effects":
+        return effects_height(result, top, WIDTH)
     n_rows = min(top, len(result.twins if kind == "clusters" else result.feature_names))
     if kind == "clusters":
         return 2.4 + 0.24 * n_rows
@@ -154,6 +151,7 @@ KINDS = {
     "importance": _importance,
     "impurity": _impurity,
     "clusters": _clusters,
+    "effects": draw_effects_at,
     "over_time": _over_time,
     "baseline": _baseline,
 }
