@@ -32,6 +32,7 @@ nav:
   - command.md
   - files.md
   - models.md
+  - comparing.md
   - reports.md
   - dask.md
   - switching.md

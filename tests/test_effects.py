@@ -23,7 +23,6 @@ from sklearn.svm import SVC
 from support import CONTAINERS, LABELS, Formula, make_panel, run_json
 
 import shufflewise as sw
-from shufflewise._result.report.effect_plots import draw_effects
 
 ON = {"effects": True, "n_repeats": 2, "random_state": 0}
 LIGHT = {"n_estimators": 40, "n_jobs": 1, "verbose": -1}
@@ -286,7 +285,7 @@ def test_the_plot_keeps_text_as_text():
     X, y = untidy()
     result = sw.permutation_importance(of_untidy, X, y, **ON)
     figure = Figure((7.2, 7), layout="constrained")
-    draw_effects(result, figure, top=7)
+    result.plot("effects", top=7, ax=figure.subplots())
     figure.savefig(io.BytesIO())  # A broken formula would raise here.
     panels = {ax.get_title("left"): ax for ax in figure.axes}
     labels = [each.get_text() for each in panels["$text_{$: mixed"].get_xticklabels()]

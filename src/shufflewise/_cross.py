@@ -10,6 +10,7 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns
+from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._utils.keywords import CrossKeywords, OneScore, SeveralScores
 from shufflewise._utils.wording import quoted
@@ -22,7 +23,7 @@ def cross_importance(
 @overload
 def cross_importance(
     estimator: Any, X: Any, y: Any, *, scoring: SeveralScores, **options: Unpack[CrossKeywords]
-) -> dict[str, Importance]: ...
+) -> Comparison: ...
 def cross_importance(
     estimator: Any,
     X: Any,
@@ -71,7 +72,7 @@ def cross_importance(
         horizon: Training rows fewer than this many periods from a test period are purged.
 
     Returns:
-        An `Importance`, or a dict of them if `scoring` holds several scores.
+        An `Importance`, or a `Comparison` of them if `scoring` holds several scores.
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)

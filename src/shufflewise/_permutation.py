@@ -17,6 +17,7 @@ from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._measure.options import Options
 from shufflewise._models.columns import query_columns, was_trained_without
 from shufflewise._models.predictor import Predictor, require_fitted
+from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._result.notes import twins_among
 from shufflewise._result.summary import Measured, summarise
@@ -32,7 +33,7 @@ def permutation_importance(
 @overload
 def permutation_importance(
     estimator: Any, X: Any, y: Any, *, scoring: SeveralScores, **options: Unpack[Keywords]
-) -> dict[str, Importance]: ...
+) -> Comparison: ...
 def permutation_importance(
     estimator: Any,
     X: Any,
@@ -100,7 +101,7 @@ def permutation_importance(
         progress: Whether to show a bar. `"auto"` shows one for long jobs, unless output is piped.
 
     Returns:
-        An `Importance`, or a dict of them if `scoring` holds several scores.
+        An `Importance`, or a `Comparison` of them if `scoring` holds several scores.
     """
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)

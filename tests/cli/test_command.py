@@ -22,7 +22,14 @@ def test_each_model_on_a_sorted_file_with_text_and_gaps(
             file, index=False
         )
     result = run_json(file, "--target", "y", "--model", model, "--engine", engine, "--cv", 2)
-    assert list(result) == ["scoring", "baseline_score", "engine", "n_rows", "notes", "features"]
+    assert list(result)[:6] == [
+        "scoring",
+        "baseline_score",
+        "engine",
+        "n_rows",
+        "notes",
+        "features",
+    ]
     assert (result["scoring"], result["engine"], result["n_rows"]) == (score, engine, 240)
     assert result["baseline_score"] > 0.7
     assert [row["verdict"] for row in result["features"] if row["feature"] in "ab"] == [

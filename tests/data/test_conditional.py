@@ -198,7 +198,7 @@ def test_what_it_cannot_do_is_refused(monkeypatch):
         sw.permutation_importance(model, dd.from_pandas(X.assign(y=y), 2), "y", **OPTIONS)
     with pytest.raises(BadInput, match="takes a number of repeats"):
         sw.permutation_importance(model, X, y, n_repeats="exact", **OPTIONS)
-    with pytest.raises(BadInput, match="not a method here"):
+    with pytest.raises(BadInput, match="method must be one of"):
         sw.permutation_importance(model, X, y, method="refit")
     with pytest.raises(BadInput, match="no rows are alike enough"):
         sw.permutation_importance(model, X, y, within=np.arange(60), **OPTIONS)

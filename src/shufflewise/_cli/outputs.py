@@ -1,6 +1,5 @@
 """A result as the command gives it out: described, as JSON, and in files."""
 
-import json
 import os
 import shlex
 import sys
@@ -8,45 +7,27 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from shufflewise._cli.study import Study
 from shufflewise._files.sheets import PARQUET
 from shufflewise._files.writing import write_rows
 from shufflewise._result.importance import Importance
+from shufflewise._result.saving import as_json, summary_of
 from shufflewise._utils.notes import for_command
 from shufflewise._utils.wording import printable
 from shufflewise._utils.writing import replacing
 
 
-def as_json(result: Importance) -> dict[str, Any]:
-    panel = ("baseline_std_error", "information_ratio", "hit_rate") if result.is_panel else ()
-    names = ("scoring", "baseline_score", *panel, "engine", "n_rows", "notes")
-    summary = {name: getattr(result, name) for name in names}
-    rows = result.to_frame().reset_index().to_dict("records")
-    return _without_nan(summary) | {"features": [_without_nan(row) for row in rows]}
-
-
-def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: None if isinstance(value, float) and np.isnan(value) else value
-        for key, value in record.items()
-    }
-
-
 def write_table(result: Importance, path: Path) -> None:
-    summary = as_json(result)
     if path.suffix.lower() == ".json":
-        path.write_text(json.dumps(summary, indent=2))
+        path.write_text(as_json(result))
     elif path.suffix.lower() in PARQUET:
         result.to_frame().reset_index().to_parquet(path)
     else:
-        rows = [list(row.values()) for row in summary["features"]]
+        features = summary_of(result)["features"]
+        rows = [list(row.values()) for row in features]
         is_ascii = all(str(row[0]).isascii() for row in rows)
-        header = list(summary["features"][0])
-        write_rows(path, [header, *rows], ",", "utf-8" if is_ascii else "utf-8-sig")
+        write_rows(path, [list(features[0]), *rows], ",", "utf-8" if is_ascii else "utf-8-sig")
 
 
 def write_outputs(writers: Mapping[Path | None, Callable[[Path], object]]) -> None:

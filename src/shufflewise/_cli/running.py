@@ -1,12 +1,11 @@
 """The `run` command."""
 
-import json
 import warnings
 from functools import partial
 from pathlib import Path
 
 from shufflewise._cli.folders import prepare_folder
-from shufflewise._cli.outputs import as_json, described, write_outputs, write_table
+from shufflewise._cli.outputs import described, write_outputs, write_table
 from shufflewise._cli.preparing import prepare
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
@@ -18,6 +17,7 @@ from shufflewise._cross import cross_importance
 from shufflewise._measure.scorers import ranks
 from shufflewise._permutation import permutation_importance
 from shufflewise._result.importance import Importance
+from shufflewise._result.saving import as_json
 
 
 def run_file(request: Request, out: Path | None) -> None:
@@ -33,7 +33,7 @@ def run_file(request: Request, out: Path | None) -> None:
         study.has_ranker = model is not None and ranks(model.estimator)
         result = described(_measure(study, model), study)
     write_outputs({out: partial(write_table, result), request.report: result.to_html})
-    print(json.dumps(as_json(result), indent=2) if request.json else result.to_text())
+    print(as_json(result) if request.json else result.to_text())
 
 
 def _measure(study: Study, model: SavedModel | None) -> Importance:

@@ -1,6 +1,5 @@
 """The `select` command."""
 
-import json
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from shufflewise._cli import say
-from shufflewise._cli.outputs import as_json, described, write_outputs
+from shufflewise._cli.outputs import described, write_outputs
 from shufflewise._cli.preparing import prepare
 from shufflewise._cli.reading import open_file
 from shufflewise._cli.request import Request
@@ -22,6 +21,7 @@ from shufflewise._folds.nesting import nested_score
 from shufflewise._folds.plan import Plan
 from shufflewise._measure.options import Options
 from shufflewise._result.importance import Importance
+from shufflewise._result.saving import as_json
 from shufflewise._selection.thresholds import check_threshold, select
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted, listed, printable
@@ -54,7 +54,7 @@ def select_file(request: Request, out: Path, threshold: float | str) -> None:
     write_outputs({out: write_copy, request.report: result.to_html})
     if request.json:
         outcome = {"removed": selection.removed, "score_after": selection.score_after}
-        print(json.dumps(as_json(result) | outcome, indent=2))
+        print(as_json(result, **outcome))
         if selection.why_no_score:
             say(selection.why_no_score)
     else:

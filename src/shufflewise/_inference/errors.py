@@ -120,8 +120,13 @@ def across_periods(series: Array, horizon: int) -> Errors | None:
     degrees = min(int(0.4 * n_periods ** (2 / 3) + 1e-9), n_periods // (2 * horizon))
     if degrees < 2:
         return None
+    return Errors(by_cosines(series, degrees), degrees)
+
+
+def by_cosines(series: Array, degrees: int) -> Array:
+    """Return √(Σ cycle² / (degrees × periods)), over so many of the slowest cycles."""
     cycles = fft.dct(series, axis=0, norm="ortho")[1 : degrees + 1]
-    return Errors(np.hypot.reduce(cycles, axis=0) / np.sqrt(degrees * n_periods), degrees)
+    return np.asarray(np.hypot.reduce(cycles, axis=0) / np.sqrt(degrees * len(series)))
 
 
 def doubt_about(sample: Sample, scored: Array, n_blocks: Sequence[float], n_rare: float) -> str:

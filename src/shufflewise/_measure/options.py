@@ -10,10 +10,10 @@ from tqdm.auto import tqdm
 from shufflewise._data.conditional import CONDITIONAL_REPEATS
 from shufflewise._engines import ENGINES
 from shufflewise._measure.scorers import check_scoring
-from shufflewise._models.pipelines import unwrap
+from shufflewise._models.description import describe
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.wording import counted, quoted, suggestion
+from shufflewise._utils.wording import counted, listed, quoted, suggestion
 
 QUIET_SECONDS = 2
 """A shorter job is over before a progress bar would be missed."""
@@ -67,9 +67,7 @@ class Options:
 
     def for_method(self, method: str, known: Sequence[str]) -> Self:
         if method not in known:
-            raise BadInput(
-                f"method={quoted(method)} is not a method here. {suggestion(method, known)}"
-            )
+            raise BadInput(f"method must be one of {listed(known)}, not {quoted(method)}.")
         if method != "conditional":
             return self
         if self.n_repeats == "exact":
@@ -97,10 +95,8 @@ class Options:
 
     def described(self, estimator: Any, random_state: Any) -> dict[str, str]:
         """Return what a result's `setup` says of the model and these options."""
-        inner = unwrap(estimator)
         method = "exact" if self.n_repeats == "exact" else counted(self.n_repeats, "repeat")
-        return {
-            "model": ", then ".join(type(part).__name__ for part in (*inner.steps, inner.model)),
+        return describe(estimator) | {
             "method": f"conditional, {method}" if self.is_conditional else method,
             "seed": str(random_state) if is_whole(random_state) else "not fixed",
         }

@@ -11,6 +11,7 @@ import pandas as pd
 
 from shufflewise._inference.blocks import deviation
 from shufflewise._inference.errors import Errors, q_values, stand_out
+from shufflewise._result.comparison_text import comparison_as_text
 from shufflewise._result.pickling import from_state, to_state
 from shufflewise._result.text import as_text
 from shufflewise._utils.arrays import Array
@@ -20,6 +21,8 @@ from shufflewise._utils.wording import counted, quoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from shufflewise._result.comparison import Comparison
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
@@ -49,6 +52,7 @@ class Importance(Mapping[str, Array]):
         twins: How closely the features in each cluster of twins are associated, from 0 to 1.
         effects: With `effects=True`, a frame of `feature`, `value` and `prediction`: the mean
             prediction when every row takes that value. Several classes or outputs add `class`.
+        segments: With `by`, a `Comparison` that holds a result for each segment.
     """
 
     importances: Array
@@ -63,6 +67,7 @@ class Importance(Mapping[str, Array]):
     notes: list[str] = field(default_factory=list)
     setup: dict[str, str] = field(default_factory=dict)
     twins: pd.DataFrame = field(default_factory=pd.DataFrame)
+    segments: "Comparison | None" = None
     _errors: Errors | None = None
     _unmeasured: Array | bool = False
     """Whether each feature varies, but no shuffle could move it."""
@@ -187,6 +192,10 @@ class Importance(Mapping[str, Array]):
         """Return the flagged features. One flag may stand for all."""
         return list(compress(self.feature_names, np.broadcast_to(flags, len(self.feature_names))))
 
+    def _errors_of_measured(self) -> Errors:
+        errors = self._errors or Errors(np.full(len(self.feature_names), np.nan), degrees=1)
+        return errors.without(self._unmeasured)
+
     def to_frame(self) -> pd.DataFrame:
         """Return a row per feature, largest first.
 
@@ -204,9 +213,7 @@ class Importance(Mapping[str, Array]):
         A signal has q ≤ 0.10 and an interval above zero.
         """
         mean = self.importances_mean
-        n_features, n_repeats = self.importances.shape
-        errors = self._errors or Errors(np.full(n_features, np.nan), degrees=1)
-        errors = errors.without(self._unmeasured)
+        n_repeats, errors = self.importances.shape[1], self._errors_of_measured()
         low, high = errors.intervals(mean)
         p = errors.p_values(mean)
         q = q_values(p)
@@ -240,7 +247,10 @@ class Importance(Mapping[str, Array]):
         """Return the table that `print` shows, with at most so many features."""
         why = [f"Plain engine, because {self.engine_reason}."] if self.engine_reason else []
         heading = [self.heading, *why, *self._across_periods()]
-        return as_text(heading, self.to_frame(), self.notes, most)
+        text = as_text(heading, self.to_frame(), self.notes, most)
+        if self.segments is None:
+            return text
+        return f"{text}\n\n{comparison_as_text(self.segments, most, already_said=self.notes)}"
 
     @property
     def heading(self) -> str:
@@ -268,11 +278,17 @@ class Importance(Mapping[str, Array]):
 
         return plot(self, kind, top, ax)
 
-    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+    def to_html(self, path: str | PathLike[str] | None = None, *, title: str | None = None) -> str:
         """Return a report as one page that works offline, and write it to `path` if given."""
         from shufflewise._result.report.page import write_page
 
-        return write_page(self, path)
+        return write_page(self, path, title)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write all of it to a JSON file, which `load` reads."""
+        from shufflewise._result.saving import save
+
+        save(self, path)
 
     def _repr_html_(self) -> str:
         from shufflewise._result.report.page import fragment

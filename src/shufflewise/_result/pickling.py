@@ -16,7 +16,7 @@ OLD_ADVICE = re.compile(r"(\. To shuffle them together,| unless you) pass (?P<op
 
 def to_state(fields: dict[str, Any]) -> dict[str, Any]:
     """Return a result's fields with its notes and errors as plain dicts."""
-    notes = [vars(note) | {"topic": note.topic.name} for note in map(as_note, fields["notes"])]
+    notes = [*map(note_to_state, fields["notes"])]
     errors = fields["_errors"]
     return fields | {"notes": notes, "_errors": errors and vars(errors)}
 
@@ -26,10 +26,15 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
     errors = state["_errors"]
     if isinstance(errors, dict):  # Release 0.1.0 pickled the object itself.
         errors = Errors(**errors)
-    return state | {"notes": [_note(each) for each in state["notes"]], "_errors": errors}
+    return state | {"notes": [note_from_state(each) for each in state["notes"]], "_errors": errors}
 
 
-def _note(state: dict[str, Any] | str) -> Note:
+def note_to_state(text: str) -> dict[str, Any]:
+    note = as_note(text)
+    return vars(note) | {"topic": note.topic.name}
+
+
+def note_from_state(state: dict[str, Any] | str) -> Note:
     """Release 0.1.0 kept only a note's text, so its topic and advice are read from that."""
     if isinstance(state, dict):
         return Note(state["finding"], state["advice"], state["in_command"], Topic[state["topic"]])

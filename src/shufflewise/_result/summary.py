@@ -15,6 +15,7 @@ from shufflewise._inference.rarity import too_rare
 from shufflewise._measure.finding import Measurement
 from shufflewise._metrics.base import Scale
 from shufflewise._result import notes as noting
+from shufflewise._result.comparison import Comparison
 from shufflewise._result.effects import with_effects
 from shufflewise._result.importance import Importance, feature_index
 from shufflewise._result.splits import Splits
@@ -74,7 +75,7 @@ class Measured:
 
 def summarise(
     measured: Measured, twins: Twins | None = None, n_rows: int = 0
-) -> Importance | dict[str, Importance]:
+) -> Importance | Comparison:
     """`n_rows` is the size of the table, where the sample is only a part of it."""
     sample = measured.sample
     is_unmeasured = measured.unmeasured()
@@ -92,7 +93,9 @@ def summarise(
         results[score] = replace(result, notes=notes, twins=twins.association, n_rows=n_scored)
         if curves := [fold.curves for fold in measured.folds if fold.curves]:
             results[score] = with_effects(results[score], curves)
-    return results if measured.folds[0].is_several else results.popitem()[1]
+    return (
+        Comparison(results, kind="score") if measured.folds[0].is_several else results.popitem()[1]
+    )
 
 
 def _averaged(measured: Measured, score: str) -> Importance:

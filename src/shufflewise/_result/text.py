@@ -26,11 +26,20 @@ def as_text(
     """Return the heading, the first `most` rows of a result's frame, and the notes."""
     shown = frame.iloc[:most].drop(columns=["std_error", "p_value"])
     texts = {"feature": [shortened(name) for name in shown.index]} | cells(shown)
-    rows = zip(*(_aligned(label, column) for label, column in texts.items()), strict=True)
+    return laid_out(heading, list(texts.items()), len(frame) - len(shown), notes)
+
+
+def laid_out(
+    heading: Sequence[str],
+    columns: list[tuple[str, list[str]]],
+    n_hidden: int,
+    notes: Sequence[str],
+) -> str:
+    rows = zip(*(_aligned(label, column) for label, column in columns), strict=True)
     lines = [*map(printable, heading), "", *("  ".join(row).rstrip() for row in rows)]
-    if len(shown) < len(frame):
-        lines.append(f"... and {counted(len(frame) - len(shown), 'smaller one')}: see to_frame()")
-    if notes:
+    if n_hidden:
+        lines.append(f"... and {counted(n_hidden, 'smaller one')}: see to_frame()")
+    if notes and columns:
         lines.append("")
     lines += [textwrap.fill(f"- {printable(note)}", LINE, subsequent_indent="  ") for note in notes]
     return "\n".join(lines)
@@ -38,7 +47,7 @@ def as_text(
 
 def _aligned(label: str, texts: list[str]) -> list[str]:
     """Return a column under its label, with words flush left and numbers flush right."""
-    pad = str.ljust if label in ("feature", "verdict", "direction") else str.rjust
+    pad = str.ljust if label in ("", "feature", "verdict", "direction") else str.rjust
     width = max(map(len, [label, *texts]))
     return [pad(text, width) for text in [label, *texts]]
 
@@ -52,12 +61,12 @@ def shortened(name: object, longest: int = LONGEST_NAME) -> str:
 
 def cells(frame: pd.DataFrame) -> dict[str, list[str]]:
     """Return those columns of a result's frame that hold anything, as text."""
-    layout = _layout_of_drops(frame["importance"].abs().max())
+    layout = layout_for(frame["importance"].abs().max())
     filled = frame.dropna(axis=1, how="all")
-    return {label: [_cell(label, value, layout) for value in filled[label]] for label in filled}
+    return {label: [cell(label, value, layout) for value in filled[label]] for label in filled}
 
 
-def _layout_of_drops(largest: float) -> str:
+def layout_for(largest: float) -> str:
     """Return one format for all drops, so that the digits line up.
 
     The largest drop shows four digits, or three if it is below 0.1.
@@ -67,7 +76,7 @@ def _layout_of_drops(largest: float) -> str:
     return "z.3e" if decimals > MOST_DECIMALS or largest >= LARGEST_PLAIN else f"z,.{decimals}f"
 
 
-def _cell(label: str, value: float | str, layout_of_drops: str) -> str:
+def cell(label: str, value: float | str, layout_of_drops: str) -> str:
     if isinstance(value, str):
         return value
     if np.isnan(value):

@@ -15,6 +15,7 @@ class Topic(Enum):
 
     SKILL = "the score is too poor or too good for the importances to be taken at their word"
     UNTESTED = "why some or all features have no interval"
+    GAP = "which features differ between two results"
     OTHER = "anything else"
 
 

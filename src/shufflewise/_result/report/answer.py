@@ -3,12 +3,15 @@
 `drops` is always a series of mean drops by feature, largest first.
 """
 
+from collections.abc import Hashable
+
 import pandas as pd
 
+from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._result.text import shortened
 from shufflewise._utils.notes import Topic, on_topic
-from shufflewise._utils.wording import counted
+from shufflewise._utils.wording import counted, listed
 
 SCORE_NAMES = {
     "r2": "R²",
@@ -19,12 +22,13 @@ SCORE_NAMES = {
     "ndcg": "NDCG",
     "quantile_spread": "quantile spread",
 }
+DIRECTIONS = {"rises": "rises with", "falls": "falls with", "mixed": "goes both ways with"}
 MOST_LEADERS = 3
 """A sentence that ranks more features is hard to take in."""
 
 
 def answer(result: Importance) -> list[str]:
-    """Return three kinds of paragraph: the main finding, the evidence, and any doubts."""
+    """Return paragraphs: the main finding, which way it acts, the evidence, and any doubts."""
     frame = result.to_frame()
     drops = frame["importance"]
     is_signal = frame["verdict"] == "signal"
@@ -45,7 +49,44 @@ def answer(result: Importance) -> list[str]:
     rows = f" on {result.n_rows:,} held-out rows" if result.n_rows else ""
     baseline = f"The model's {_score_name(result)} is {result.baseline_score:z.3g}{rows}."
     doubts = [note.finding for note in on_topic(Topic.SKILL, result.notes)]
-    return [finding, " ".join([baseline, *result._across_periods(), evidence]), *doubts]
+    evidence = " ".join([baseline, *result._across_periods(), evidence])
+    return [finding, *_on_directions(frame, result._effect_quantity), evidence, *doubts]
+
+
+def compared_answer(comparison: Comparison) -> list[str]:
+    """Return what differs between two results, and which feature leads in each result."""
+    leads: dict[str, list[Hashable]] = {}
+    for name, result in comparison.items():
+        frame = result.to_frame()
+        is_clear = (
+            frame["verdict"].iloc[0] in ("signal", "untested") and frame["importance"].iloc[0] > 0
+        )
+        lead = (
+            f"{_first_name(frame['importance'])} matters most"
+            if is_clear
+            else "No feature clearly leads"
+        )
+        leads.setdefault(lead, []).append(name)
+    every = f"every {comparison.kind}" if len(comparison) != 2 else "both"
+    sentences = [
+        f"{lead} for {every if len(names) == len(comparison) else listed(names)}."
+        for lead, names in leads.items()
+    ]
+    gaps = [note.finding for note in on_topic(Topic.GAP, comparison._findings())]
+    return [*gaps, " ".join(sentences)]
+
+
+def _on_directions(frame: pd.DataFrame, quantity: str) -> list[str]:
+    """Say which way the leading signals act, as far down as the finding names them."""
+    is_named = frame["verdict"].isin(["signal", "untested"]) & (frame["importance"] > 0)
+    leaders = frame[is_named.cummin()][:MOST_LEADERS]
+    clauses = []
+    for direction, wording in DIRECTIONS.items() if "direction" in frame else ():
+        if names := [
+            f"“{shortened(name)}”" for name in leaders.index[leaders["direction"] == direction]
+        ]:
+            clauses.append(f"{wording} {' and '.join(names)}")
+    return [f"On average, the {quantity} {', and '.join(clauses)}."] if clauses else []
 
 
 def _on_signals(result: Importance, drops: pd.Series, is_signal: pd.Series) -> str:

@@ -38,11 +38,6 @@ PALE = "#cfcfcf"
 MARKERS = "os^vDP"
 
 
-def draw_effects(result: Importance, figure: Figure, top: int = 6) -> None:
-    """Fill an empty figure, which should have constrained layout and `effects_height`."""
-    draw_effects_at(result, top, figure.add_subplot())
-
-
 def effects_height(result: Importance, top: int, width: float) -> float:
     """Return the inches that the panels need in a figure so many inches wide."""
     n_panels = max(1, len(traced(result, top)))

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from shufflewise._result.importance import Importance
 from shufflewise._result.report.effect_plots import draw_effects_at, effects_height
 from shufflewise._result.report.style import BLUE, DASHES, GREY, LINES, NARROW, ORANGE
-from shufflewise._result.text import shortened
+from shufflewise._result.text import cells, shortened
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import printable, quoted, suggestion
@@ -43,12 +43,18 @@ def plot(result: Importance, kind: str, top: int, ax: Axes | None) -> Axes:
     require_whole("top", top, 1)
     if lacks(result, kind):
         raise BadInput(f"kind={quoted(kind)} needs {lacks(result, kind)}.")
+    ax = new_axes(ax, height(result, kind, top))
+    KINDS[kind](result, top, ax)
+    return ax
+
+
+def new_axes(ax: Axes | None, inches_high: float) -> Axes:
+    """Return the axes to draw on, which are those of a new figure unless some are given."""
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(WIDTH, height(result, kind, top)), layout="constrained")
+        _, ax = pyplot.subplots(figsize=(WIDTH, inches_high), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
-    KINDS[kind](result, top, ax)
     return ax
 
 
@@ -63,10 +69,10 @@ def lacks(result: Importance, kind: str) -> str:
     return "a panel (period)" if kind in ("over_time", "baseline") and not result.is_panel else ""
 
 
-def height(result: Importance, kind: str, top: int) -> float:
+def height(result: Importance, kind: str, top: int, width: float = WIDTH) -> float:
     """Return the inches that keep a plot legible: some for its labels, and some for each row."""
     if kind == "effects":
-        return effects_height(result, top, WIDTH)
+        return effects_height(result, top, width)
     n_rows = min(top, len(result.twins if kind == "clusters" else result.feature_names))
     if kind == "clusters":
         return 2.4 + 0.24 * n_rows
@@ -88,10 +94,15 @@ def _importance(result: Importance, top: int, ax: Axes) -> None:
         marker = "x" if verdict in UNMOVED else "o"
         ax.hlines(rows["place"], rows["ci_low"], rows["ci_high"], color=colour, linewidth=1.6)
         ax.plot(rows["importance"], rows["place"], marker, color=colour, mfc=fill, label=verdict)
-    _name_rows(ax, frame.index, len(result.feature_names))
+    name_rows(ax, frame.index, len(result.feature_names))
+    # One large feature squashes the others' marks, so the figures stand beside them.
+    figures = ax.secondary_yaxis("right")
+    figures.set_ticks(places, cells(frame)["importance"], size=9)
+    figures.tick_params(length=0)
+    figures.spines["right"].set_visible(False)
     interval = ", with 95% interval" if frame["ci_low"].notna().any() else ""
     ax.set_xlabel(printable(f"Drop in {result.scoring}{interval}"), parse_math=False)
-    _legend(ax, ax.get_legend_handles_labels()[0], 2 if _width(ax) < NARROW else 4)
+    legend(ax, ax.get_legend_handles_labels()[0], 2 if width_of(ax) < NARROW else 4)
 
 
 def _impurity(result: Importance, top: int, ax: Axes) -> None:
@@ -104,10 +115,10 @@ def _impurity(result: Importance, top: int, ax: Axes) -> None:
     places = np.arange(len(frame))
     ax.barh(places - BAR / 2, frame["held_out"], BAR, color=BLUE, label="held-out drop")
     ax.barh(places + BAR / 2, frame["impurity"], BAR, color=ORANGE, label="impurity")
-    _name_rows(ax, frame.index, len(result.feature_names))
+    name_rows(ax, frame.index, len(result.feature_names))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlabel("Share of the total")
-    _legend(ax, ax.get_legend_handles_labels()[0])
+    legend(ax, ax.get_legend_handles_labels()[0])
 
 
 def _clusters(result: Importance, top: int, ax: Axes) -> None:
@@ -115,12 +126,12 @@ def _clusters(result: Importance, top: int, ax: Axes) -> None:
     grid = result.twins.iloc[:top, :top]
     places = np.arange(len(grid))
     mesh = ax.pcolormesh(places, places, grid, cmap="Blues", vmin=0, vmax=1, ec="white", lw=0.5)
-    _name_rows(ax, grid.index, len(result.twins))
+    name_rows(ax, grid.index, len(result.twins))
     ax.grid(False)
-    names = _names(ax, grid.index)
+    names = names_for(ax, grid.index)
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
     inches_for_figures = 1.5 + 0.45 * len(grid)
-    if inches_for_figures < _width(ax):
+    if inches_for_figures < width_of(ax):
         for (row, column), value in np.ndenumerate(grid):
             ink = "white" if value > 0.6 else "black"  # The cell is dark from there on.
             ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color=ink)
@@ -135,10 +146,12 @@ def _over_time(result: Importance, top: int, ax: Axes) -> None:
     names = frame.index[~frame["verdict"].isin(UNMOVED)][: min(top, len(LINES))]
     totals = result.by_split[names].cumsum().to_numpy().T
     lines = []
-    for name, total, colour, dashes in zip(_names(ax, names), totals, LINES, DASHES, strict=False):
+    for name, total, colour, dashes in zip(
+        names_for(ax, names), totals, LINES, DASHES, strict=False
+    ):
         lines += ax.plot(total, color=colour, linestyle=dashes, label=name)
     _name_periods(ax, result.by_split.index, f"Cumulative drop in {result.scoring}")
-    _legend(ax, lines)
+    legend(ax, lines)
 
 
 def _baseline(result: Importance, top: int, ax: Axes) -> None:
@@ -157,22 +170,22 @@ KINDS = {
 }
 
 
-def _width(ax: Axes) -> float:
+def width_of(ax: Axes) -> float:
     """Return the inches across the figure, or the subfigure, that the axes are in."""
     return ax.figure.bbox.width / ax.figure.dpi
 
 
-def _names(ax: Axes, names: Iterable[Hashable]) -> list[str]:
-    longest = int(LETTERS_PER_INCH * _width(ax) * ax.get_position().width)
+def names_for(ax: Axes, names: Iterable[Hashable]) -> list[str]:
+    longest = int(LETTERS_PER_INCH * width_of(ax) * ax.get_position().width)
     return [shortened(name, max(FEWEST_LETTERS, longest)) for name in names]
 
 
-def _name_rows(ax: Axes, names: pd.Index, n_all: int) -> None:
+def name_rows(ax: Axes, names: pd.Index, n_all: int) -> None:
     """List the names from the top down, and say so if they are only some of `n_all`."""
-    ax.set_yticks(range(len(names)), _names(ax, names), parse_math=False)
+    ax.set_yticks(range(len(names)), names_for(ax, names), parse_math=False)
     ax.set_ylim(len(names) - 0.45, -0.55)
     ax.tick_params(axis="y", length=0)
-    ax.xaxis.set_major_locator(MaxNLocator(4 if _width(ax) < NARROW else 7, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(4 if width_of(ax) < NARROW else 7, steps=[1, 2, 5, 10]))
     ax.grid(axis="x", color="#e8e8e8")
     ax.set_axisbelow(True)
     if len(names) < n_all:
@@ -180,20 +193,20 @@ def _name_rows(ax: Axes, names: pd.Index, n_all: int) -> None:
 
 
 def _name_periods(ax: Axes, periods: pd.Index, label: str) -> None:
-    n_ticks = int(DATES_PER_INCH * _width(ax)) + 1
+    n_ticks = int(DATES_PER_INCH * width_of(ax)) + 1
     places = np.unique(np.linspace(0, len(periods) - 1, n_ticks, dtype=int))
-    ax.set_xticks(places, _names(ax, periods[places].astype(str)), parse_math=False)
+    ax.set_xticks(places, names_for(ax, periods[places].astype(str)), parse_math=False)
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set_ylabel(printable(label), parse_math=False)
 
 
-def _legend(ax: Axes, handles: Sequence[Artist], n_columns: int = 2) -> None:
+def legend(ax: Axes, handles: Sequence[Artist], n_columns: int = 2) -> None:
     """Put a legend above the axes.
 
     Labels are set afterwards, since matplotlib hides any that start with an underscore.
     """
     layout = {"bbox_to_anchor": (1, 1), "borderaxespad": 0, "ncols": n_columns}
     style = {"frameon": False, "fontsize": 9, "columnspacing": 1, "handletextpad": 0.4}
-    legend = ax.legend(handles, ["label"] * len(handles), loc="lower right", **layout, **style)
-    for text, handle in zip(legend.get_texts(), handles, strict=True):
+    drawn = ax.legend(handles, ["label"] * len(handles), loc="lower right", **layout, **style)
+    for text, handle in zip(drawn.get_texts(), handles, strict=True):
         text.set(text=handle.get_label(), parse_math=False)
