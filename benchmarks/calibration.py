@@ -9,6 +9,7 @@ import warnings
 from functools import partial
 
 import awkward_designs as designs
+import gap_designs
 import numpy as np
 import pandas as pd
 import stand_ins
@@ -132,6 +133,14 @@ def conditional_cases():
     return cases
 
 
+def gap_cases():
+    return {
+        "Gap, separate rows, regression": partial(gap_designs.separate_rows, RUNS // 4, False, 1),
+        "Gap, separate rows, two classes": partial(gap_designs.separate_rows, RUNS // 4, True, 2),
+        "Gap, two models of one panel": partial(gap_designs.same_periods, RUNS // 4, 3),
+    }
+
+
 def by_run(rows):
     """Return a row per run, and a column per score and outcome, in percent."""
     runs = 100 * pd.DataFrame(rows).astype(float)
@@ -202,6 +211,7 @@ def main(words):
         ("intervals.md", "calibration"): tuned_cases(),
         ("intervals.md", "fresh calibration"): fresh_cases(),
         ("twins.md", "conditional calibration"): conditional_cases(),
+        ("comparing.md", "gap calibration"): gap_cases(),
     }.items():
         names = [name for name in cases if not words or any(word in name for word in words)]
         if names:
