@@ -36,7 +36,9 @@ MOST_PANEL_FALSE_POSITIVES = 7
 ALLOWED_ERRORS = 2  # A rate misses its target when it is this many simulation errors beyond it.
 OUTCOMES = ["false positives", "coverage", "power", "rival's power", "false discoveries"]
 RUNS = 2000
-DEFEATED = "Conditional, held out, a product of three"  # It is reported, and has no target.
+TANGLED = "Conditional, held out, a product of three"
+DRIFTING = "Conditional, panel, a curve that shifts each month"
+"""These two defeat the method. They are reported, and have no target."""
 
 
 def tuned_cases():
@@ -113,7 +115,7 @@ def fresh_cases():
 
 
 def conditional_cases():
-    """The constants were chosen on designs like the first three. The last design defeats it."""
+    """The constants were chosen on designs like the first three."""
     cases = {}
     for design in (stand_ins.linear, stand_ins.curved, stand_ins.mixed, stand_ins.factors):
         for is_binary, task in ((False, "regression"), (True, "two classes")):
@@ -129,7 +131,8 @@ def conditional_cases():
         cases[f"Conditional, {name}, ridge"] = partial(
             run, stand_ins.linear, 400, 4, is_linear=True
         )
-    cases[DEFEATED] = partial(stand_ins.held_out, stand_ins.tangled, 50, 5)
+    cases[DRIFTING] = partial(stand_ins.panel, stand_ins.curved, 50, 3, ("x0", "weak"))
+    cases[TANGLED] = partial(stand_ins.held_out, stand_ins.tangled, 50, 5)
     return cases
 
 
@@ -156,7 +159,7 @@ def excesses(name, runs):
     """Yield each target with how far each run is on its wrong side."""
     most = MOST_PANEL_FALSE_POSITIVES if name.startswith("Panel") else MOST_FALSE_POSITIVES
     gap = POWER_GAP if name.startswith("Held out") else 0
-    for (score, outcome), rates in runs.items() if name != DEFEATED else ():
+    for (score, outcome), rates in runs.items() if name not in (TANGLED, DRIFTING) else ():
         if outcome == "false positives":
             yield f"{outcome} of {score}", rates - most
         elif outcome == "coverage":

@@ -121,14 +121,17 @@ def folds(design, n_runs, seed, is_binary=False, is_linear=False):
     return _runs(one_run, n_runs, seed)
 
 
-def panel(design, n_runs, seed, n_months=48, n_stocks=100):
-    """Each month shifts every numeric column and the return. The rival is a refit."""
+def panel(design, n_runs, seed, shifted=("stand_in_b", "weak"), n_months=48, n_stocks=100):
+    """Each month shifts the return and some columns. The rival is a refit.
+
+    If a cause is among those, a curve that follows it differs from month to month.
+    """
     month = np.arange(n_months).repeat(n_stocks)
 
     def one_run(rng, run):
         X, y = _drawn(design, rng, len(month), is_binary=False)
         y = y + 3 * rng.normal(size=len(y)) + rng.normal(size=n_months)[month]
-        X[["x0", "weak"]] += rng.normal(size=(n_months, 2))[month] / 3
+        X[list(shifted)] += rng.normal(size=(n_months, 2))[month] / 3
         job = _model(False, False), X, y
         options = {"scoring": ["ic"], "period": month, "horizon": 1, "cv": 2, "random_state": run}
         return _outcomes(
