@@ -74,7 +74,7 @@ def _model(is_binary, is_linear):
     if is_linear:  # It is shrunk enough to lean on stand-ins.
         return LogisticRegression(C=0.01) if is_binary else Ridge(100)
     kind = LGBMClassifier if is_binary else LGBMRegressor
-    return kind(n_estimators=40, num_leaves=8, colsample_bytree=0.5, verbose=-1, n_jobs=1)
+    return kind(n_estimators=40, num_leaves=8, verbose=-1, n_jobs=1)
 
 
 def _outcomes(results, rivals=None):
