@@ -13,7 +13,7 @@ from shufflewise._engines.base import Predictions, Traits
 from shufflewise._engines.plain import PlainEngine
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.validation import Cut
-from shufflewise._models.forms import Estimator
+from shufflewise._models.forms import Estimator, is_exactly
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
@@ -21,6 +21,8 @@ from shufflewise._utils.errors import Unsupported
 
 BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables|col")
 """Parts of the names of settings that may list columns, or have a value for each."""
+SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
+"""These treat every column alike, and so do not mind which there are."""
 
 
 class RefitEngine:
@@ -55,12 +57,7 @@ class RefitEngine:
         return predictions
 
     def _without(self, columns: Columns) -> Predictions:
-        """Fit without these columns. Where removing them could break the fit, blank them."""
-        table = self._sample.table
-        are_all = len(columns) + len(self._sample.label_columns) == len(table.names)
-        must_stay = are_all or self._fitter.params or _may_name_columns(self._fitter.estimator)
-        train = self._cut.learning
-        table = _blanked(table, columns, train) if must_stay else table.without(columns)
+        table = hidden_from(self._fitter, self._sample, columns, self._cut.learning)
         model = self._fitter.fit(replace(self._sample, table=table), self._cut)
         predictor = Predictor(model, self._offsets)
         return PlainEngine(predictor, table.take(self._test), self.baseline).baseline
@@ -69,14 +66,30 @@ class RefitEngine:
         raise Unsupported("a refit has no donors")
 
 
+def hidden_from(fitter: Fitter, sample: Sample, columns: Columns, train: Array) -> Table:
+    """Return the table without these columns. Where that could break the fit, blank them."""
+    table = sample.table
+    are_all = len(columns) + len(sample.label_columns) == len(table.names)
+    must_stay = are_all or fitter.params or _may_name_columns(fitter.estimator)
+    return _blanked(table, columns, train) if must_stay else table.without(columns)
+
+
 def _may_name_columns(estimator: Estimator) -> bool:
     """Return whether a pipeline, a user's code or a setting may count on the columns there are."""
+    if is_exactly(estimator, "sklearn.pipeline", "Pipeline"):
+        *steps, model = (step for _, step in estimator.steps)
+        return not all(map(_takes_any_columns, steps)) or _may_name_columns(model)
     return not is_library_made(estimator) or any(
         hasattr(value, "fit")
         or name in ("steps", "n_components")
         or (BY_COLUMN.search(name) and _is_several(value))
         for name, value in estimator.get_params().items()
     )
+
+
+def _takes_any_columns(step: Estimator) -> bool:
+    is_scaler = is_exactly(step, "sklearn.preprocessing", *SCALERS)
+    return is_scaler or is_exactly(step, "sklearn.impute", "SimpleImputer")
 
 
 def _is_several(value: object) -> bool:
