@@ -30,7 +30,7 @@ def select_on(frame, folder, *options):
 def test_choosing_among_noise_scores_as_chance(tmp_path):
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(rng.normal(size=(300, 150))).add_prefix("f")
-    result = select_on(frame.assign(y=rng.integers(0, 2, 300)), tmp_path)
+    result = select_on(frame.assign(y=rng.integers(0, 2, 300)), tmp_path, "--threshold", 0)
     assert 20 < len(result["removed"]) < 130
     assert result["score_after"] == pytest.approx(0.5, abs=0.08)
 
@@ -56,11 +56,12 @@ def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
     frame, calls = shop_panel(np.random.default_rng(0), 600, horizon=3), []
     fit = Fitter.fit
 
-    def watched(plan, sample, *more):
+    def watched(task, *more):
         calls.append([])
         with monkeypatch.context() as patch:
             patch.setattr(Fitter, "fit", watched_fit)
-            return select(plan, note(sample), *more)
+            note(task.sample)
+            return select(task, *more)
 
     def watched_fit(self, sample, cut):
         note(sample.take(cut.learning))
@@ -72,7 +73,7 @@ def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
 
     select = selecting.select
     monkeypatch.setattr(selecting, "select", watched)
-    select_on(frame, tmp_path, *KINDS[kind], "--cv", 3)
+    select_on(frame, tmp_path, *KINDS[kind], "--cv", 3, "--threshold", 0)
     (_, *outer), *inner = calls
     assert [set(rows.index) for rows, *_ in inner] == [set(rows.index) for rows in outer]
     for rows, *fitted in inner:
@@ -83,6 +84,54 @@ def test_each_fold_chooses_on_its_training_rows_with_folds_of_the_same_kind(
                 assert not set(train.shop) & set(rest.shop)
             else:
                 assert train.date.max() < rest.date.min()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_default_has_a_path_that_ends_at_the_score_before(tmp_path, kind):
+    frame = shop_panel(np.random.default_rng(0), 600, horizon=3)
+    result = select_on(frame, tmp_path, *KINDS[kind], "--cv", 3)
+    scores = {row["n_features"]: row["score"] for row in result["path"]}
+    assert scores[len(result["features"])] == pytest.approx(result["baseline_score"])
+    assert scores[len(result["kept"])] == result["score_after"]
+
+
+def two_of(n_columns, n_rows=400):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(n_rows, n_columns))).add_prefix("f")
+    return frame.assign(y=3 * frame.f0 + 2 * frame.f1 + rng.normal(size=n_rows))
+
+
+def test_three_hundred_columns_get_a_short_summary(tmp_path):
+    two_of(300, 900).round(2).to_csv(tmp_path / "in.csv", index=False)
+    options = ("--target", "y", "--model", "linear", "--cv", 2, "--out", tmp_path / "out.csv")
+    printed = command("select", tmp_path / "in.csv", *options).out
+    assert list(pd.read_csv(tmp_path / "out.csv")) == ["f0", "f1", "y"]
+    assert 'Kept 2 of 300 features: "f0", "f1".' in printed
+    assert "to_frame" not in printed
+    assert len(printed.splitlines()) < 35
+    assert max(map(len, printed.splitlines())) <= 100
+
+
+@pytest.mark.parametrize("threshold", ["smallest", 0])
+def test_max_features(tmp_path, threshold):
+    result = select_on(two_of(5), tmp_path, "--threshold", threshold, "--max-features", 1)
+    assert result["kept"] == ["f0"]
+    assert result["score_after"] == pytest.approx(9 / 14, abs=0.06)
+
+
+@pytest.mark.parametrize("threshold", ["smallest", "significant"])
+def test_conditional_keeps_one_of_two_copies(tmp_path, threshold):
+    frame = two_of(4).assign(copy=lambda frame: -frame.f0)
+    result = select_on(
+        frame, tmp_path, "--method", "conditional", "--threshold", threshold, "--cv", 2
+    )
+    assert result["kept"] == ["f0", "f1"]
+
+
+def test_too_few_rows_to_choose_a_size_fall_back_on_a_threshold(tmp_path):
+    result = select_on(shop_panel(np.random.default_rng(0), 200, n_dates=2), tmp_path)
+    assert result["path"] is None
+    assert "--threshold 0 applies" in result["said"]
 
 
 def test_the_nested_score_is_that_of_a_selecting_pipeline(data):

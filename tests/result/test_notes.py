@@ -72,7 +72,7 @@ def test_the_library_names_options_and_its_page_does_not(measure, advice, findin
 
 def test_a_bad_threshold_is_offered_the_commands_choices(file):
     options = "--target", "y", "--out", file.with_name("kept.csv"), "--threshold", "high"
-    assert '--threshold must be a number, "mean" or' in error_of("select", file, *options)
+    assert '--threshold must be a number, "mean", ' in error_of("select", file, *options)
 
 
 def test_a_copy_keeps_its_wording_for_the_page():

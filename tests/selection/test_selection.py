@@ -28,7 +28,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import CONTAINERS
 
 import shufflewise as sw
-from shufflewise._selection import thresholds
+from shufflewise._selection import kin
 
 
 def selector(model=None, **options):
@@ -210,7 +210,7 @@ def test_a_pipeline_with_it_keeps_the_fast_engine(data):
             {"variables": ["a", "shop"], "asset": "shop", "period": np.arange(240) // 10},
             "labels the rows",
         ),
-        ({"method": "drop"}, "method must be"),
+        ({"method": "drop"}, "is not a method"),
     ],
 )
 def test_bad_options(data, options, message):
@@ -219,7 +219,7 @@ def test_bad_options(data, options, message):
 
 
 def test_a_note_says_when_not_all_columns_were_searched_for_twins(data, monkeypatch):
-    monkeypatch.setattr(thresholds, "MOST_COLUMNS", 3)
+    monkeypatch.setattr(kin, "MOST_COLUMNS", 3)
     result = selector().fit(data[0].assign(twin=data[0].a), data[1]).importance_
     assert "among the first 3 columns" in result.notes[0]
     assert result.twins.empty

@@ -89,17 +89,24 @@ def select(
         Option(help="Where to write what is kept: csv, tsv, xlsx or parquet.", metavar="KEPT_FILE"),
     ],
     threshold: Annotated[
-        str, Option(help="Keep a column whose drop is bigger.", metavar="NUMBER|mean|significant")
-    ] = "0",
+        str,
+        Option(
+            help="Keep the smallest set that keeps the score, or each column whose drop is bigger.",
+            metavar="smallest|NUMBER|mean|significant",
+        ),
+    ] = "smallest",
+    max_features: Annotated[
+        int | None, Option(help="Keep at most so many features.", metavar="N", min=1)
+    ] = None,
 ) -> None:
-    """Write a copy of a file without the columns that the model does not use.
+    """Write a copy of a file with only the columns that the model needs.
 
     \b
     shufflewise select sales.csv --target revenue --out kept.csv
     """
     from shufflewise._cli.selecting import select_file
 
-    select_file(request, out, threshold)
+    select_file(request, out, threshold, max_features)
 
 
 @app.command()

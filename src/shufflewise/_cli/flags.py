@@ -7,6 +7,7 @@ from shufflewise._utils.notes import Note, for_command
 AS_FLAGS = {
     r'(?<![\w"])(engine|horizon|method|scoring|threshold)=(?=["\d])': r"--\1 ",
     r'(?<![\w"])n_repeats(?![\w"])': "--repeats",
+    r"^max_features=": "--max-features ",
     r"^sample_weight (?=must|is)": "--weight ",
     r"\bPass (asset|horizon)\b": r"Pass --\1",
     r"\bwith period or within\b": "with --period or --within",

@@ -92,7 +92,7 @@ def _engine_for(part: Part, options: Options, n_features: int) -> Engine:
     if part.make_engine:
         return part.make_engine(part.predictor, part.sample, responses)
     # The size of a partition says nothing of the whole job's.
-    n_calls = options.n_calls(n_features) if part.is_whole else None
+    n_calls = options.n_calls(n_features) if part.is_whole and not options.is_one_of_many else None
     asked = set() if options.engine == "plain" else _asked_by_scorers(part)
     table = part.donors.table
     return choose_engine(options.engine, part.predictor, table, responses, n_calls, target, asked)

@@ -39,6 +39,8 @@ class Options:
     n_folds: int = 1
     is_conditional: bool = False
     effects: bool = False
+    is_one_of_many: bool = False
+    """Whether so many jobs follow that loading a fast engine pays, however small each is."""
 
     def __post_init__(self) -> None:
         check_scoring(self.scoring)

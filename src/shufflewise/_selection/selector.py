@@ -1,9 +1,9 @@
 """A scikit-learn transformer that keeps the features whose shuffling hurts the score."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,16 @@ from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies
 from shufflewise._measure.options import Options
 from shufflewise._measure.scorers import ranks, usual_score
-from shufflewise._selection.thresholds import Choice, check_threshold, features_by_column, select
+from shufflewise._selection.choosing import select
+from shufflewise._selection.kin import features_by_column
+from shufflewise._selection.narrowing import Task
+from shufflewise._selection.thresholds import Choice, check_rule
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed, suggestion
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 USE_ALL = 'Pass variables="all" to train on every column, or list the ones to use.'
 
@@ -54,18 +60,23 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         scoring: One score. Default: R², ROC AUC or one-vs-rest ROC AUC, `"ndcg"` for a ranker, or
             `"ic"` with a `period`. A survival model has its own `score`.
         cv: A number of folds, a splitter, or pairs of training and test rows.
-        threshold: A number; None for the mean drop, but never below zero; or `"significant"` for
-            the features whose verdict is `"signal"`.
+        threshold: A number; None for the mean drop, but never below zero; `"significant"` for
+            the features whose verdict is `"signal"`; or `"smallest"` for the smallest set that
+            keeps the score.
         variables: The columns to train on and select among, or `"all"`. Default: the numeric ones.
             The other columns pass through.
         random_state: A seed for the shuffles.
         confirm_variables: Whether to ignore names in `variables` that X lacks.
+        max_features: Keep at most so many of the features that pass. A group counts as one.
         feature_groups: Groups of columns, each kept or dropped whole.
 
     Attributes:
         importance_ (Importance): The full result.
         features_to_drop_ (list): The columns that `transform` removes.
-        threshold_ (float): The drop that a feature had to exceed. NaN for `"significant"`.
+        threshold_ (float): The drop that a feature had to exceed. NaN if the rule has none.
+        path_ (DataFrame): For `"smallest"`, the `score` and its `std_error` by `n_features`.
+        score_ (float): For `"smallest"`, the score of the chosen size, on rows that took no part
+            in the ranking.
         initial_model_performance_ (float): The mean score over folds, before shuffling.
         performance_drifts_ (dict): Each variable's mean drop.
         performance_drifts_std_ (dict): Its spread over repeats.
@@ -85,6 +96,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
     random_state: Any = None
     confirm_variables: bool = False
     _: KW_ONLY
+    max_features: int | None = None
     n_repeats: int | str = 10
     feature_groups: Any = None
     method: str = "shuffle"
@@ -96,7 +108,7 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Measure each variable and decide which to drop. The last two may name columns of X."""
-        check_threshold(self.threshold)
+        check_rule(self.threshold, self.max_features)
         if y is None:
             raise BadInput("SelectByShuffling requires y to be passed, but the target y is None.")
         labels = Labels(self.within, groups, self.period, self.asset, self.horizon)
@@ -122,11 +134,11 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         plan, whole = self._plan(sample), given.without_labels()
         left_out = listed(name for name in whole.table.names if name not in sample.table)
         if self.variables is not None or len(whole.table.names) == len(sample.table.names):
-            return select(plan, sample, features, self.threshold)
+            return select(Task(plan, sample, features), self.threshold, self.max_features)
         note = Note(f"Not numeric, so kept from the model and passed through: {left_out}.", USE_ALL)
         sample = replace(sample, notes=(*sample.notes, note))
         try:
-            return select(plan, sample, features, self.threshold)
+            return select(Task(plan, sample, features), self.threshold, self.max_features)
         except Exception as error:  # Each library has its own for a column that it misses.
             if _can_fit(plan.fitter, sample) or not _can_fit(plan.fitter, whole):
                 raise
@@ -149,18 +161,27 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
         intervals = True if self.threshold == "significant" else "auto"
         options = Options(scoring, self.n_repeats, self.n_jobs, intervals=intervals)
         fitter = Fitter(self.estimator, {})
-        return Plan(fitter, self.cv, self.method, options, self.random_state)
+        cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv  # It may be read twice.
+        return Plan(fitter, cv, self.method, options, self.random_state)
 
     def _record(self, choice: Choice, features: Features, given: Sample) -> None:
         """Set the fitted attributes. Each column of a feature gets that feature's figures."""
         self.importance_ = choice.result
         self.threshold_ = choice.level
+        for name in ("path_", "score_", "_n_kept"):  # An earlier fit may have left them.
+            self.__dict__.pop(name, None)
+        if choice.path is not None:
+            self.path_, self._n_kept = choice.path, len(choice.kept)
+            self.score_ = choice.score_at(self._n_kept)
         self.initial_model_performance_ = choice.result.baseline_score
         owner = features_by_column(features)
         frame = choice.result.to_frame()
+        # A redundant feature was removed before measuring, so the models made no use of it.
         drops, spreads = frame["importance"].to_dict(), frame["spread"].to_dict()
-        self.performance_drifts_ = {name: drops[owner[name]] for name in self.variables_}
-        self.performance_drifts_std_ = {name: spreads[owner[name]] for name in self.variables_}
+        self.performance_drifts_ = {name: drops.get(owner[name], 0.0) for name in self.variables_}
+        self.performance_drifts_std_ = {
+            name: spreads.get(owner[name], 0.0) for name in self.variables_
+        }
         self.features_to_drop_ = [
             name for name in self.variables_ if owner[name] not in choice.kept
         ]
@@ -213,6 +234,18 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             )
         kept = table.select(self.get_support(indices=True)).copy()
         return pd.DataFrame(kept, columns=names) if isinstance(kept, np.ndarray) else kept
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw `path_`, the score against the number of features, and return the axes."""
+        from shufflewise._result.report.path_plot import plot_path
+
+        check_is_fitted(self)
+        if not hasattr(self, "path_"):
+            raise BadInput(
+                'Only a fit with threshold="smallest" has a path to plot. For the drops, use '
+                "importance_.plot()."
+            )
+        return plot_path(self.path_, self._n_kept, self.importance_.scoring, ax)
 
     def get_support(self, indices: bool = False) -> list[Any]:
         """Return whether each input column is kept, or else the positions of those that are."""

@@ -1,27 +1,25 @@
 """Which features a threshold keeps, with care for twins."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.features import Features, positions
+from shufflewise._data.features import Features
 from shufflewise._data.sample import Sample
-from shufflewise._data.twins import MOST_COLUMNS, Twins, find_twins, varying_among
+from shufflewise._data.twins import Twins
 from shufflewise._folds.plan import Plan
 from shufflewise._inference.errors import q_values, stand_out
-from shufflewise._measure.scorers import names_several
 from shufflewise._result.importance import Importance
+from shufflewise._selection.kin import NEAR_EXACT, Kin, features_by_column
+from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Topic, on_topic
 from shufflewise._utils.wording import quoted
 
-ONE_SCORE = "scoring must be one score: a selector can only go by one."
-NEAR_EXACT = 0.95
-"""Twins this closely associated are copies. No copy can matter more than its whole cluster."""
+RULES = (None, "mean", "significant", "smallest")
 CANCELLING = 10
 """A twin's drop this many times its cluster's comes from terms that cancel."""
 
@@ -34,38 +32,40 @@ class Choice(NamedTuple):
     result: Importance
     kept: set[Hashable]
     level: float
-    """The drop that a feature had to exceed, or NaN if it had to pass a test."""
+    """The drop that a feature had to exceed, or NaN if the rule has none."""
+    path: pd.DataFrame | None = None
+    """The score at each number of features, if they were eliminated step by step."""
+
+    def score_at(self, size: int) -> float:
+        assert self.path is not None
+        return float(self.path.set_index("n_features")["score"][size])
 
 
-def check_threshold(threshold: object) -> None:
+def check_rule(threshold: object, max_features: object) -> None:
+    if max_features is not None:
+        require_whole("max_features", max_features, 1)
     is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
-    is_rule = isinstance(threshold, str | None) and threshold in (None, "mean", "significant")
+    is_rule = isinstance(threshold, str | None) and threshold in RULES
     if not (is_rule or (is_number and np.isfinite(np.array(threshold, float)))):
         raise BadInput(
-            'threshold must be a number, None (the mean) or "significant", not '
+            'threshold must be a number, None (the mean), "significant" or "smallest", not '
             f"{quoted(threshold)}."
         )
 
 
-def select(plan: Plan, sample: Sample, features: Features, threshold: Threshold) -> Choice:
+def above_threshold(
+    plan: Plan, sample: Sample, features: Features, threshold: Threshold, most: int | None
+) -> Choice:
     """Measure the features, and each cluster of twins as one, and keep those that pass.
 
     A cluster that passes keeps at least its best member. What a shuffle cannot move is kept too.
+    Of more than `most` features, those of the greatest worth stay.
     """
-    if names_several(plan.options.scoring):
-        raise BadInput(ONE_SCORE)
-    alone = [columns[0] for columns in positions(sample.table, features) if len(columns) == 1]
-    alone = varying_among(sample, alone)
-    if len(alone) > MOST_COLUMNS:
-        note = f"Twins were looked for among the first {MOST_COLUMNS:,} columns that vary only."
-        sample = replace(sample, notes=(*sample.notes, note))
-    twins = find_twins(sample, alone[:MOST_COLUMNS])
-    clusters: Features = {name: tuple(columns) for name, columns in twins.groups.items()}
-    result, *joint = plan.run(sample, [features, clusters] if clusters else [features], twins)
-    if not isinstance(result, Importance):  # Only a call shows that a scorer returns a dict.
-        raise BadInput(ONE_SCORE)
+    kin = Kin.among(sample, features, with_copies=most is not None)
+    survey = kin.survey(plan, sample, features)
+    result, twins = survey.result, kin.twins
     frame = result.to_frame()
-    together = joint[0].to_frame() if joint else frame[:0]
+    together = survey.of_twins.to_frame() if survey.of_twins else frame[:0]
     feature_of = features_by_column(features)
 
     if threshold == "significant":
@@ -85,17 +85,17 @@ def select(plan: Plan, sample: Sample, features: Features, threshold: Threshold)
             level = float(threshold)
             kept = set(frame.index[drops > level])
         passed_together = together.index[together["importance"] > level]
-    kept.update(result._names_where(result._unmeasured | result._confined))
+    kept.update(survey.unmeasured)
     rank = {name: place for place, name in enumerate(frame.index)}
     for cluster in passed_together:
-        members = [feature_of[column] for column in clusters[cluster]]
+        members = [feature_of[column] for column in twins.groups[cluster]]
         if kept.isdisjoint(members):
             kept.add(min(members, key=lambda member: rank[member]))
+    if most is not None and len(kept) > most:
+        others = kept.difference(survey.unmeasured)
+        ranked = [name for name in survey.ranking().features if name in others]
+        kept = {*survey.unmeasured, *ranked[: survey.places_left(most)]}
     return Choice(result, kept, level)
-
-
-def features_by_column(features: Features) -> dict[Hashable, Hashable]:
-    return {column: name for name, columns in features.items() for column in columns}
 
 
 def _not_noise(result: Importance, frame: pd.DataFrame) -> set[Hashable]:

@@ -1,0 +1,179 @@
+"""Models with different sets of features, compared row by row on the same folds."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shufflewise._data.features import Features, positions
+from shufflewise._data.sample import Sample
+from shufflewise._engines.base import Predictions
+from shufflewise._engines.plain import PLAIN, PlainEngine
+from shufflewise._folds.validation import Cut
+from shufflewise._inference.blocks import deviation
+from shufflewise._inference.errors import Errors, across_periods
+from shufflewise._measure.finding import Measurement
+from shufflewise._measure.held_out import HeldOut, measure_held_out
+from shufflewise._models.predictor import Predictor
+from shufflewise._result.splits import Splits
+from shufflewise._selection.kin import features_by_column
+from shufflewise._selection.narrowing import Task
+from shufflewise._utils.arrays import Array, Columns
+from shufflewise._utils.errors import Unsupported
+from shufflewise._utils.threads import threads
+
+SKILL = 2
+"""Standard errors above chance. The best of ten sizes often reaches one by luck alone."""
+
+
+class Contest(NamedTuple):
+    """How one size fared against the others."""
+
+    gap_errors: pd.Series
+    """By size, the standard error of the difference between the two scores."""
+    may_be_luck: bool
+    """Whether its score is not clearly above chance."""
+
+
+class Trial(NamedTuple):
+    """What a model with some of the features made of a fold's test rows."""
+
+    features: Features
+    predictions: Predictions
+    measurement: Measurement
+
+
+class Arena:
+    """One fold, in which models with the first so many features of a ranking are tried."""
+
+    def __init__(self, task: Task, cut: Cut, test: Array, ranking: Sequence[Hashable]) -> None:
+        self._task, self._cut, self._test, self._ranking = task, cut, test, ranking
+        self._options = replace(
+            task.plan.options, n_repeats=1, intervals=False, is_conditional=False
+        )
+        self.trials: dict[int, Trial] = {}
+        self._whole = self.try_size(len(ranking))
+
+    def try_size(self, size: int) -> HeldOut:
+        """Fit and score a model. Only its predictions are kept, as models may be large."""
+        task = self._task.with_features(self._ranking[:size])
+        predictions: Predictions = {}
+
+        def recording(predictor: Predictor, rows: Sample, responses: Collection[str]) -> _Replay:
+            predictions.update(PlainEngine(predictor, rows.table, responses).baseline)
+            return _Replay(predictions, {(): predictions})
+
+        with threads(self._options.n_jobs):
+            model = task.plan.fitter.fit(task.sample, self._cut)
+            held = HeldOut(model, task.sample.take(self._test), 0, make_engine=recording)
+            [measurement] = measure_held_out(held, [{}], self._options)
+        self.trials[size] = Trial(task.features, predictions, measurement)
+        return held
+
+    def against(self, size: int) -> Measurement:
+        """Measure how far each size falls short of this one, as if that were a feature's drop."""
+        sets: Features = {
+            each: tuple(features_by_column(self.trials[each].features))
+            for each in sorted(self.trials)
+        }
+
+        def replaying(predictor: Predictor, rows: Sample, responses: Collection[str]) -> _Replay:
+            places = zip(positions(rows.table, sets), sorted(self.trials), strict=True)
+            others = {columns: self.trials[each].predictions for columns, each in places}
+            return _Replay(self.trials[size].predictions, others)
+
+        options = replace(self._options, intervals=True)
+        return measure_held_out(replace(self._whole, make_engine=replaying), [sets], options)[0]
+
+
+class Rivals:
+    """The sizes tried so far, each in all the folds."""
+
+    def __init__(self, sample: Sample, arenas: Sequence[Arena]) -> None:
+        self._sample, self._arenas = sample, arenas
+
+    @property
+    def sizes(self) -> list[int]:
+        return sorted(self._arenas[0].trials)
+
+    def try_sizes(self, sizes: Collection[int]) -> None:
+        for size in sorted(set(sizes).difference(self.sizes)):
+            for arena in self._arenas:
+                arena.try_size(size)
+
+    def by_split(self, size: int) -> Array:
+        """Return a size's score in each fold or period."""
+        splits = self._splits([arena.trials[size].measurement for arena in self._arenas])
+        scores = splits.join([finding.baselines for finding in splits.findings])
+        return np.asarray(splits.findings[0].scale.sign * scores)
+
+    def scores(self) -> pd.Series:
+        return pd.Series({size: self.by_split(size).mean() for size in self.sizes})
+
+    def std_errors(self) -> pd.Series:
+        """Return each score's standard error, from its scatter over folds or periods."""
+        by_split = np.column_stack([self.by_split(size) for size in self.sizes])
+        return pd.Series(self._scatter(by_split), self.sizes)
+
+    def against(self, best: int) -> Contest:
+        """Compare one size with the others and with chance, on the same rows.
+
+        The errors are those that a drop has. Where the rows are too few for them, the scatter of
+        a difference over folds stands in.
+        """
+        measurements = [arena.against(best) for arena in self._arenas]
+        splits = self._splits(measurements)
+        gaps, errors = splits.estimate([finding.drops for finding in splits.findings])
+        scatter = self._scatter(gaps[:, :, 0])
+        values = np.where(np.isnan(errors.values), scatter, errors.values) if errors else scatter
+        gains, gain_errors = _gains(splits)
+        is_luck = gain_errors is not None and gains.mean() < SKILL * gain_errors.values[0]
+        return Contest(pd.Series(values, self.sizes), bool(is_luck))
+
+    def gain(self, size: int) -> float:
+        """Return how far a size scores above chance or, if that is unknown, above the worst."""
+        splits = self._splits([arena.trials[size].measurement for arena in self._arenas])
+        (gains, _), scores = _gains(splits), self.scores()
+        return float(gains.mean() if gains.size else scores[size] - scores.min())
+
+    def _splits(self, measurements: Sequence[Measurement]) -> Splits:
+        [score] = measurements[0].findings
+        return Splits(measurements, score, self._sample, is_in_time=False)
+
+    def _scatter(self, by_split: Array) -> Array:
+        """Return sd / √k over k folds. Periods may overlap, which a panel's errors allow for."""
+        panel = self._sample.panel
+        if panel and (errors := across_periods(by_split, panel.span)):
+            return errors.values
+        if len(by_split) < 2:
+            return np.full(by_split.shape[1], np.nan)
+        return np.asarray(deviation(by_split.T, ddof=1) / np.sqrt(len(by_split)))
+
+
+def _gains(splits: Splits) -> tuple[Array, Errors | None]:
+    """Return each split's gain over chance and their error, if the score has a chance level."""
+    gains = [each.gain_over_chance for each in splits.findings if each.gain_over_chance]
+    return splits.estimate(gains) if len(gains) == len(splits.findings) else (np.zeros(0), None)
+
+
+@dataclass
+class _Replay:
+    """An engine that answers with predictions that were made before, by the model's columns."""
+
+    baseline: Predictions
+    others: dict[Columns, Predictions]
+
+    def __post_init__(self) -> None:
+        self.traits = replace(PLAIN, is_row_wise=False)
+        self.engines = {"plain": "each size is a new model"}
+
+    def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
+        return {
+            response: np.array([[self.others[each][response]] for each in features])
+            for response in self.baseline
+        }
+
+    def donor_kinds(self, columns: Columns) -> Array:
+        raise Unsupported("a refit has no donors")
