@@ -11,11 +11,13 @@ from pathlib import Path
 import files
 import rivals
 import scaling
+import selecting
 from pages import fill
 
 SECTIONS = [
     *(rivals.sklearn, rivals.shapes, rivals.shipped, rivals.kernels),
-    *(rivals.peers, rivals.kernel_peers, rivals.conditional, rivals.overheads, files.files),
+    *(rivals.peers, rivals.kernel_peers, rivals.conditional, rivals.overheads),
+    *(selecting.smallest, files.files),
     *(scaling.threads, scaling.start_up, scaling.memory, scaling.wide),
     *(scaling.interrupts, scaling.allocator, scaling.growth, scaling.cluster),
 ]
