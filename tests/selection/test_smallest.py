@@ -66,6 +66,7 @@ def test_a_constant_ranks_below_even_harmful_noise():
     X, y = three_of(20)
     X.insert(0, "same", 1.0)
     assert "same" not in kept(smallest(threshold=-1, max_features=20).fit(X, y))
+    assert len(kept(smallest().fit(0 * X, y))) == 1
 
 
 def test_twins_that_cancel_do_not_push_out_a_better_feature():

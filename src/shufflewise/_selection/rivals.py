@@ -63,7 +63,7 @@ class Arena:
 
         def recording(predictor: Predictor, rows: Sample, responses: Collection[str]) -> _Replay:
             predictions.update(PlainEngine(predictor, rows.table, responses).baseline)
-            return _Replay(predictions, {(): predictions})
+            return _Replay(predictions, {})
 
         with threads(self._options.n_jobs):
             model = task.plan.fitter.fit(task.sample, self._cut)
@@ -164,6 +164,7 @@ class _Replay:
 
     baseline: Predictions
     others: dict[Columns, Predictions]
+    """Where nothing varies, it is asked for no columns at all, and gives the baseline."""
 
     def __post_init__(self) -> None:
         self.traits = replace(PLAIN, is_row_wise=False)
@@ -171,7 +172,9 @@ class _Replay:
 
     def shuffled(self, features: tuple[Columns, ...], donors: Array, rows: Array) -> Predictions:
         return {
-            response: np.array([[self.others[each][response]] for each in features])
+            response: np.array(
+                [[self.others.get(each, self.baseline)[response]] for each in features]
+            )
             for response in self.baseline
         }
 
