@@ -113,3 +113,16 @@ def test_what_cannot_be_compared_is_refused(train_and_test):
             sw.compare(results)
     with pytest.raises(BadInput, match="at least two"):
         sw.compare({"a": one})
+
+
+def test_the_answer_says_which_way_the_leaders_act_and_the_figures_stand_by_the_marks(data):
+    X = data[0]
+    y = 40 * X.a - X.b + np.random.default_rng(0).normal(size=len(X)) / 9
+    options = {"features": ["a", "b"], "scoring": "neg_mean_absolute_error", "effects": True}
+    result = sw.permutation_importance(Ridge(1e-6).fit(X, y), X, y, **options)
+    page = BeautifulSoup(result.to_html(), "html.parser")
+    assert "rises with “a”, and falls with “b”" in page.select_one(".answer").text
+    assert "Which way each feature acts" in [each.text for each in page("h2")]
+    [figures] = result.plot(ax=Figure().subplots()).child_axes
+    shown = [float(each.get_text().replace(",", "")) for each in figures.get_yticklabels()]
+    assert_allclose(shown, result.importances_mean, atol=0.005)

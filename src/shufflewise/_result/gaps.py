@@ -78,10 +78,10 @@ def on_gap(results: Mapping[Any, Importance]) -> list[Note]:
 
 
 def _on_side(larger: object, smaller: object, features: pd.Index) -> str:
-    names = f"for {quoted(larger)} than for {quoted(smaller)}, beyond noise: {listed(features)}."
+    how = f"for {quoted(larger)} than for {quoted(smaller)}, beyond noise"
     if _is_training(larger) and not _is_training(smaller):
-        return f"Overfitted, since they matter more {names}"
-    return f"More important {names}"
+        return f"Overfitted: {listed(features)}. Each matters more {how}."
+    return f"More important {how}: {listed(features)}."
 
 
 def _is_training(name: object) -> bool:

@@ -22,7 +22,7 @@ SCORE_NAMES = {
     "ndcg": "NDCG",
     "quantile_spread": "quantile spread",
 }
-DIRECTIONS = {"rises": "rises with", "falls": "falls with", "mixed": "goes both ways with"}
+DIRECTIONS = {"rises": "rises with", "falls": "falls with", "mixed": "varies with"}
 MOST_LEADERS = 3
 """A sentence that ranks more features is hard to take in."""
 
@@ -86,7 +86,8 @@ def _on_directions(frame: pd.DataFrame, quantity: str) -> list[str]:
             f"“{shortened(name)}”" for name in leaders.index[leaders["direction"] == direction]
         ]:
             clauses.append(f"{wording} {' and '.join(names)}")
-    return [f"On average, the {quantity} {', and '.join(clauses)}."] if clauses else []
+    joined = ", and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
+    return [f"On average, the {quantity} {joined}."] if clauses else []
 
 
 def _on_signals(result: Importance, drops: pd.Series, is_signal: pd.Series) -> str:

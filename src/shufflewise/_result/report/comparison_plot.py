@@ -4,11 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shufflewise._result.comparison import Comparison
+from shufflewise._result.comparison_text import ABOVE_FEATURES, SIGNAL, comparison_cells
 from shufflewise._result.report.plots import (
     legend,
     name_rows,
     names_for,
     new_axes,
+    show_figures,
     width_of,
 )
 from shufflewise._result.report.style import GREY, LINES, NARROW
@@ -21,7 +23,7 @@ MARKERS = "osD^vP"
 """The results differ in print without colour too."""
 MOST_DOTTED = 4
 """More intervals in one row cannot be told apart."""
-ROW_FILLED = 0.7
+ROW_FILLED = 0.8
 """Of a row's height, which leaves a gap before the next feature's."""
 COLUMNS_PER_INCH = 4
 """In a grid. Narrower ones have no room for their names."""
@@ -49,7 +51,7 @@ def comparison_height(comparison: Comparison, top: int) -> float:
     n_rows = min(top, len(comparison._by_result("importance")))
     if len(comparison) > MOST_DOTTED:
         return 2.0 + 0.27 * n_rows
-    return 1.5 + n_rows * (0.14 + 0.1 * len(comparison))
+    return 1.5 + n_rows * (0.08 + 0.13 * len(comparison))
 
 
 def _dots(comparison: Comparison, units: Array, top: int, ax: Axes) -> None:
@@ -58,11 +60,15 @@ def _dots(comparison: Comparison, units: Array, top: int, ax: Axes) -> None:
         for column in ("importance", "ci_low", "ci_high")
     )
     ax.axvline(0, color=GREY, linewidth=0.8)
-    handles = []
+    shifts = ROW_FILLED * ((np.arange(len(comparison)) + 0.5) / len(comparison) - 0.5)
+    by_result, handles = shifts[:, None] + np.arange(len(means)), []
     for j, name in enumerate(names_for(ax, comparison)):
-        places = np.arange(len(means)) + ROW_FILLED * ((j + 0.5) / len(comparison) - 0.5)
+        places = by_result[j]
         ax.hlines(places, lows[:, j], highs[:, j], color=LINES[j], linewidth=1.4)
         handles += ax.plot(means[:, j], places, MARKERS[j], color=LINES[j], ms=4.5, label=name)
+    columns = comparison_cells(comparison, top)[1][: len(comparison)]
+    texts = [text.rstrip(f"{SIGNAL} ") for _, own in columns for text in own[len(ABOVE_FEATURES) :]]
+    show_figures(ax, by_result.ravel(), texts, size=7)
     legend(ax, handles, 2 if width_of(ax) < NARROW else MOST_DOTTED)
 
 

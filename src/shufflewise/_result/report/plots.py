@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import ArrayLike
 
 from shufflewise._result.importance import Importance
 from shufflewise._result.report.effect_plots import draw_effects_at, effects_height
@@ -95,11 +96,7 @@ def _importance(result: Importance, top: int, ax: Axes) -> None:
         ax.hlines(rows["place"], rows["ci_low"], rows["ci_high"], color=colour, linewidth=1.6)
         ax.plot(rows["importance"], rows["place"], marker, color=colour, mfc=fill, label=verdict)
     name_rows(ax, frame.index, len(result.feature_names))
-    # One large feature squashes the others' marks, so the figures stand beside them.
-    figures = ax.secondary_yaxis("right")
-    figures.set_ticks(places, cells(frame)["importance"], size=9)
-    figures.tick_params(length=0)
-    figures.spines["right"].set_visible(False)
+    show_figures(ax, places, cells(frame)["importance"])
     interval = ", with 95% interval" if frame["ci_low"].notna().any() else ""
     ax.set_xlabel(printable(f"Drop in {result.scoring}{interval}"), parse_math=False)
     legend(ax, ax.get_legend_handles_labels()[0], 2 if width_of(ax) < NARROW else 4)
@@ -190,6 +187,14 @@ def name_rows(ax: Axes, names: pd.Index, n_all: int) -> None:
     ax.set_axisbelow(True)
     if len(names) < n_all:
         ax.set_ylabel(f"The first {len(names)} of {n_all:,}", color=GREY)
+
+
+def show_figures(ax: Axes, places: ArrayLike, texts: Sequence[str], size: float = 9) -> None:
+    """One large feature squashes the others' marks, so the figures stand at the right."""
+    figures = ax.secondary_yaxis("right")
+    figures.set_ticks(places, texts, size=size)
+    figures.tick_params(length=0)
+    figures.spines["right"].set_visible(False)
 
 
 def _name_periods(ax: Axes, periods: pd.Index, label: str) -> None:
