@@ -1,7 +1,7 @@
 """The plot of effects: a small panel for each of the top features, all on one scale."""
 
 from collections.abc import Hashable
-from datetime import date
+from datetime import date, timedelta
 from math import ceil
 from numbers import Real
 from typing import Any
@@ -81,9 +81,11 @@ def draw_effects_at(result: Importance, top: int, ax: Axes) -> None:
             panel.set_ylabel(label, size=8, parse_math=False)
 
     low, high = points["prediction"].min(), points["prediction"].max()
-    span = high - low or abs(high) or 1
+    if low == high:
+        low, high = low - 1, high + 1
+    span = high - low
     ax.set_ylim(low - 1.7 * BARS * span, high + 0.08 * span)
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, low + span)
+    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
     ax.set_yticks([each for each in ticks if low - 0.1 * span <= each <= high + 0.08 * span])
     if "class" in points:
         _name_classes(ax, list(points["class"].unique()), 3 if width < NARROW else len(LINES))
@@ -104,15 +106,19 @@ def _of_most_moved_classes(points: pd.DataFrame) -> pd.DataFrame:
 
 def _draw_panel(ax: Axes, points: pd.DataFrame, scale: str, inches: float) -> None:
     """Draw a curve for each class, over bars for the rows that each value stands for."""
+    ax.tick_params(labelsize=8)
     curves = [points]
     if "class" in points:
         curves = [own for _, own in points.groupby("class", sort=False)]
     values, shares = curves[0]["value"].tolist(), curves[0]["share"].to_numpy()
     n_known = len(values) - bool(pd.isna(values[-1]))
+    if isinstance(values[0], timedelta):
+        values = [each / timedelta(days=1) for each in values[:n_known]] + values[n_known:]
+        ax.set_xlabel("days", size=8)
     x = _on_a_line(values[:n_known]) if scale == "numbers" and n_known > 2 else None
     if x is None:
         x = np.arange(len(values))
-        _name_levels(ax, values, inches)
+        _name_levels(ax, values, inches, is_ordered=scale != "levels")
         _draw_bars(ax, x - 0.35, np.full(len(x), 0.7), shares)
     else:
         x = _lay_line(ax, x, shares, isinstance(values[0], date), inches)
@@ -126,7 +132,6 @@ def _draw_panel(ax: Axes, points: pd.DataFrame, scale: str, inches: float) -> No
         ax.plot(x[:n_known], y[:n_known], label="curve", **style)
         ax.plot(x[n_known:], y[n_known:], marker, color=colour, mfc="white", markersize=5)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize=8)
     ax.grid(axis="y", color="#e8e8e8")
     ax.set_axisbelow(True)
 
@@ -147,13 +152,13 @@ def _lay_line(ax: Axes, x: Array, shares: Array, are_dates: bool, inches: float)
     span, has_gap = x[-1] - x[0], len(shares) > len(x)
     n_ticks = max(2, int((1.5 if has_gap else 2) * inches))
     if are_dates:
-        ticks = list(np.linspace(x[0], x[-1], 2 if has_gap or inches < 2.4 else 3))
+        ticks = [x[0] + 0.15 * span, x[-1] - 0.15 * span]  # Wide labels would overhang the ends.
         layout = "%Y-%m-%d" if span > FEW_DAYS else "%d %b %H:%M"
         labels = list(pd.to_datetime(ticks, unit="D").strftime(layout))
     else:
         spaced = MaxNLocator(n_ticks, steps=[1, 2, 5, 10]).tick_values(x[0], x[-1])
         ticks = [each for each in spaced if x[0] - 0.02 * span <= each <= x[-1] + 0.02 * span]
-        labels = [f"{round(each / span, 12) * span:z,.10g}" for each in ticks]
+        labels = [_as_number(round(each / span, 12) * span) for each in ticks]
     # The bars are even, and each takes the rows of the values that lie in it.
     heights, edges = np.histogram(x, N_BARS, weights=shares[: len(x)])
     lefts = edges[:-1]
@@ -173,16 +178,25 @@ def _draw_bars(ax: Axes, lefts: Array, widths: Array, shares: Array) -> None:
             ax.axvspan(left, left + width, ymax=height, color=PALE, linewidth=0)
 
 
-def _name_levels(ax: Axes, values: list[Any], inches: float) -> None:
-    labels = [shortened(_as_text(value), LONGEST_LEVEL) for value in values]
-    _set_ticks(ax, list(range(len(values))), labels, inches)
+def _name_levels(ax: Axes, values: list[Any], inches: float, is_ordered: bool) -> None:
+    """Levels without an order all need their names. Among others, some show where the rest lie."""
+    step = ceil(len(values) / (LEVELS_PER_INCH * inches)) if is_ordered else 1
+    places = list(range(len(values) - 1, -1, -step))[::-1]
+    _set_ticks(ax, places, [shortened(_as_text(values[k]), LONGEST_LEVEL) for k in places], inches)
+    if len(places) > LEVELS_PER_INCH * inches:
+        ax.tick_params(axis="x", labelsize=6)
     ax.set_xlim(-0.6, len(values) - 0.4)
 
 
 def _as_text(value: Any) -> str:
     if pd.isna(value) is True:
         return MISSING
-    return f"{value:z,.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+    return _as_number(value) if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+
+
+def _as_number(value: float) -> str:
+    """Four digits may be a year, so they get no separator."""
+    return format(value, "z,.8g" if abs(value) >= 10_000 else "z.7g")
 
 
 def _set_ticks(ax: Axes, ticks: list[Any], labels: list[str], inches: float) -> None:
