@@ -23,6 +23,7 @@ from sklearn.svm import SVC
 from support import CONTAINERS, LABELS, Formula, make_panel, run_json
 
 import shufflewise as sw
+from shufflewise._cli import running
 
 ON = {"effects": True, "n_repeats": 2, "random_state": 0}
 LIGHT = {"n_estimators": 40, "n_jobs": 1, "verbose": -1}
@@ -303,3 +304,19 @@ def test_the_command_traces_effects_for_a_report(tmp_path):
     assert "direction" not in run_json(*arguments)["features"][0]
     rows = run_json(*arguments, "--report", tmp_path / "page.html")["features"]
     assert [row["direction"] for row in rows[:2]] == ["rises", "falls"]
+
+
+def test_the_command_shows_dates_as_dates(tmp_path, monkeypatch):
+    X, y, _ = numbers()
+    born = pd.Timestamp("1960") + pd.to_timedelta((X.a * 2000).round(), "D")
+    X.assign(a=born.mask(X.c > 1), y=y).to_csv(path := tmp_path / "table.csv", index=False)
+    seen, described = [], running.described
+    monkeypatch.setattr(
+        running, "described", lambda *given: seen.append(given) or described(*given)
+    )
+    options = ("--target", "y", "--model", "linear", "--features", "a,b")
+    run_json(path, *options, "--report", tmp_path / "page.html")
+    *dates, gap = curve(seen[0][0], "a").value
+    assert len(dates) == 20
+    assert set(dates) <= set(born)
+    assert pd.isna(gap)

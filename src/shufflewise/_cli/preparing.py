@@ -124,6 +124,7 @@ def _suit_built_in_model(study: Study) -> None:
     for name, values in list(X.items()):
         if kind_of(values) == "date":
             X[name] = as_days(values)
+            study.as_days.append(name)
         elif kind_of(values) == "number" and values.abs().max() > LARGEST:
             X[name] = _within_range(values)
             if X[name].count() < values.count():

@@ -4,6 +4,7 @@ import warnings
 from functools import partial
 from pathlib import Path
 
+from shufflewise._cli.effects import with_dates_restored
 from shufflewise._cli.folders import prepare_folder
 from shufflewise._cli.outputs import described, write_outputs, write_table
 from shufflewise._cli.preparing import prepare
@@ -59,4 +60,4 @@ def _measure(study: Study, model: SavedModel | None) -> Importance:
         intervals="auto" if request.file.is_dir() else True,
         **vars(study.library_labels()),
     )
-    return result
+    return with_dates_restored(result, study.as_days)

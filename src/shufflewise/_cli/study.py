@@ -32,6 +32,8 @@ class Study:
     """Over how many times the targets overlap, as given or as found."""
     has_ranker: bool = False
     """Whether the saved model is one."""
+    as_days: list[str] = field(default_factory=list)
+    """The columns of dates that were turned into numbers."""
     notes: list[str] = field(default_factory=list)
 
     @property
