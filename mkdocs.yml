@@ -26,6 +26,7 @@ nav:
   - measuring.md
   - any-model.md
   - intervals.md
+  - effects.md
   - twins.md
   - selection.md
   - panels.md
