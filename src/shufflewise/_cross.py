@@ -41,6 +41,7 @@ def cross_importance(
     features: Iterable[Hashable] | None = None,
     feature_groups: Mapping[Any, Iterable[Hashable]] | Literal["auto"] | None = None,
     within: Any = None,
+    by: Any = None,
     groups: Any = None,
     period: Any = None,
     asset: Any = None,
@@ -77,7 +78,7 @@ def cross_importance(
     scoring = "ic" if scoring is None and period is not None else scoring
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
     options = replace(options, effects=effects)
-    labels = Labels(within, groups, period, asset, horizon)
+    labels = Labels(within, groups, period, asset, horizon, by)
     plan = Plan(Fitter(estimator, params or {}), cv, method, options, random_state)
     sample = read_sample(X, y, sample_weight, labels)
     for name, value in plan.fitter.params.items():

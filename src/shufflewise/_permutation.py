@@ -49,6 +49,7 @@ def permutation_importance(
     features: Iterable[Hashable] | None = None,
     feature_groups: Mapping[Any, Iterable[Hashable]] | Literal["auto"] | None = None,
     within: Any = None,
+    by: Any = None,
     groups: Any = None,
     period: Any = None,
     asset: Any = None,
@@ -61,8 +62,8 @@ def permutation_importance(
     """Measure how far a fitted model's score falls when each feature is shuffled.
 
     At the same seed the numbers are those of `sklearn.inspection.permutation_importance`.
-    `within`, `groups`, `period` and `asset` each take a column name, an index level name or an
-    array. A column named as one of the last three is not a feature.
+    `within`, `by`, `groups`, `period` and `asset` each take a column name, an index level name or
+    an array. A column named as one of the last three is not a feature.
 
     Args:
         estimator: A fitted model: any object with `predict`, a LightGBM or XGBoost booster, or
@@ -89,6 +90,8 @@ def permutation_importance(
         feature_groups: `{name: [columns]}`, each shuffled as one, or `"auto"` for the groups of
             `cluster_features`.
         within: Rows swap values only with rows that have the same label, such as a sector.
+        by: Also score the rows of each label by themselves, as `result.segments`, from the same
+            shuffles. Pass the target for each class's importance.
         groups: Rows that belong together, such as one patient's. Intervals keep them whole.
             They are the queries of NDCG.
         period: A panel's date. Each period is shuffled and scored by itself.
@@ -107,7 +110,7 @@ def permutation_importance(
     options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
     options = replace(options, effects=effects)
     options = options.for_method(method, ("shuffle", "conditional"))
-    labels = Labels(within, groups, period, asset, horizon)
+    labels = Labels(within, groups, period, asset, horizon, by)
     setup = options.described(estimator, random_state)
     [seed] = draw_seeds(random_state, 1)
     if is_dask(X):
@@ -132,8 +135,9 @@ def permutation_importance(
     require_fitted(estimator, sample.table.without(sample.label_columns))
     estimator, options = as_model(estimator, sample, options, X)
     table, expected = sample.table, Predictor(estimator).expected
-    if table.has_names and within in table and was_trained_without(expected, within):
-        sample = sample.with_label(table.position(within, "within"))
+    for label in (within, by):
+        if table.has_names and label in table and was_trained_without(expected, label):
+            sample = sample.with_label(table.position(label, "X"))
     for column in query_columns(estimator, table):
         sample = sample.with_label(column)
     chosen = read_features(sample, features, feature_groups)

@@ -28,7 +28,7 @@ from shufflewise._utils.wording import counted, quoted, untargeted
 HONOURED = {
     *("file", "target", "features", "drop", "model", "task", "scoring", "repeats", "seed"),
     *("groups", "together", "within", "period", "asset", "horizon", "dates", "missing"),
-    *("weight", "categorical", "engine", "allow_pickle", "scheduler", "json", "report"),
+    *("by", "weight", "categorical", "engine", "allow_pickle", "scheduler", "json", "report"),
 }
 """Any other option is refused, so that a new one cannot be ignored without a word."""
 ADVICE = {"rank": " Store the ranks that the model was trained on."}

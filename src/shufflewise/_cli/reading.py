@@ -47,7 +47,7 @@ def read_study(request: Request, cells: Cells, model: SavedModel | None) -> Stud
         labels["weight"] = _read_weights(cells, roles.labels["weight"], request.decimal, y.notna())
     for option, values in labels.items():
         is_unlabelled = values.isna() & y.notna()
-        if option != "within" and is_unlabelled.any():
+        if option not in ("within", "by") and is_unlabelled.any():
             where = f"In {sheet.place(int(is_unlabelled.argmax()))}, {quoted(values.name)}"
             raise BadInput(f"{where} is empty. Fill it or delete the row.")
     return Study(request, roles, frame[list(roles.inputs)], y, labels, horizon=request.horizon or 1)

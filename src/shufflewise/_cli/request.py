@@ -67,6 +67,9 @@ class Request:
         "Shuffle columns as one. Repeat it, or say auto to group twins.", "NAME=A,B"
     )
     within: str | None = _option("Shuffle only among rows with the same label.", "COL")
+    by: str | None = _option(
+        "Also score the rows of each label by themselves. The target gives each class.", "COL"
+    )
     period: str | None = _option(
         "A panel's date: walk forward, and shuffle and score by period.", "COL"
     )

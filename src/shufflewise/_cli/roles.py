@@ -15,7 +15,7 @@ from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed, quoted
 
 LABELS = ("groups", "period", "asset", "order_by", "weight")
-"""The options whose column is no feature. That of `within` may be one."""
+"""The options whose column is no feature. Those of `within` and `by` may be."""
 
 Together: TypeAlias = dict[str, list[str]] | Literal["auto"] | None
 
@@ -42,13 +42,14 @@ def assign_roles(request: Request, names: Sequence[str], model: SavedModel | Non
     target = find_column(names, request.target, "--target")
     labels = {
         option: find_column(names, getattr(request, option), flag_of(option))
-        for option in (*LABELS, "within")
+        for option in (*LABELS, "within", "by")
         if getattr(request, option) is not None
     }
     asked = _columns_in(request.features, names, "--features")
     dropped = _columns_in(request.drop, names, "--drop")
     taken = {target, *(labels[option] for option in LABELS if option in labels)}
-    if clash := taken.intersection(asked) or {target}.intersection(labels.values()):
+    not_by = (name for option, name in labels.items() if option != "by")
+    if clash := taken.intersection(asked) or {target}.intersection(not_by):
         raise BadInput(f"{listed(clash)} is the target or a label, so it cannot play another part.")
     inputs = [name for name in names if name in (asked or names) and name not in {*taken, *dropped}]
     if model and asked:  # A model without names goes by their order.

@@ -55,6 +55,8 @@ def select_file(
 ) -> None:
     if request.model_file or request.file.is_dir():
         raise BadInput("select fits on one file, so --model must be boosting, forest or linear.")
+    if request.by:
+        raise BadInput("--by does not apply to select, which chooses for all the rows. Use run.")
     with suppress(ValueError):
         threshold = float(threshold)
     check_rule(threshold, max_features)

@@ -38,6 +38,9 @@ class Study:
 
     @property
     def scoring(self) -> str:
+        is_by_class = self.n_classes > 0 and self.roles.labels.get("by") == self.roles.target
+        if is_by_class and not self.request.scoring:
+            return "neg_log_loss"  # One class alone has no AUC.
         return self.request.scoring or usual_score(
             self.n_classes, bool(self.request.period), self.has_ranker
         )
@@ -50,6 +53,7 @@ class Study:
             period=self.labels.get("period"),
             asset=self.labels.get("asset"),
             horizon=self.request.horizon if self.request.period else None,
+            by=self.labels.get("by"),
         )
 
     def recipe(self) -> Recipe:

@@ -11,13 +11,14 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from shufflewise._data.panel import Panel, read_panel
+from shufflewise._data.segments import Segmenting
 from shufflewise._data.table import Table, as_table
 from shufflewise._utils.arguments import is_whole, require_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted, suggestion
 
-PER_ROW = ("y", "weights", "strata", "units", "groups", "periods", "ends", "origin")
+PER_ROW = ("y", "weights", "strata", "units", "groups", "periods", "ends", "segments", "origin")
 MOSTLY_IN_ORDER = 0.75
 """Of rows that follow their neighbour. Shuffled folds leave at most a half."""
 
@@ -31,6 +32,7 @@ class Labels:
     period: Any = None
     asset: Any = None
     horizon: int | None = None
+    by: Any = None
 
     def __post_init__(self) -> None:
         if self.period is None and not (self.asset is None and self.horizon is None):
@@ -64,6 +66,9 @@ class Sample:
     notes: tuple[str, ...] = ()
     ends: Array | None = None
     """In a panel, the first period that shares no time with each row's target."""
+    segments: Array | None = None
+    """Each row's place among the labels of `segmenting`. It slices the score, and nothing else."""
+    segmenting: Segmenting | None = None
 
     def take(self, rows: Array) -> Self:
         if self.units is not None:
@@ -119,9 +124,14 @@ class Sample:
 
     def unit_rows(self) -> dict[int, slice]:
         assert self.units is not None
-        units, starts = np.unique(self.units, return_index=True)
-        bounds = pairwise([*starts.tolist(), len(self.units)])
-        return {unit: slice(*rows) for unit, rows in zip(units.tolist(), bounds, strict=True)}
+        return spans_of(self.units)
+
+
+def spans_of(units: Array) -> dict[int, slice]:
+    """Return the rows of each unit, given rows that are in order of unit."""
+    distinct, starts = np.unique(units, return_index=True)
+    bounds = pairwise([*starts.tolist(), len(units)])
+    return {unit: slice(*rows) for unit, rows in zip(distinct.tolist(), bounds, strict=True)}
 
 
 def take_rows(values: Any, rows: Array) -> Any:
@@ -162,6 +172,10 @@ def read_sample(X: Any, y: Any, sample_weight: Any, labels: Labels) -> Sample:
     )
     if periods is not None:
         sample = _in_time_order(sample, periods, assets, labels.horizon)
+    if labels.by is not None:
+        by = _read_labels(table, labels.by, "by")[sample.origin]
+        segmenting = Segmenting.of(by)
+        sample = replace(sample, segmenting=segmenting, segments=segmenting.codes(by))
     # Checked last, since a row that a panel leaves out needs no weight.
     return (
         sample
@@ -208,9 +222,11 @@ def _read_labels(table: Table, source: Any, argument: str) -> Any:
         return None
     labels = _find_labels(table, source, argument)
     values = _flat(table, labels, argument)
-    if argument != "within":
+    if argument not in ("within", "by"):
         _refuse_missing(values, argument)
     is_ordered = getattr(getattr(labels, "dtype", None), "ordered", False)
+    if argument == "by" and isinstance(labels, pd.Series | pd.Index):
+        return labels.array  # NumPy would turn whole numbers with gaps into floats.
     return pd.Categorical(labels) if is_ordered else values
 
 

@@ -21,9 +21,10 @@ class ShuffledTable:
     answers: dict[Hashable, Any] = field(default_factory=dict)
     """What scorers have said of it, so that one call serves all the scores that it returns."""
 
-    def narrowed(self, span: slice) -> Self:
-        """Return one period's rows, with answers of their own that last as long as these."""
-        answers = self.answers.setdefault(span.start, {})
+    def narrowed(self, span: slice | Array) -> Self:
+        """Return a period's or segment's rows, with answers of their own that last like these."""
+        key = span.start if isinstance(span, slice) else span.tobytes()
+        answers = self.answers.setdefault(key, {})
         return replace(self, donors=self.donors[span], rows=self.rows[span], answers=answers)
 
     def model_and_X(self, some: Array | slice) -> tuple[Any, Any]:

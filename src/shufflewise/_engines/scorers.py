@@ -86,7 +86,7 @@ class AnsweredTable(ShuffledTable):
     is_row_wise: bool = field(kw_only=True)
     """Whether they also hold for some of the rows by themselves."""
 
-    def narrowed(self, span: slice) -> Self:
+    def narrowed(self, span: slice | Array) -> Self:
         return replace(super().narrowed(span), predictions=self._of_rows(span))
 
     def model_and_X(self, some: Array | slice) -> tuple[Any, Any]:

@@ -106,6 +106,15 @@ class Blocks:
         numbers = np.append(numbers, np.arange(n_only_donors))
         return cls.by_number(numbers, sample.shares, count, run_length)
 
+    def narrowed(self, rows: Array, weights: Array) -> "Blocks":
+        """Return the same blocks for some rows, and then a donor to stand in for each block."""
+        numbers = np.append(self.labels[rows], np.arange(self.count))
+        return self.by_number(numbers, weights, self.count, self.run_length)
+
+    def stand_ins(self, donors: Array, n_rows: int) -> Array:
+        """Return the donors' positions in blocks that were narrowed to so many rows."""
+        return n_rows + self.labels[donors].astype(np.intp)
+
     @property
     def count(self) -> int:
         return len(self.shares)

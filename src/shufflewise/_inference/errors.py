@@ -73,7 +73,8 @@ class Errors:
         Bengio's, s √(1/k + 1/(k − 1)), with k − 1 degrees of freedom. Too few folds give none.
         """
         n_folds = len(by_fold) / reuse
-        between = deviation(by_fold.T, ddof=1) * np.sqrt(1 / n_folds + 1 / max(1, n_folds - 1))
+        between = deviation(by_fold.T, ddof=min(1, len(by_fold) - 1))
+        between *= np.sqrt(1 / n_folds + 1 / max(1, n_folds - 1))
         least = np.where(is_bound, between if n_folds - 1 >= FEWEST_DEGREES else np.nan, 0)
         degrees = np.where(is_bound, np.minimum(self.degrees, n_folds - 1), self.degrees)
         return Errors(np.maximum(self.values, least), degrees, np.maximum(self._null, least))

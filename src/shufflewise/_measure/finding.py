@@ -1,6 +1,6 @@
 """What one model showed on one set of held-out rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -44,6 +44,10 @@ class Finding:
     """Why units were left out, in case that is all of them."""
     remarks: frozenset[str] = frozenset()
     """Notes on how the score treated these rows."""
+    segments: Mapping[int, "Finding"] = field(default_factory=dict)
+    """What the same shuffles showed on each segment."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    """Why each of the other segments that have rows here has no score."""
 
     def __add__(self, other: Self) -> Self:
         """Join the findings on different units."""
@@ -71,7 +75,19 @@ class Finding:
         """Scale up the drops of features that were only partly shuffled."""
         factor = np.divide(1, reach, out=np.ones(len(reach)), where=reach > 0)
         noise = self.drops.noise and self.drops.noise.times(factor)
-        return replace(self, drops=Drops(self.drops.values * factor[:, None], noise))
+        segments = {code: each.over(reach) for code, each in self.segments.items()}
+        drops = Drops(self.drops.values * factor[:, None], noise)
+        return replace(self, drops=drops, segments=segments)
+
+    def with_gains_from(self, all_shuffled: "Finding") -> Self:
+        """Take chance to be the score with all the features shuffled at once."""
+        drops, known = all_shuffled.drops, all_shuffled.segments
+        gain = replace(drops, values=drops.values.mean(axis=2, keepdims=True))
+        segments = {
+            code: each.with_gains_from(known[code]) if code in known else each
+            for code, each in self.segments.items()
+        }
+        return replace(self, gain_over_chance=gain, segments=segments)
 
     @classmethod
     def side_by_side(cls, findings: Sequence[Self], places: Sequence[Array], size: int) -> Self:
@@ -83,7 +99,13 @@ class Finding:
             values[:, at] = finding.drops.values
             if noise and finding.drops.noise:
                 noise.seen[at], noise.null[at] = finding.drops.noise
-        return replace(first, drops=Drops(values, noise))
+        left_out = {code: why for each in findings for code, why in each.left_out.items()}
+        segments = {
+            code: Finding.side_by_side([each.segments[code] for each in findings], places, size)
+            for code in first.segments
+            if code not in left_out
+        }
+        return replace(first, drops=Drops(values, noise), segments=segments, left_out=left_out)
 
 
 @dataclass(frozen=True)
@@ -123,3 +145,5 @@ class Measurement:
     matched: Matched | None = None
     """Set if the donors were conditional."""
     curves: Curves | None = None
+    segment_sizes: Array | None = None
+    """Each segment's rows, where `rows` are only a sample of the table."""

@@ -14,7 +14,7 @@ from shufflewise._data.features import Features, positions, varying
 from shufflewise._data.sample import Sample
 from shufflewise._inference.blocks import Blocks
 from shufflewise._inference.neighbours import run_length
-from shufflewise._measure.finding import Drops, Finding, Measurement
+from shufflewise._measure.finding import Finding, Measurement
 from shufflewise._measure.job import Progress, unheard
 from shufflewise._measure.method import EngineMaker, Part, measure
 from shufflewise._measure.options import Options
@@ -28,6 +28,8 @@ from shufflewise._utils.threads import stop_if_abandoned
 
 FEATURES_AT_ONCE = 2**14
 """Until its noise is worked out, each holds about 200 sums."""
+SEGMENT_FEATURES_AT_ONCE = 2**17
+"""Segments times features. Their sums then take 200 MB."""
 SKILL_REPEATS = 5
 """Shuffles of all the features at once, to judge skill beyond an offset. More add little."""
 
@@ -77,10 +79,10 @@ def measure_held_out(
     part = _prepare(held_out, options, stream, layers)
     columns = [positions(part.sample.table, layer) for layer in layers]
     is_bound = [_are_bound(layer, held_out.training) for layer in layers]
-    work = [(part, _in_batches(part.donors, layers, [~each for each in is_bound]))]
+    work = [(part, _in_batches(part, layers, [~each for each in is_bound]))]
     if held_out.training and any(each.any() for each in is_bound):
         wider = _with_training_donors(part, held_out.training, options, stream, layers)
-        work.append((wider, _in_batches(wider.donors, layers, is_bound)))
+        work.append((wider, _in_batches(wider, layers, is_bound)))
     found = list(_measure_batches(work, columns, options, advance))
     gains = {}
     if held_out.offsets is not None:
@@ -123,6 +125,7 @@ def _prepare(
     sample = _as_trained(sample, predictor)
     scoring = read_scoring(options.scoring, predictor, sample)
     n_splits = 1 if sample.units is None else len(sample.unit_rows())
+    n_splits *= 1 + len(sample.segmenting.labels if sample.segmenting else ())
     options.require_room(len(layers[0]), n_splits * len(scoring.scores))
     if held_out.make_engine:
         donors = replace(Donors.given(sample.table, sample.rows[None]), strata=sample.strata)
@@ -183,11 +186,11 @@ def _with_training_donors(
     return replace(part, donors=donors, deal=_dealer(part.sample, part.scoring, donors))
 
 
-def _in_batches(
-    donors: Donors, layers: Sequence[Features], are_wanted: list[Array]
-) -> list[_Batch]:
+def _in_batches(part: Part, layers: Sequence[Features], are_wanted: list[Array]) -> list[_Batch]:
     """Leave out what these donors cannot move. Each layer still gets a batch, for the baseline."""
-    batches, size = [], FEATURES_AT_ONCE
+    batches, size, donors = [], FEATURES_AT_ONCE, part.donors
+    if segmenting := part.sample.segmenting:
+        size = min(size, SEGMENT_FEATURES_AT_ONCE // len(segmenting.labels))
     if donors.matching:
         size = min(size, max(1, DONORS_PER_BATCH // (donors.n_repeats * donors.table.n_rows)))
     for layer, features in enumerate(layers):
@@ -217,15 +220,17 @@ def _measure_batches(
             yield _Found(batch, findings, sums.engines, matched)
 
 
-def _side_by_side(found: list[_Found], size: int, gains: dict[str, Drops]) -> dict[str, Finding]:
+def _side_by_side(found: list[_Found], size: int, gains: dict[str, Finding]) -> dict[str, Finding]:
     places, findings = [each.batch.places for each in found], {}
     for name in found[0].findings:
         joined = Finding.side_by_side([each.findings[name] for each in found], places, size)
-        findings[name] = replace(joined, gain_over_chance=gains.get(name, joined.gain_over_chance))
+        findings[name] = joined.with_gains_from(gains[name]) if name in gains else joined
     return findings
 
 
-def _gains_over_offsets(part: Part, found: _Found, seed: int, options: Options) -> dict[str, Drops]:
+def _gains_over_offsets(
+    part: Part, found: _Found, seed: int, options: Options
+) -> dict[str, Finding]:
     """Offsets alone beat a constant, so skill is what is lost when all else is shuffled at once."""
     sample = part.sample
     scores = {
@@ -240,7 +245,4 @@ def _gains_over_offsets(part: Part, found: _Found, seed: int, options: Options) 
         part, scoring=replace(part.scoring, scores=scores), donors=donors, make_engine=None
     )
     [sums] = measure(part, [[tuple(range(len(sample.table.names)))]], options)
-    return {
-        name: replace(each.drops, values=each.drops.values.mean(axis=2, keepdims=True))
-        for name, each in sums.findings().items()
-    }
+    return sums.findings()

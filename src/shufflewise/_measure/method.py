@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self, TypeAlias
 
 from shufflewise._data.donors import Donors
@@ -16,9 +17,10 @@ from shufflewise._measure.job import Job, Progress, unheard
 from shufflewise._measure.options import Options
 from shufflewise._measure.sampled import sampled_totals
 from shufflewise._measure.scoring import Scoring, naming
+from shufflewise._measure.segments import SummedSegment, with_segments
 from shufflewise._measure.tallies import Dealer, start_tally, start_units_tally
 from shufflewise._measure.tallies.base import ScoreSums, Tally
-from shufflewise._measure.tallies.queries import QueriesTally
+from shufflewise._measure.tallies.queries import QueriesTally, deal_queries
 from shufflewise._metrics.foreign import Called
 from shufflewise._metrics.ndcg import NDCG
 from shufflewise._models.predictor import Predictor
@@ -41,6 +43,8 @@ class Part:
     is_whole: bool = True
     make_engine: EngineMaker | None = None
     """Set to do something else than shuffle, such as refit."""
+    summed_segments: dict[str, dict[int, SummedSegment | str]] | None = None
+    """By score, for a partition whose rows are not scored unit by unit."""
 
 
 @dataclass(frozen=True)
@@ -117,22 +121,34 @@ def _asked_by_scorers(part: Part) -> set[str]:
 
 def _start_tallies(part: Part, predictions: Predictions, intervals: bool | str) -> dict[str, Tally]:
     tallies: dict[str, Tally] = {}
-    target = part.scoring.target
+    target, sample = part.scoring.target, part.sample
     for name, score in part.scoring.scores.items():
         baseline = predictions[score.response]
         with naming(name):
             if score.is_by_query:
                 metric = score.metric(target)
                 assert isinstance(metric, NDCG)
-                tally = QueriesTally(metric, baseline, part.sample, part.donors, bool(intervals))
+                deal = partial(deal_queries, metric, sample, part.donors) if intervals else None
+                tally = QueriesTally(metric, baseline, sample.units is not None, deal)
                 if part.is_whole:
                     tally.require_rankings()
                 tallies[name] = tally
-            elif part.sample.units is None:
+            elif sample.units is None:
                 assert part.deal
                 tallies[name] = start_tally(score.metric(target), baseline, intervals, part.deal)
             else:
                 tallies[name] = start_units_tally(
-                    score, target, baseline, part.sample, part.is_whole
+                    score, target, baseline, sample.unit_rows(), part.is_whole
                 )
+        if sample.segments is not None:
+            tallies[name] = with_segments(
+                tallies[name],
+                score,
+                target,
+                baseline,
+                sample,
+                is_whole=part.is_whole,
+                is_exact=not part.donors.batches,
+                summed=part.summed_segments[name] if part.summed_segments else None,
+            )
     return tallies

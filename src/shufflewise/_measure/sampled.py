@@ -49,7 +49,9 @@ def sampled_totals(job: Job, features: Sequence[Columns]) -> dict[str, Totals]:
     return totals
 
 
-def _add(totals: Totals, found: Totals, splits: slice, tile: Tile, first_repeat: int) -> None:
+def _add(
+    totals: Totals, found: Totals, splits: slice | Array, tile: Tile, first_repeat: int
+) -> None:
     totals.by_repeat[..., first_repeat:][splits, tile.features, tile.repeats] += found.by_repeat
     for name, sums in found.by_feature.items():
         if name not in totals.by_feature:

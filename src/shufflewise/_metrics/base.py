@@ -251,6 +251,8 @@ class MeanLoss(Metric, ABC):
     perfect = 0.0
     is_linear: ClassVar[bool] = True
     """Whether the mean of several scores is the score of their mean loss."""
+    depends_on_other_rows: ClassVar[bool] = False
+    """Whether a row's loss may change with the rows that are scored with it."""
 
     @abstractmethod
     def losses(self, predictions: Array, rows: slice) -> Array:

@@ -36,6 +36,8 @@ class Accuracy(HitRate, ZeroOne):
 class BalancedAccuracy(Accuracy):
     """1 - mean([p ≠ y] / (K share_y)): the mean recall of the K classes that y has."""
 
+    depends_on_other_rows = True
+
     def prepare(self) -> None:
         shares = self.target.class_weights
         cost = np.divide(1 / np.count_nonzero(shares), shares, out=0 * shares, where=shares > 0)

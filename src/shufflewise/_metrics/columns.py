@@ -48,6 +48,8 @@ class ColumnLosses(ByColumn, MeanLoss):
     treats the null losses as one, which is exact for "variance_weighted".
     """
 
+    depends_on_other_rows = True
+
     def prepare(self) -> None:
         super().prepare()
         self._parts = [part for part in self.parts if isinstance(part, MeanLoss)]

@@ -83,6 +83,8 @@ class Importance(Mapping[str, Array]):
     """Each feature's share of a tree model's split gain."""
     _gains: Array | None = None
     """How far each split's baseline is above chance."""
+    _split_weights: Array | None = None
+    """For a segment, each fold's weight, which follows the segment's share of that fold."""
     effects: pd.DataFrame | None = None
     _directions: Array | None = None
     """Which way each feature acts, or "" if it has no curve."""
@@ -145,7 +147,7 @@ class Importance(Mapping[str, Array]):
     @property
     def baseline_score(self) -> float:
         """The score before shuffling, averaged over any folds or periods."""
-        return float(self.baseline_by_split.mean())
+        return float(np.average(self.baseline_by_split, weights=self._split_weights))
 
     @property
     def is_panel(self) -> bool:

@@ -19,9 +19,19 @@ ONE_ROW = "this score rests on one or two rows, so it has no usable standard err
 
 
 class Splits:
-    """`is_in_time` says that each fold's test rows come after its training rows."""
+    """`is_in_time` says that each fold's test rows come after its training rows.
 
-    def __init__(self, folds: Sequence[Measurement], score: str, sample: Sample, is_in_time: bool):
+    `shares` has a segment's share of each fold, by the fold's number. Its folds count by those.
+    """
+
+    def __init__(
+        self,
+        folds: Sequence[Measurement],
+        score: str,
+        sample: Sample,
+        is_in_time: bool,
+        shares: pd.Series | None = None,
+    ):
         self.findings = [fold.findings[score] for fold in folds]
         self._sample = sample
         self._is_in_time = is_in_time
@@ -36,6 +46,11 @@ class Splits:
 
         self.index = pd.RangeIndex(len(folds), name="fold")
         self._split_of = np.arange(len(folds))
+        self.weights: Array | None = None
+        """Each split's weight in a mean, if they are unequal."""
+        if shares is not None and not sample.panel:
+            self.index = shares.index.rename("fold")
+            self.weights = (shares / shares.sum()).to_numpy() if len(shares) > 1 else None
         if sample.panel:  # A period that several folds test counts once.
             every = np.concatenate([finding.splits for finding in self.findings])
             periods, self._split_of = np.unique(every, return_inverse=True)
@@ -55,6 +70,9 @@ class Splits:
         np.add.at(totals, self._split_of, joined)
         return np.asarray((totals.T / np.bincount(self._split_of)).T)
 
+    def mean(self, by_split: Array) -> Array:
+        return np.asarray(np.average(by_split, axis=0, weights=self.weights))
+
     def estimate(self, by_fold: Sequence[Drops]) -> tuple[Array, Errors | None]:
         """Return the drops by split, feature and repeat, and the errors of their means."""
         drops = self.join([each.values for each in by_fold])
@@ -66,6 +84,10 @@ class Splits:
             return across_periods(by_split, self._sample.panel.span)
         if not noises or self._doubt:
             return None
+        if self.weights is not None:
+            noises = [
+                each.times(w * len(noises)) for each, w in zip(noises, self.weights, strict=True)
+            ]
         errors = across_folds(noises, self._n_blocks, self.reuse, self._n_rare, self._run_length)
         return errors.allowing_for(by_split) if self._is_in_time and len(noises) > 1 else errors
 

@@ -18,6 +18,7 @@ from shufflewise._result import notes as noting
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.effects import with_effects
 from shufflewise._result.importance import Importance, feature_index
+from shufflewise._result.segments import split_by_segment, stuck_in
 from shufflewise._result.splits import Splits
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -89,6 +90,8 @@ def summarise(
         )
         twins = twins or noting.twins_among(sample, measured.features, result.importances_mean)
         notes = [*sample.notes, *result.notes, *noting.on_features(result, twins)]
+        if sample.segmenting:
+            result = replace(result, segments=_by_segment(measured, score, result))
         n_scored = n_rows or result.n_rows
         results[score] = replace(result, notes=notes, twins=twins.association, n_rows=n_scored)
         if curves := [fold.curves for fold in measured.folds if fold.curves]:
@@ -98,10 +101,31 @@ def summarise(
     )
 
 
-def _averaged(measured: Measured, score: str) -> Importance:
+def _by_segment(measured: Measured, score: str, whole: Importance) -> Comparison:
+    """Notes on the features are those of the whole, and are not repeated."""
+    segments, notes = split_by_segment(measured.folds, score, measured.sample)
+    results = {}
+    for each in segments:
+        shares = pd.Series(each.shares, each.numbers)
+        result = _averaged(replace(measured, folds=each.folds), score, shares)
+        is_unmeasured = whole._unmeasured
+        if not measured.is_refit:
+            is_stuck = stuck_in(each.rows, measured.sample, measured.features, result.importances)
+            is_unmeasured = is_unmeasured | is_stuck
+        results[each.label] = replace(
+            result,
+            n_rows=each.n_rows,
+            notes=[*each.notes, *result.notes],
+            _unmeasured=is_unmeasured,
+            _confined=whole._confined,
+        )
+    return Comparison(results, kind="segment", notes=notes)
+
+
+def _averaged(measured: Measured, score: str, shares: pd.Series | None = None) -> Importance:
     """Return one score's means over the folds or periods, with their errors and its own notes."""
     folds, sample, features = measured.folds, measured.sample, measured.features
-    splits = Splits(folds, score, sample, measured.is_in_time)
+    splits = Splits(folds, score, sample, measured.is_in_time, shares)
     findings = splits.findings
     baselines = splits.join([finding.baselines for finding in findings])
     drops, errors = splits.estimate([finding.drops for finding in findings])
@@ -130,7 +154,12 @@ def _averaged(measured: Measured, score: str) -> Importance:
         by_split, gain_errors = splits.estimate(by_fold)
         gains = by_split.ravel()
         notes += noting.on_skill(
-            score, baselines.mean(), scale.perfect, gains.mean(), gain_errors, sample
+            score,
+            float(splits.mean(baselines)),
+            scale.perfect,
+            float(splits.mean(gains)),
+            gain_errors,
+            sample,
         )
 
     if scale.sign < 0:
@@ -140,7 +169,7 @@ def _averaged(measured: Measured, score: str) -> Importance:
     baseline_errors = splits.errors(baselines[:, None], []) if sample.panel else None
     impurities = [fold.impurity for fold in folds if fold.impurity is not None]
     return Importance(
-        importances=drops.mean(axis=0),
+        importances=splits.mean(drops),
         feature_names=list(features),
         scoring=score,
         engine=" and ".join(sorted({name for fold in folds for name in fold.engines})),
@@ -153,6 +182,7 @@ def _averaged(measured: Measured, score: str) -> Importance:
         setup=measured.setup,
         _errors=errors,
         _gains=gains,
+        _split_weights=splits.weights,
         _bound=is_bound,
         _share_moved=measured.share_moved,
         _determined=measured.is_determined,

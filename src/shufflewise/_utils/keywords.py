@@ -17,6 +17,7 @@ class _Shared(TypedDict, total=False):
     features: Iterable[Hashable] | None
     feature_groups: Mapping[Any, Iterable[Hashable]] | Literal["auto"] | None
     within: Any
+    by: Any
     groups: Any
     period: Any
     asset: Any

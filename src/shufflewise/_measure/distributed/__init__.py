@@ -18,6 +18,7 @@ from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.places import regrouped
 from shufflewise._measure.distributed.roles import FrameRoles
 from shufflewise._measure.distributed.scores import summed_scores
+from shufflewise._measure.distributed.segments import noting_rest, segmented, summed_segments
 from shufflewise._measure.finding import Measurement
 from shufflewise._measure.functions import as_model
 from shufflewise._measure.job import Progress
@@ -77,6 +78,8 @@ def measure_frame(
     pool, periods, n_rows = _as_sample(census, roles), None, census.n_rows
     if roles.period is not None:
         pool, periods, n_rows = as_panel(X, pool, census, roles)
+    if roles.by is not None:
+        pool = segmented(pool, census, roles)
     typical = pool.take(np.flatnonzero(census.pool.tickets[pool.origin] < census.odds.share))
     features = choose_features(typical)
 
@@ -87,6 +90,7 @@ def measure_frame(
     pool = replace(pool, table=table)
     scoring = read_scoring(options.scoring, predictor, pool)
     n_splits = len(pool.panel.calendar) if pool.panel else 1
+    n_splits *= 1 + len(pool.segmenting.labels if pool.segmenting else ())
     options.require_room(len(features), n_splits * len(scoring.scores))
     if roles.stratum is None:
         require_row_wise(predictor, table, scoring.responses)
@@ -97,10 +101,14 @@ def measure_frame(
     some = Target(typical.y, typical.target, drawn if drawn.any() else None, classes)
     whole = WholeTarget(values, values, weights, classes, some)
     context = WorkerContext(estimator, table.names, features, roles, options, census, seed, whole)
+    context = replace(context, segmenting=pool.segmenting)
     if pool.panel:
         context = replace(context, panel=pool.panel, periods=periods)
     else:
         context = replace(context, scores=summed_scores(scoring, whole, predictor, pool, X, roles))
+        if pool.segmenting:
+            summed = summed_segments(scoring, whole, predictor, pool, X, roles)
+            context = replace(context, summed_segments=summed)
         if options.intervals and roles.groups is None:
             largest = parts[int(np.argmax(census.sizes))]
             context = replace(context, run_length=_run_length_in(largest, context))
@@ -119,7 +127,9 @@ def measure_frame(
         impurity=shares_of(estimator, table, positions(table, features)),
         engines=shown.sums.engines,
         rows=pool.origin,
+        segment_sizes=shown.segment_sizes,
     )
+    pool = noting_rest(pool, n_rows - int(shown.segment_sizes.sum()))
     return MeasuredFrame(measurement, pool, typical, features, n_rows)
 
 

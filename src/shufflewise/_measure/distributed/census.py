@@ -73,7 +73,7 @@ def _count(
     labels = [] if roles.stratum is None else part[roles.stratum].to_numpy()
     return Census(
         (len(part),),
-        *_condensed(pd.Series(roles.weights(part), part[roles.y].to_numpy()), False),
+        *condensed(pd.Series(roles.weights(part), part[roles.y].to_numpy()), False),
         {name: kind.categories for name, kind in part.dtypes.items() if kind == "category"},
         pd.Series(labels).value_counts(dropna=False).to_frame("rows").assign(partitions=1),
         Pool.draw(part, number, seed, odds),
@@ -113,7 +113,7 @@ def _join(parts: Sequence[Census]) -> Census:
     strata = pd.concat([part.strata for part in filled])
     return Census(
         tuple(size for part in parts for size in part.sizes),
-        *_condensed(targets, any(part.is_condensed for part in filled)),
+        *condensed(targets, any(part.is_condensed for part in filled)),
         categories,
         strata.groupby(level=0, dropna=False, sort=False).sum(),
         Pool.join([part.pool for part in filled], categories),
@@ -121,7 +121,7 @@ def _join(parts: Sequence[Census]) -> Census:
     )
 
 
-def _condensed(targets: pd.Series, was_condensed: bool) -> tuple[pd.Series, bool]:
+def condensed(targets: pd.Series, was_condensed: bool) -> tuple[pd.Series, bool]:
     """Return weights by distinct value, or else at two values, and whether it is that.
 
     One is the least value, d below the mean, by which a score can tell if y is in its domain. The

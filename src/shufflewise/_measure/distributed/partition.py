@@ -11,6 +11,7 @@ from shufflewise._data.donors import Donors
 from shufflewise._data.features import Features, positions, varying
 from shufflewise._data.panel import Panel, in_time_order
 from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.segments import Segmenting
 from shufflewise._data.table import as_table
 from shufflewise._inference.blocks import Blocks
 from shufflewise._measure.distributed.census import Census
@@ -22,6 +23,7 @@ from shufflewise._measure.method import Part, Sums, measure
 from shufflewise._measure.options import Options
 from shufflewise._measure.part_target import PartTarget
 from shufflewise._measure.scoring import Score, Scoring, read_scoring
+from shufflewise._measure.segments import SummedSegment
 from shufflewise._metrics.base import Target
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array
@@ -47,6 +49,8 @@ class WorkerContext:
     panel: Panel | None = None
     periods: Any = None
     """The position in time of each period that is scored."""
+    segmenting: Segmenting | None = None
+    summed_segments: dict[str, dict[int, SummedSegment | str]] | None = None
 
     def for_the_model(self, rows: pd.DataFrame) -> pd.DataFrame:
         return with_categories(restored(rows, self.roles.inputs), self.census.categories)
@@ -58,6 +62,7 @@ class Shown(NamedTuple):
     sums: Sums
     moved: Array
     """Whether the shuffle could change each feature."""
+    segment_sizes: Array
 
 
 def measure_partition(rows: pd.DataFrame, number: int, context: WorkerContext) -> Shown | None:
@@ -66,24 +71,32 @@ def measure_partition(rows: pd.DataFrame, number: int, context: WorkerContext) -
         rows = rows[rows[roles.y].notna() & rows[roles.period].isin(context.periods.index)]
     if rows.empty:
         return None
+    segmenting = context.segmenting
+    segments = segmenting.codes(rows[roles.by]) if segmenting else np.zeros(0, np.int8)
+    sizes = np.bincount(
+        segments[segments >= 0], minlength=len(segmenting.labels) if segmenting else 0
+    )
     rows = context.for_the_model(rows)
     stream = np.random.RandomState(np.random.SeedSequence([context.seed, number]).generate_state(1))
     make_part = _part_of_table if roles.period is None else _part_of_panel
     with room_in_heap():
         part = make_part(rows, number, context, stream)
+        if segmenting:
+            sample = replace(part.sample, segments=segments[part.sample.origin])
+            part = replace(part, sample=sample, summed_segments=context.summed_segments)
         table, strata = part.sample.table, part.sample.strata
         features = positions(table, context.features)
         [sums] = measure(part, [features], replace(context.options, n_jobs=1))
     if strata is None:
-        return Shown(sums, np.ones(len(features), bool))
-    return Shown(sums, varying(table, context.features, strata))
+        return Shown(sums, np.ones(len(features), bool), sizes)
+    return Shown(sums, varying(table, context.features, strata), sizes)
 
 
 def join_shown(parts: Sequence[Shown | None]) -> Shown | None:
     if not (filled := [part for part in parts if part]):
         return None
-    sums, moved = zip(*filled, strict=True)
-    return Shown(sum(sums[1:], sums[0]), np.any(moved, axis=0))
+    sums, moved, sizes = zip(*filled, strict=True)
+    return Shown(sum(sums[1:], sums[0]), np.any(moved, axis=0), np.sum(sizes, axis=0))
 
 
 def _part_of_table(

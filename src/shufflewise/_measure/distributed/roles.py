@@ -31,16 +31,18 @@ class FrameRoles:
     groups: Hashable | None = None
     period: Hashable | None = None
     asset: Hashable | None = None
+    by: Hashable | None = None
     horizon: int | None = None
-    is_within_a_feature: bool = False
+    also_features: tuple[Hashable, ...] = ()
+    """The columns of `within` and `by`, if the model gets them."""
     inputs: dict[Hashable, Input] = field(default_factory=dict)
     """What the model expects of each column."""
 
     @property
     def labels(self) -> list[Hashable]:
         """The columns that the model does not get."""
-        within = None if self.is_within_a_feature else self.within
-        every = (self.y, self.sample_weight, within, self.groups, self.period, self.asset)
+        optional = (name for name in (self.within, self.by) if name not in self.also_features)
+        every = (self.y, self.sample_weight, *optional, self.groups, self.period, self.asset)
         return [name for name in every if name is not None]
 
     @property
@@ -58,15 +60,15 @@ def read_roles(
     estimator: Any, X: Any, y: Any, sample_weight: Any, labels: Labels
 ) -> tuple[Any, FrameRoles]:
     """Return the frame with each role in a column, and the names of those columns."""
-    given = {role: getattr(labels, role) for role in ("within", "groups", "period", "asset")}
+    given = {role: getattr(labels, role) for role in ("within", "groups", "period", "asset", "by")}
     names = {}
     for role, source in (given | {"y": y, "sample_weight": sample_weight}).items():
         if source is not None or role == "y":
             X, names[role] = _in_a_column(X, role, source)
     expected = expected_by(estimator)
-    is_a_column = labels.within is not None and names["within"] is labels.within
-    is_feature = is_a_column and not was_trained_without(expected, labels.within)
-    roles = FrameRoles(**names, horizon=labels.horizon, is_within_a_feature=is_feature, inputs={})
+    columns = [names[role] for role in ("within", "by") if names.get(role, "") is given[role]]
+    also_features = tuple(name for name in columns if not was_trained_without(expected, name))
+    roles = FrameRoles(**names, horizon=labels.horizon, also_features=also_features, inputs={})
     features = [name for name in X.columns if name not in roles.labels]
     return X, replace(roles, inputs=inputs_by_column(expected, features))
 

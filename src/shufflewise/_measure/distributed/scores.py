@@ -39,32 +39,43 @@ Summer: TypeAlias = Callable[[Callable[[Target], Array]], Array]
 def summed_scores(
     scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, roles: FrameRoles
 ) -> dict[str, Score]:
-    summed: dict[str, Score] = {}
-    some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
-    add_up = partial(_add_up, X, roles, whole)
+    summed = {}
     for name, score in scoring.scores.items():
         with naming(name):
-            metric = None if score.is_by_query else score.metric(whole)
-            if metric is None or isinstance(metric, QuantileSpread):
-                raise BadInput(
-                    f"On a Dask frame, scoring={quoted(name)} needs a period, whose rows are "
-                    "scored together. Pass one, or measure a part of the table in memory."
-                )
-            if isinstance(metric, Explained):
-                known = partial(score.metric, known_null_loss=_null_loss(metric, some, add_up))
-                summed[name] = Score(score.response, known)
-            elif isinstance(metric, MeanLoss):
-                summed[name] = score
-            elif isinstance(metric, SKETCHED):
-                examples = predictor.respond(score.response, pool.table.copy())
-                fine, coarse = _sketches(metric, examples, some, add_up)
-                summed[name] = Score(score.response, partial(Sketched, fine, coarse))
-            else:
-                raise BadInput(
-                    f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the "
-                    "built-in scores only."
-                )
+            summed[name] = summed_score(name, score, whole, predictor, pool, X, roles)
     return summed
+
+
+def summed_score(
+    name: str,
+    score: Score,
+    whole: Target,
+    predictor: Predictor,
+    pool: Sample,
+    X: Any,
+    roles: FrameRoles,
+) -> Score:
+    some = PartTarget(pool.y, pool.target, None, whole.classes, whole)
+    add_up = partial(_add_up, X, roles, whole)
+    metric = None if score.is_by_query else score.metric(whole)
+    if metric is None or isinstance(metric, QuantileSpread):
+        raise BadInput(
+            f"On a Dask frame, scoring={quoted(name)} needs a period, whose rows are "
+            "scored together. Pass one, or measure a part of the table in memory."
+        )
+    if isinstance(metric, Explained):
+        known = partial(score.metric, known_null_loss=_null_loss(metric, some, add_up))
+        return Score(score.response, known)
+    if isinstance(metric, MeanLoss):
+        return score
+    if isinstance(metric, SKETCHED):
+        examples = predictor.respond(score.response, pool.table.copy())
+        fine, coarse = _sketches(metric, examples, some, add_up)
+        return Score(score.response, partial(Sketched, fine, coarse))
+    raise BadInput(
+        f"scoring={quoted(name)} needs all the rows at once. A Dask frame takes the "
+        "built-in scores only."
+    )
 
 
 def _null_loss(metric: Explained, some: Target, add_up: Summer) -> float:

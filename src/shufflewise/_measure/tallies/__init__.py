@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from shufflewise._data.panel import FEWEST_ASSETS
-from shufflewise._data.sample import Sample
 from shufflewise._inference.blocks import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks
 from shufflewise._measure.scoring import Score
 from shufflewise._measure.tallies.base import ScoredTally, Tally
@@ -31,17 +30,21 @@ def start_tally(metric: Metric, baseline: Array, intervals: bool | str, deal: De
     if intervals is True or (intervals and not is_costly):
         is_jackknifed = isinstance(metric, Foreign | Sketched)
         blocks = deal(N_JACKKNIFE_BLOCKS if is_jackknifed else N_BLOCKS, baseline)
+    return tally_on(metric, baseline, blocks)
+
+
+def tally_on(metric: Metric, baseline: Array, blocks: Blocks | None) -> Tally:
     if isinstance(metric, Sketched):
         return SketchTally(metric, baseline, blocks)
     return _scored_tally(metric, baseline, blocks)
 
 
 def start_units_tally(
-    score: Score, target: Target, baseline: Array, sample: Sample, is_whole: bool
+    score: Score, target: Target, baseline: Array, unit_rows: dict[int, slice], is_whole: bool
 ) -> Tally:
     """Return the tally of rows that are scored unit by unit. A partition may have none to score."""
     units, why_undefined = {}, f"no period has {FEWEST_ASSETS} rows"
-    for unit, rows in sample.unit_rows().items():
+    for unit, rows in unit_rows.items():
         if rows.stop - rows.start < FEWEST_ASSETS:
             continue
         try:

@@ -46,7 +46,8 @@ class Totals(Summed):
     @classmethod
     def side_by_side(cls, parts: Sequence["Totals"]) -> Self:
         """Join the totals of different features."""
-        names = parts[0].by_feature
+        # A segment whose score broke down under some feature has no sums there.
+        names = [name for name in parts[0].by_feature if all(name in p.by_feature for p in parts)]
         return cls(
             np.concatenate([part.by_repeat for part in parts], axis=1),
             {name: np.concatenate([part.by_feature[name] for part in parts]) for name in names},
@@ -80,7 +81,7 @@ class Tally(ABC):
     def sums(self, totals: Totals, donors: Donors) -> ScoreSums:
         """Take the totals of all the tiles."""
 
-    def splits_in(self, rows: slice) -> slice:
+    def splits_in(self, rows: slice) -> slice | Array:
         return slice(None)
 
 

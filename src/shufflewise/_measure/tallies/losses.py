@@ -34,7 +34,10 @@ class LossTally(ScoredTally[MeanLoss]):
         return np.array([values @ self.metric.target.weights])
 
     def totals(self, predictions: Array, pairs: Pairs) -> Totals:
-        rises = self.rises(predictions, pairs.rows)
+        return self.totals_of(self.rises(predictions, pairs.rows), pairs)
+
+    def totals_of(self, rises: Array, pairs: Pairs) -> Totals:
+        """Take the rises by feature, repeat and row. They are overwritten."""
         weights = self.metric.target.weights[pairs.rows]
         mean_rises = (rises.transpose(1, 0, 2) @ weights).T[None]
         if not self.blocks:

@@ -1,5 +1,6 @@
 """The tally of NDCG. Its queries may be thousands, so it scores them all in one pass."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,11 @@ ROUNDING = 1e-13
 """Equally relevant rows that swap places change a query's score by less, and only by rounding."""
 
 
+def deal_queries(metric: NDCG, sample: Sample, donors: Donors, weights: Array) -> Blocks:
+    by_query = replace(sample, groups=metric.codes, weights=weights)
+    return Blocks.deal(by_query, donors.table.n_rows - len(weights), N_BLOCKS, 1)
+
+
 class QueriesTally(ScoredTally[NDCG]):
     """The weighted mean over the queries, or in a panel each period's own score as a split.
 
@@ -28,20 +34,20 @@ class QueriesTally(ScoredTally[NDCG]):
     """
 
     def __init__(
-        self, metric: NDCG, baseline: Array, sample: Sample, donors: Donors, intervals: bool
+        self, metric: NDCG, baseline: Array, is_panel: bool, deal: Callable[[Array], Blocks] | None
     ) -> None:
-        self._is_panel = sample.units is not None
+        """`deal` takes the rows' weights, and is None if no intervals are wanted."""
+        self._is_panel = is_panel
         self._counted = np.flatnonzero(metric.weights)
         self._sizes = metric.sizes[metric.codes].astype(float)
         self._row_weights = metric.weights[metric.codes] / self._sizes
         blocks = None
         if self._is_panel:
             self.splits = metric.labels[self._counted].tolist()
-        elif intervals:
+        elif deal:
             # A query whose order does not matter tells nothing of the noise.
             telling = self._row_weights * metric.can_move[metric.codes]
-            by_query = replace(sample, groups=metric.codes, weights=telling)
-            blocks = Blocks.deal(by_query, donors.table.n_rows - len(telling), N_BLOCKS, 1)
+            blocks = deal(telling / (telling.sum() or 1))
         super().__init__(metric, baseline, blocks)
 
     def require_rankings(self) -> None:

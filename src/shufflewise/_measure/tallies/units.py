@@ -76,7 +76,7 @@ class UnitsTally(Tally):
         )
 
 
-def rows_of(predictions: Any, rows: slice, axis: int) -> Any:
+def rows_of(predictions: Any, rows: slice | Array, axis: int) -> Any:
     """Cut rows out of predictions, or out of the shuffled tables that stand in for them."""
     if np.ndim(predictions) > axis:
         return predictions[(*[slice(None)] * axis, rows)]
