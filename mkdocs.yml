@@ -28,6 +28,7 @@ nav:
   - intervals.md
   - effects.md
   - twins.md
+  - segments.md
   - selection.md
   - panels.md
   - command.md

@@ -12,6 +12,7 @@ import awkward_designs as designs
 import gap_designs
 import numpy as np
 import pandas as pd
+import segment_designs
 import stand_ins
 from awkward_designs import REGRESSION, SEVERAL_CLASSES, TWO_CLASSES, Design, awkward
 from calibration_families import FAMILIES, family
@@ -144,6 +145,19 @@ def gap_cases():
     }
 
 
+def segment_cases():
+    """Nothing was chosen with these in view: segments use the factors of the whole."""
+    cases, held = {}, segment_designs.held_out
+    for task in ("regression", "two classes", "by class"):
+        cases[f"Segments, held out, {task}"] = partial(held, task, 400, 1)
+        cases[f"Segments, five folds, {task}"] = partial(segment_designs.folds, task, 100, 2)
+    cases["Segments, exact"] = partial(held, "regression", 400, 3, n_repeats="exact")
+    cases["Segments, 300 groups of 10"] = partial(held, "regression", 400, 4, 3000, group_size=10)
+    cases["Segments, Dask"] = partial(held, "regression", 100, 5, is_on_dask=True)
+    cases["Segments, a panel's sectors"] = partial(segment_designs.sectors, 200, 6)
+    return cases
+
+
 def by_run(rows):
     """Return a row per run, and a column per score and outcome, in percent."""
     runs = 100 * pd.DataFrame(rows).astype(float)
@@ -215,6 +229,7 @@ def main(words):
         ("intervals.md", "fresh calibration"): fresh_cases(),
         ("twins.md", "conditional calibration"): conditional_cases(),
         ("comparing.md", "gap calibration"): gap_cases(),
+        ("segments.md", "segment calibration"): segment_cases(),
     }.items():
         names = [name for name in cases if not words or any(word in name for word in words)]
         if names:

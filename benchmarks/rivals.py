@@ -190,6 +190,18 @@ def conditional():
     yield Row(name, versus(ours, theirs), theirs / ours, at_least=30)
 
 
+def segments():
+    """Time with ten segments, against the time without"""
+    model, X, y = HEADLINE.fitted()
+    by = np.random.default_rng(0).integers(10, size=len(y))
+    with cores(1):
+        whole, _ = warm(lambda: sw.permutation_importance(model, X, y))
+        sliced, _ = warm(lambda: sw.permutation_importance(model, X, y, by=by))
+    yield Row(
+        f"{HEADLINE.name} (10,240 × 100)", versus(sliced, whole), sliced / whole, at_most=1.25
+    )
+
+
 def beside_the_pandas_loop(model, n_months=240, n_stocks=500, n_repeats=5):
     X, y = make_rows(n_months * n_stocks, 20)
     X, month, rng = in_pandas(X), np.arange(n_months).repeat(n_stocks), np.random.default_rng(0)

@@ -18,7 +18,7 @@ from pages import fill
 SECTIONS = [
     *(rivals.sklearn, rivals.shapes, rivals.shipped, rivals.kernels),
     *(rivals.peers, rivals.kernel_peers, rivals.conditional, rivals.overheads),
-    *(effects.effects, selecting.smallest, files.files),
+    *(effects.effects, rivals.segments, selecting.smallest, files.files),
     *(scaling.threads, scaling.start_up, scaling.memory, scaling.wide),
     *(scaling.interrupts, scaling.allocator, scaling.growth, scaling.cluster),
 ]
