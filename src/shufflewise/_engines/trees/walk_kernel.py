@@ -9,19 +9,15 @@ All the walkers of a tree go down a level at a time, with no branch on the data,
 memory reads overlap. Positions are unsigned, which spares Numba a test for negative ones.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import boolean, uint32, uint64, uintp, void
-from numba.core import cgutils
+from numba import uint32, uint64, uintp
 
+from shufflewise._engines.trees.instructions import above, add_where, choose, prefetch
 from shufflewise._models.forms import WORD_BITS
 from shufflewise._utils.arrays import Array
-from shufflewise._utils.compiling import helper, intrinsic, kernel
-
-Ir: TypeAlias = Any
-"""An object of Numba's or LLVM's, while code is being emitted."""
+from shufflewise._utils.compiling import helper, kernel
 
 LANES = (8, 16, 32)
 """The sizes of a vector, which has a lane for each repeat. A walker has a bit for each lane."""
@@ -90,89 +86,15 @@ class Spans(NamedTuple):
     """The most that one row can reach in one tree."""
 
 
-def as_vectors(values: Array) -> Array:
-    """View the last axis as one item, so that the kernel is compiled for its number of lanes."""
-    return values.view([("lanes", values.dtype, values.shape[-1])])[..., 0]
-
-
-def _pointer(context: Ir, builder: Ir, vector: Ir, kind: Ir) -> Ir:
-    lanes = kind.typeof("lanes")
-    in_llvm = ir.VectorType(context.get_value_type(lanes.dtype), lanes.shape[0])
-    return builder.bitcast(vector, in_llvm.as_pointer())
-
-
-def _repeated(builder: Ir, number: Ir, like: Ir) -> Ir:
-    first = builder.insert_element(like.type(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(
-        first, first, ir.VectorType(ir.IntType(32), like.type.count)(None)
-    )
-
-
-@intrinsic
-def _above(_: Ir, vector: Ir, threshold: Ir, takes_nan: Ir) -> Ir:
-    """Return a bit for each lane that is above the threshold."""
-
-    def emit(context: Ir, builder: Ir, signature: Ir, arguments: Ir) -> Ir:
-        lanes = builder.load(_pointer(context, builder, arguments[0], vector), align=1)
-        edge = _repeated(builder, arguments[1], lanes)
-        with_nan = builder.fcmp_unordered(">", lanes, edge)
-        is_above = builder.select(arguments[2], with_nan, builder.fcmp_ordered(">", lanes, edge))
-        return builder.zext(builder.bitcast(is_above, ir.IntType(lanes.type.count)), ir.IntType(64))
-
-    return uint64(vector, threshold, boolean), emit
-
-
-@intrinsic
-def _add_where(_: Ir, vector: Ir, amount: Ir, bits: Ir) -> Ir:
-    """Add to each lane whose bit is set."""
-
-    def emit(context: Ir, builder: Ir, signature: Ir, arguments: Ir) -> None:
-        pointer = _pointer(context, builder, arguments[0], vector)
-        before = builder.load(pointer, align=1)
-        after = builder.fadd(before, _repeated(builder, arguments[1], before))
-        used = builder.trunc(arguments[2], ir.IntType(before.type.count))
-        is_set = builder.bitcast(used, ir.VectorType(ir.IntType(1), before.type.count))
-        builder.store(builder.select(is_set, after, before), pointer, align=1)
-
-    return void(vector, vector.typeof("lanes").dtype, uint64), emit
-
-
-@intrinsic
-def _choose(_: Ir, condition: Ir, if_true: Ir, if_false: Ir) -> Ir:
-    """Choose without a branch, which the processor could not predict."""
-
-    def emit(context: Ir, builder: Ir, signature: Ir, arguments: Ir) -> Ir:
-        chosen = builder.select(*arguments)
-        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return chosen
-
-    return uint32(boolean, uint32, uint32), emit
-
-
-@intrinsic
-def _prefetch(_: Ir, items: Ir, place: Ir) -> Ir:
-    """Start to bring an item of an array's memory into the cache."""
-
-    def emit(context: Ir, builder: Ir, signature: Ir, arguments: Ir) -> None:
-        data = context.make_array(items)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        to_read, second_level, is_data = map(ir.IntType(32), (0, 2, 1))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[is_data.type] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, to_read, second_level, is_data])
-
-    return void(items, uintp), emit
-
-
 @helper
 def _fetch(forest: Forest, tree: Any, n_rows: int) -> None:
     """Read ahead a tree that the rows will mostly cover. In order, memory is ten times as fast."""
     if tree.end_split - tree.first_split <= SPLITS_PER_ROW * n_rows:
         for split in range(tree.first_split, tree.end_split, CACHE_LINE // forest.splits.itemsize):
-            _prefetch(forest.splits, split)
+            prefetch(forest.splits, split)
         n_outputs, step = forest.leaves.shape[1], CACHE_LINE // forest.leaves.itemsize
         for item in range(tree.first_leaf * n_outputs, tree.end_leaf * n_outputs, step):
-            _prefetch(forest.leaves, item)
+            prefetch(forest.leaves, item)
 
 
 @helper
@@ -208,9 +130,9 @@ def go_right(forest: Forest, nodes: Array, values: Array) -> Array:
 def _lanes_right(splits: Array, rules: Rules | None, node: int, vector: Any) -> Any:
     """Return a bit for each lane whose value goes right."""
     if rules is None:
-        return _above(vector, splits[node].threshold, False)
+        return above(vector, splits[node].threshold, False)
     if not rules.by_split[node].n_words:
-        return _above(vector, splits[node].threshold, rules.by_split[node].missing_right)
+        return above(vector, splits[node].threshold, rules.by_split[node].missing_right)
     bits = uint64(0)
     for lane in range(len(vector.lanes)):
         bits |= uint64(_goes_right(splits, rules, node, vector.lanes[lane])) << uint64(lane)
@@ -238,7 +160,7 @@ def _descend(
             x = batch.own[walker.row * batch.width + split.column]
             child = split.children[uintp(_goes_right(forest.splits, forest.rules, node, x))]
             forks = _lead(batch.lead_of, split.column) == walker.lead
-            walker.node = node = _choose(forks, node | AT_FORK, child)
+            walker.node = node = choose(forks, node | AT_FORK, child)
             active[n_kept] = number
             n_kept += uintp(node < AT_FORK)
         n_active = n_kept
@@ -332,7 +254,7 @@ def add_steps(forest: Forest, batch: Batch, spans: Spans, paths: Array, steps: A
                 split = forest.splits[node]
                 n_active = _fork(split, walkers, number, n_walkers, sides, active, n_active)
                 first[n_walkers], end[n_walkers] = middle, end[number]
-                end[number] = _choose(sides[0], middle, end[number])
+                end[number] = choose(sides[0], middle, end[number])
                 n_walkers += uintp(sides[0] & sides[1])
         for k in range(forest.leaves.shape[1]):
             output = uintp(tree.output + k)
@@ -412,7 +334,7 @@ def add_shuffled(
                 left = walker.repeats ^ right
                 sides = (left != 0, right != 0)
                 n_active = _fork(split, walkers, number, n_walkers, sides, active, n_active)
-                walker.repeats = _choose(sides[0], left, right)
+                walker.repeats = choose(sides[0], left, right)
                 walkers[n_walkers].repeats = right
                 n_walkers += uintp(sides[0] & sides[1])
         return n_walkers
@@ -425,9 +347,7 @@ def add_shuffled(
             for number in range(n_walkers):
                 walker = walkers[number]
                 amount = forest.leaves[walker.node ^ AT_LEAF, k] - replaced[walker.row]
-                _add_where(
-                    sums[walker.row, feature_of[walker.lead], output], amount, walker.repeats
-                )
+                add_where(sums[walker.row, feature_of[walker.lead], output], amount, walker.repeats)
 
     def add_outputs_that_count(n_walkers: int, first_output: int) -> None:
         """Of many classes, a leaf holds only a few."""
@@ -438,7 +358,7 @@ def add_shuffled(
             for k in range(forest.leaves.shape[1]):
                 amount = forest.leaves[leaf, k] - (0 if in_order else forest.leaves[own_leaf, k])
                 if amount:
-                    _add_where(sums[row, feature, uintp(first_output + k)], amount, walker.repeats)
+                    add_where(sums[row, feature, uintp(first_output + k)], amount, walker.repeats)
 
     def add_own_leaves(first_output: int) -> None:
         for row in range(n_rows):
@@ -447,7 +367,7 @@ def add_shuffled(
                 if amount:
                     for lead in leads:
                         stayed = on_path[uintp(row) * width + lead]
-                        _add_where(
+                        add_where(
                             sums[row, feature_of[lead], uintp(first_output + k)], amount, stayed
                         )
 

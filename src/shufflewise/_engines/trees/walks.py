@@ -13,9 +13,10 @@ from shufflewise._engines.fast import flatten, from_donors
 from shufflewise._engines.matrices import Piecemeal, gather
 from shufflewise._engines.trees import walk_kernel as kernel
 from shufflewise._engines.trees.block_kernel import accumulate
+from shufflewise._engines.trees.instructions import as_vectors
 from shufflewise._engines.trees.packing import Curve, curve_of, packed
 from shufflewise._engines.trees.shared import MOST_DONATED, TreeSums, on_cache_lines, on_one_grid
-from shufflewise._engines.trees.walk_kernel import LANES, Batch, Forest, Shuffles, Spans, as_vectors
+from shufflewise._engines.trees.walk_kernel import LANES, Batch, Forest, Shuffles, Spans
 from shufflewise._models.forms import Matrix, Trees
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.threads import for_each, stop_if_abandoned
