@@ -22,7 +22,7 @@ def one(model: object, X: object, y: object) -> float: return 0.0
 def several(model: object, X: object, y: object) -> dict[str, float]: return {}
 
 model = X = y = object()
-Results = dict[str, sw.Importance]
+Results = sw.Comparison
 """
 CALLS = """
 assert_type(measure(model, X, y), sw.Importance)
@@ -34,7 +34,7 @@ assert_type(measure(model, X, y, scoring={"r2", "ic"}), Results)
 assert_type(measure(model, X, y, scoring={"mine": one, "r2": "r2"}), Results)
 assert_type(measure(model, X, y, scoring=several), Results)
 measure(model, X, y).to_fram()  # wrong
-measure(model, X, y, scoring=["r2"]).to_frame()  # wrong
+measure(model, X, y, scoring=["r2"]).baseline_score  # wrong
 measure(model, X, y, n_repeat=3)  # wrong
 measure(model, X, y, engine="fast")  # wrong
 """
