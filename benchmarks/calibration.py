@@ -122,7 +122,7 @@ def conditional_cases():
         for is_binary, task in ((False, "regression"), (True, "two classes")):
             name = f"{design.__name__}, {task}"
             cases[f"Conditional, held out, {name}"] = partial(
-                stand_ins.held_out, design, 400, 1, is_binary
+                stand_ins.held_out, design, 400 if is_binary else RUNS // 2, 1, is_binary
             )
             cases[f"Conditional, five folds, {name}"] = partial(
                 stand_ins.folds, design, 80, 2, is_binary
