@@ -37,6 +37,9 @@ def test_the_target_gives_each_class_under_log_loss(tmp_path):
     output = run_json(tmp_path / "y.csv", "--target", "y", "--by", "y", "--model", "linear")
     assert output["scoring"] == "neg_log_loss"
     assert top_features(output) == {"no": "b", "yes": "b"}
+    options = ["--target", "y", "--by", "y", "--model", "linear", "--scoring", "roc_auc"]
+    [note] = run_json(tmp_path / "y.csv", *options)["segments"]["notes"]
+    assert note.endswith("--scoring accuracy or neg_log_loss.")
 
 
 def test_select_refuses_it(tmp_path):

@@ -11,6 +11,7 @@ from pathlib import Path
 from shufflewise._cli.study import Study
 from shufflewise._files.sheets import PARQUET
 from shufflewise._files.writing import write_rows
+from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._result.saving import as_json, summary_of
 from shufflewise._utils.notes import for_command
@@ -58,5 +59,12 @@ def described(result: Importance, study: Study) -> Importance:
         for word in sys.argv[1:]
     ]
     setup["command"] = shlex.join(["shufflewise", *words])
-    notes: list[str] = [for_command(note) for note in (*study.notes, *result.notes)]
-    return replace(result, notes=notes, setup={name: printable(setup[name]) for name in setup})
+    setup = {name: printable(setup[name]) for name in setup}
+    return _worded_with_flags(replace(result, notes=[*study.notes, *result.notes], setup=setup))
+
+
+def _worded_with_flags(result: Importance) -> Importance:
+    if (segments := result.segments) is not None:
+        worded = {label: _worded_with_flags(each) for label, each in segments.items()}
+        segments = Comparison(worded, segments.kind, map(for_command, segments.notes))
+    return replace(result, notes=list(map(for_command, result.notes)), segments=segments)

@@ -167,11 +167,11 @@ class _EveryDonor:
         n_strata, n_kinds = len(self.stratum_sizes), len(examples)
         counts = np.bincount(self._strata * n_kinds + kinds, minlength=n_strata * n_kinds)
         chances = counts.reshape(n_strata, n_kinds) / self.stratum_sizes[:, None]
+        n_scored = {key: len(self._rows_of(key)) for key in self._tallies}
         # Until the end, `caused` is by stratum and kind.
         found = {
             key: _Expected(np.zeros(n_rows), np.zeros(n_rows), np.zeros(chances.shape))
-            for key in self._tallies
-            for n_rows in [len(self._rows_of(key))]
+            for key, n_rows in n_scored.items()
         }
         for tile in lay_tiles(self._job, 1, n_kinds, max(1, len(columns))):
             stop_if_abandoned()
