@@ -40,7 +40,7 @@ class SegmentCredit:
         own = self.blocks.labels[pairs.rows].astype(np.int32)
         donors = self.blocks.labels[pairs.donors].astype(np.int32)
         weights_apart = weights * (own != donors)
-        entries = [
+        entries: list[tuple[Array | int, Array]] = [
             in_repeats,
             (first_row + own, weights),
             (first_donor + donors, weights_apart),
