@@ -136,9 +136,12 @@ def test_a_file_of_the_first_version_loads_whole():
     for each in summary["results"]:
         expected = pd.DataFrame(each["features"]).set_index("feature")
         found = loaded[each["name"]].to_frame()
-        pd.testing.assert_frame_equal(found, expected, check_dtype=False, check_index_type=False)
+        expected = expected.fillna(np.nan).astype(found.dtypes)
+        pd.testing.assert_frame_equal(found, expected, check_index_type=False)
+        baselines = [own.baseline_score for own in loaded[each["name"]].segments.values()]
+        assert baselines == [own["baseline_score"] for own in each["segments"]["results"]]
         assert loaded[each["name"]].notes == each["notes"]
-    assert "<svg" in loaded.to_html()
+    assert "Which way each feature acts" in loaded["panel"].to_html()
 
 
 @pytest.mark.parametrize(
