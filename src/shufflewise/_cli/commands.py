@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option, Typer
 
 import shufflewise
 from shufflewise._cli.request import Request, flag_of
+from shufflewise._cli.sections import InSections
 
 app = Typer(
     no_args_is_help=True,
@@ -40,7 +41,7 @@ def _with_request(command: Callable[..., None]) -> None:
 
     receive.__signature__ = Signature(every)  # type: ignore[attr-defined]
     receive.__annotations__ = {each.name: each.annotation for each in every}
-    app.command(command.__name__, help=command.__doc__)(receive)
+    app.command(command.__name__, cls=InSections, help=command.__doc__)(receive)
 
 
 def _show_version(is_asked: bool) -> None:
