@@ -1,6 +1,7 @@
 """The `scoring` option: checking it, and telling which score a scorer or a model stands for."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,26 @@ from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted, suggestion
 
 SCORER = type(metrics.get_scorer("r2"))
+SHORT_NAMES = {
+    **dict.fromkeys(("mse", "l2", "squared_error"), "mean_squared_error"),
+    **dict.fromkeys(("mae", "l1", "absolute_error"), "mean_absolute_error"),
+    **dict.fromkeys(("auc", "auroc", "gini"), "roc_auc"),
+    **dict.fromkeys(("ap", "aucpr", "auprc", "pr_auc"), "average_precision"),
+    **dict.fromkeys(("logloss", "binary_logloss", "mlogloss", "cross_entropy"), "log_loss"),
+    **dict.fromkeys(("brier", "brier_score_loss"), "brier_score"),
+    **dict.fromkeys(("spearman", "rank_ic"), "ic"),
+    **dict.fromkeys(("pearson", "correlation"), "pearson_ic"),
+    **dict.fromkeys(("r²", "r^2", "r_squared", "rsquared"), "r2"),
+    "rmse": "root_mean_squared_error",
+    "mape": "mean_absolute_percentage_error",
+    "msle": "mean_squared_log_error",
+    "rmsle": "root_mean_squared_log_error",
+    "poisson": "mean_poisson_deviance",
+    "acc": "accuracy",
+    "mcc": "matthews_corrcoef",
+    "sensitivity": "recall",
+}
+"""What other libraries call some scores. The nearest spelling would often be another score."""
 
 
 def ranks(estimator: Any) -> bool:
@@ -40,7 +61,7 @@ def check_scoring(scoring: Any) -> None:
         if isinstance(scorer, str):
             known = [*OWN_SCORES, *metrics.get_scorer_names()]
             if not (own_metric(scorer) or scorer in known):
-                near = suggestion(f"neg_{scorer}" if f"neg_{scorer}" in known else scorer, known)
+                near = suggestion(_as_meant(scorer, known), known)
                 raise BadInput(f"scoring={quoted(scorer)} is not a known score. {near}")
         elif callable(scorer):
             refuse_metric(scorer)
@@ -48,6 +69,14 @@ def check_scoring(scoring: Any) -> None:
             raise BadType(
                 f"scoring must be a name, a scorer, or a list or dict of them, not {scorer!r}."
             )
+
+
+def _as_meant(name: str, known: Sequence[str]) -> str:
+    """Return a score's name here, given the name of its function or a usual short one."""
+    plain = re.sub(r"[ -]", "_", name.casefold()).removeprefix("neg_")
+    plain = SHORT_NAMES.get(plain, plain)
+    spellings = (plain, f"neg_{plain}", plain.removesuffix("_score"), f"{plain}_score")
+    return next((each for each in spellings if each in known), name)
 
 
 def names_several(scoring: Any) -> bool:
