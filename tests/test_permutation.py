@@ -374,3 +374,30 @@ def test_columns_of_lists_that_the_model_ignores(data):
             X, data[1]
         )
         assert drops(model, X, data[1]).any(axis=1).tolist() == [True] + [False] * 4
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("rmse", "neg_root_mean_squared_error"),
+        ("neg_MAE", "neg_mean_absolute_error"),
+        ("AUC", "roc_auc"),
+        ("pr-auc", "average_precision"),
+        ("log loss", "neg_log_loss"),
+        ("f1_score", "f1"),
+        ("brier", "neg_brier_score"),
+    ],
+)
+def test_a_usual_name_for_a_score_gets_the_right_one(data, typed, meant):
+    with pytest.raises(BadInput, match=f'Did you mean "{meant}"'):
+        sw.permutation_importance(Ridge().fit(*data), *data, scoring=typed)
+
+
+@pytest.mark.parametrize(("noticeable", "is_mentioned"), [(0, True), (99, False)])
+def test_the_plain_engine_is_mentioned_only_if_it_took_long(
+    data, monkeypatch, noticeable, is_mentioned
+):
+    monkeypatch.setattr("shufflewise._result.summary.NOTICEABLE_SECONDS", noticeable)
+    result = sw.permutation_importance(Ridge().fit(*data), *data, engine="plain")
+    assert ("plain" in repr(result).casefold()) == is_mentioned
+    assert result.engine_reason == "it was asked for"

@@ -144,6 +144,8 @@ class Measurement:
     """Whether each feature is bound to the folds, and so took training rows as donors too."""
     matched: Matched | None = None
     """Set if the donors were conditional."""
+    seconds: float = np.inf
+    """What the shuffles took. A table in partitions always counts as slow."""
     curves: Curves | None = None
     segment_sizes: Array | None = None
     """Each segment's rows, where `rows` are only a sample of the table."""

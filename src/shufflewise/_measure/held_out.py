@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,7 +84,9 @@ def measure_held_out(
     if held_out.training and any(each.any() for each in is_bound):
         wider = _with_training_donors(part, held_out.training, options, stream, layers)
         work.append((wider, _in_batches(wider, layers, is_bound)))
+    start = perf_counter()
     found = list(_measure_batches(work, columns, options, advance))
+    seconds = perf_counter() - start
     gains = {}
     if held_out.offsets is not None:
         gains = _gains_over_offsets(part, found[0], held_out.seed, options)
@@ -111,6 +114,7 @@ def measure_held_out(
                 engines={name: why for each in own for name, why in each.engines.items()},
                 rows=part.sample.origin,
                 matched=matched,
+                seconds=seconds,
             )
         )
     return measurements

@@ -69,6 +69,7 @@ class Importance(Mapping[str, Array]):
     twins: pd.DataFrame = field(default_factory=pd.DataFrame)
     segments: "Comparison | None" = None
     _errors: Errors | None = None
+    _took_long: bool = True
     _unmeasured: Array | bool = False
     """Whether each feature varies, but no shuffle could move it."""
     _bound: Array | bool = False
@@ -247,7 +248,8 @@ class Importance(Mapping[str, Array]):
 
     def to_text(self, most: int | None = None) -> str:
         """Return the table that `print` shows, with at most so many features."""
-        why = [f"Plain engine, because {self.engine_reason}."] if self.engine_reason else []
+        is_worth_saying = self.engine_reason and self._took_long
+        why = [f"Plain engine, because {self.engine_reason}."] if is_worth_saying else []
         heading = [self.heading, *why, *self._across_periods()]
         text = as_text(heading, self.to_frame(), self.notes, most)
         if self.segments is None:
@@ -261,7 +263,7 @@ class Importance(Mapping[str, Array]):
         if len(self.by_split) > 1:
             facts.append(counted(len(self.by_split), str(self.by_split.index.name)))
         facts.append(self.setup.get("method", counted(self.importances.shape[1], "repeat")))
-        if self.setup:
+        if self.setup and (self._took_long or "plain" not in self.engine):
             facts.append(f"{self.engine} engine")
         return f"Drop in {self.scoring} from {self.baseline_score:.4g} ({', '.join(facts)})"
 

@@ -23,6 +23,9 @@ from shufflewise._result.splits import Splits
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 
+NOTICEABLE_SECONDS = 2
+"""After a quicker job, nobody wonders why the plain engine ran."""
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -181,6 +184,7 @@ def _averaged(measured: Measured, score: str, shares: pd.Series | None = None) -
         notes=notes,
         setup=measured.setup,
         _errors=errors,
+        _took_long=sum(fold.seconds for fold in folds) >= NOTICEABLE_SECONDS,
         _gains=gains,
         _split_weights=splits.weights,
         _bound=is_bound,
