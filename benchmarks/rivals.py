@@ -121,7 +121,7 @@ def peers():
             if peer["importances"]:
                 assert_allclose(found.importances, peer["importances"], atol=1e-9)
             yield Row(
-                f"The first job, against {name}",
+                f"LightGBM, against {name}",
                 versus(ours, peer["seconds"]),
                 peer["seconds"] / ours,
                 at_least=40,

@@ -13,7 +13,7 @@ import files
 import rivals
 import scaling
 import selecting
-from pages import fill
+from pages import fill, fill_readme
 
 SECTIONS = [
     *(rivals.sklearn, rivals.shapes, rivals.shipped, rivals.kernels),
@@ -48,6 +48,7 @@ def main(names):
             missed += [] if row.is_met else [row.job]
         fill("speed.md", section.__name__, "\n".join(lines))
         fill("speed.md", "machine", machine())
+        fill_readme()
     print("", *(f"MISSED {job}" for job in missed), sep="\n")
     return bool(missed)
 

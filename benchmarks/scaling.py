@@ -60,9 +60,7 @@ def threads():
                 for n in (1, 2)
             )
         assert_array_equal(a.importances, b.importances)
-        yield Row(
-            f"The first job, {n_repeats} repeats", versus(two, one), one / two, at_least=target
-        )
+        yield Row(f"LightGBM, {n_repeats} repeats", versus(two, one), one / two, at_least=target)
 
 
 def start_up():
@@ -70,7 +68,7 @@ def start_up():
     with TemporaryDirectory() as cache:
         options = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "cwd": Path(__file__).parent}
         for job, most in (
-            ("The first job on a fresh install", 15),
+            ("LightGBM on a fresh install", 15),
             ("The same in a later process", 1),
         ):
             yield Row(
