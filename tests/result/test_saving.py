@@ -165,6 +165,31 @@ def test_a_damaged_or_newer_file_is_named_as_that(tmp_path, change, message):
         sw.load(tmp_path / "bad.json")
 
 
+@pytest.mark.parametrize(
+    ("place", "value", "part"),
+    [
+        (("segments", "results", 1, 1, "errors"), [1], "errors"),
+        (("segments", "results", 0, 1, "scoring"), [], "the texts"),
+        (("segments", "results", 0, 1, "determined"), {"array": ["bool", [0], []]}, "determined"),
+        (("feature_names", 0), "another", "feature_names"),
+        (("share_moved",), 1, "share_moved"),
+        (("importances", "array", 2, 3), 1e308, "importances"),
+        (("effects", "frame", 1, "index", 2, 0), 0, "effects"),
+        (("importances", "array", 2, 3), {"float": ["inf"]}, "importances"),
+        (("effect_shares",), None, "effects"),
+    ],
+)
+def test_a_part_that_would_fail_only_later_is_refused_at_once(tmp_path, place, value, part):
+    document = json.loads(FIRST_VERSION.read_text())
+    holder = document["saved"]["results"][0][1]
+    for key in place[:-1]:
+        holder = holder[key]
+    holder[place[-1]] = value
+    (tmp_path / "bad.json").write_text(json.dumps(document))
+    with pytest.raises(BadInput, match=f"is damaged.* {part}$"):
+        sw.load(tmp_path / "bad.json")
+
+
 def test_a_label_that_cannot_be_saved_leaves_the_old_file(tmp_path):
     (tmp_path / "old.json").write_text("old")
     with pytest.raises(BadType, match="type Colour cannot be saved"):

@@ -11,6 +11,7 @@ import numpy as np
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._result.pickling import from_state, note_from_state, to_state
+from shufflewise._result.soundness import require_sound
 from shufflewise._result.tagged import decoded, encoded
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.writing import replacing
@@ -91,7 +92,7 @@ def load(path: str | PathLike[str]) -> Importance | Comparison:
             raise ValueError(f"there is no version {version!r}")
         result: Importance | Comparison = _restored(document["saved"])
         with np.errstate(all="ignore"):
-            result.to_text()  # It reads every part, so that none fails later.
+            result.to_text()
     except Exception as error:  # NumPy and pandas refuse a wrong part in many ways.
         raise BadInput(f"{path} is damaged: {type(error).__name__}: {error}") from None
     return result
@@ -104,7 +105,5 @@ def _restored(saved: dict[str, Any]) -> Any:
     state = {FIELDS[key]: decoded(each) for key, each in saved.items() if key != "segments"}
     segments = _restored(saved["segments"]) if "segments" in saved else None
     result = Importance(**from_state(state), segments=segments)
-    shape = len(result.baseline_by_split), len(result.feature_names)
-    if result.by_split.shape != shape or len(result.importances) != len(result.feature_names):
-        raise ValueError("its parts differ in size")
+    require_sound(result)
     return result
