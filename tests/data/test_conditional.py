@@ -12,8 +12,9 @@ from catboost import CatBoostRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor, VotingRegressor
+from sklearn.ensemble import RandomForestRegressor, StackingRegressor, VotingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.neighbors import RadiusNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, OneHotEncoder
 from sklearn.svm import SVR
@@ -86,6 +87,12 @@ MODELS = {
     "sums": (SVR(), "sums"),
     "mixing step": (make_pipeline(Normalizer(), light()), "trees"),
     "wrapper": (VotingRegressor([("a", light()), ("b", Ridge())]), "trees"),
+    "mixing step, linear": (make_pipeline(Normalizer(), Ridge()), "linear"),
+    "plain member": (
+        VotingRegressor([("a", RadiusNeighborsRegressor(9)), ("b", Ridge())]),
+        "linear",
+    ),
+    "stack that reads X": (StackingRegressor([("a", Ridge())], passthrough=True), "linear"),
     "text encoded": (make_pipeline(ENCODER, light()), "trees"),
     "text looked up": (
         CatBoostRegressor(20, cat_features=["noise"], verbose=0, allow_writing_files=False),
@@ -108,6 +115,19 @@ def test_every_engine_gives_the_plain_ones_numbers(name):
     )
     for score in scoring:
         pd.testing.assert_frame_equal(fast[score].to_frame(), plain[score].to_frame(), atol=1e-8)
+
+
+def test_a_scorer_of_the_users_own_gets_each_features_donors():
+    X, y = make_rows(200)
+    model = Ridge().fit(X, y)
+    own, built_in = (
+        sw.permutation_importance(model, X, y, scoring=scoring, engine="linear", **OPTIONS)
+        for scoring in (
+            lambda model, X, y: -np.mean((model.predict(X) - y) ** 2),
+            "neg_mean_squared_error",
+        )
+    )
+    assert_allclose(own.importances, built_in.importances, atol=1e-12)
 
 
 @pytest.mark.parametrize("container", ["numpy", "polars", "csr"])

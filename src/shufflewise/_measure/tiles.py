@@ -37,7 +37,7 @@ def lay_tiles(
     features_each = 1 if traits.calls_model else n_features
     if traits.most_terms:
         room = traits.most_terms // (job.donors.table.n_rows * n_outputs)
-        features_each = _even_size(n_features, max(1, room))
+        features_each = min(features_each, _even_size(n_features, max(1, room)))
 
     row_spans, repeats_each = [slice(0, n_rows)], n_repeats
     if not traits.calls_model and all(each.takes_rows_in_pieces for each in job.tallies.values()):
