@@ -14,7 +14,7 @@ from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as with_sampler
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.metrics import make_scorer
+from sklearn.metrics import make_scorer, ndcg_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -303,6 +303,17 @@ def test_a_ranker_gets_weights_as_its_library_takes_them(fits, library):
     given = fit.given["group_weight" if library == "catboost" else "sample_weight"]
     np.testing.assert_allclose(given, right.get(library, means[fit.rows]))
     assert any("whole queries" in note for note in result.notes) == (library != "lightgbm")
+
+
+def test_the_default_folds_keep_the_queries_of_a_rankers_own_column_whole():
+    model, table = booster("xgboost", RANKER), X.assign(qid=QUERY)
+    scores = []
+    for train, test in GroupKFold(2).split(X, Y, QUERY):
+        train, test = (rows[np.argsort(QUERY[rows], kind="stable")] for rows in (train, test))
+        predictions = model.fit(table.iloc[train], GRADES[train]).predict(table.iloc[test])
+        scores.append(ndcg_score(GRADES[test].reshape(-1, 10), predictions.reshape(-1, 10)))
+    result = run(model, GRADES, table, scoring="ndcg")
+    np.testing.assert_allclose(result.baseline_by_split, scores)
 
 
 def test_a_ranker_may_name_its_queries_in_its_own_way():

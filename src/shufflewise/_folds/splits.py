@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 
 from shufflewise._data.sample import Sample
+from shufflewise._models.columns import query_columns
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -27,7 +29,10 @@ def draw_folds(cv: Any, estimator: object, sample: Sample) -> tuple[list[Fold], 
     if sample.panel:
         sample.panel.require_known_horizon()
     y = sample.target if np.ndim(sample.target) else sample.y  # None or sparse stays as it is.
-    is_listed = not (cv is None or is_whole(cv) or hasattr(cv, "split"))
+    is_listed = not (_is_our_choice(cv) or hasattr(cv, "split"))
+    if _is_our_choice(cv) and sample.groups is None and not sample.panel:
+        for column in query_columns(estimator, sample.table):  # A part of a query ranks too easily.
+            sample = replace(sample, groups=sample.table.column(column))
     try:
         splitter = _splitter(cv, estimator, sample, y)
         folds = _split(splitter, sample, y, is_listed)
@@ -55,9 +60,13 @@ def classifies(estimator: object) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and bool(is_classifier(estimator))
 
 
+def _is_our_choice(cv: object) -> bool:
+    return cv is None or is_whole(cv)
+
+
 def _splitter(cv: Any, estimator: object, sample: Sample, y: object) -> Any:
     """Return the caller's splitter or, for None or a number, the one that suits the rows."""
-    is_our_choice = cv is None or is_whole(cv)
+    is_our_choice = _is_our_choice(cv)
     if is_our_choice and sample.panel:
         return WalkForward() if cv is None else EvenWalkForward(cv)
     splitter = model_selection.check_cv(cv, y, classifier=classifies(estimator))
