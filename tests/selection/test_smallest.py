@@ -14,6 +14,7 @@ from sklearn.model_selection import (
     KFold,
     LeaveOneGroupOut,
     PredefinedSplit,
+    ShuffleSplit,
     TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
@@ -54,6 +55,14 @@ REAL = ["x0", "x1", "x2"]
 def test_eight_factors_with_ten_copies_each_end_as_eight_columns(blur):
     columns = smallest().fit(*copies_of_factors(blur)).get_support(indices=True)
     assert [column // 10 for column in columns] == list(range(8))
+
+
+@pytest.mark.parametrize("sizes", [{"train_size": 200}, {"test_size": 150}])
+def test_a_splitter_that_counts_its_rows_fits_inside_its_own_folds(sizes):
+    (X, y), cv = three_of(5), ShuffleSplit(2, random_state=0, **sizes)
+    selector = smallest(cv=cv).fit(X, y)
+    assert kept(selector) == REAL
+    assert selector.score_ == pytest.approx(cross_val_score(Ridge(), X[REAL], y, cv=cv).mean())
 
 
 def test_copies_whose_difference_matters_both_stay():

@@ -79,6 +79,9 @@ def _inner_cv(cv: Any, train: Sample, folds: Sequence[Fold], number: int) -> Any
     if is_whole(getattr(cv, "n_splits", None)) and not isinstance(cv, TimeSeriesSplit):
         inner = copy(cv)
         inner.n_splits = min(cv.n_splits, INNER_FOLDS)
+        if any(is_whole(getattr(cv, size, None)) for size in ("train_size", "test_size")):
+            n_train, n_test = map(len, folds[number])  # A count may not fit into fewer rows.
+            inner.train_size, inner.test_size = None, n_test / (n_train + n_test)
         return inner
     gaps = [test.min() - rows.max() - 1 for rows, test in folds]
     if min(gaps) >= 0 and train.groups is None:
