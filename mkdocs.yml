@@ -22,24 +22,12 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - tutorial.md
-  - measuring.md
-  - any-model.md
-  - intervals.md
-  - effects.md
-  - twins.md
-  - segments.md
-  - selection.md
-  - panels.md
-  - command.md
-  - files.md
-  - models.md
-  - comparing.md
-  - reports.md
-  - dask.md
-  - switching.md
-  - engines.md
-  - speed.md
-  - limits.md
-  - api.md
-  - contributing.md
+  - Start: [tutorial.md, switching.md]
+  - Rank features: [measuring.md, folds.md, scores.md, intervals.md, effects.md, any-model.md]
+  - Handle correlated ones: [twins.md]
+  - Choose a set: [selection.md]
+  - Validate a model: [comparing.md, segments.md, reports.md]
+  - Study a panel: [panels.md]
+  - Work from a file: [command.md, files.md, file-folds.md, models.md]
+  - Run a large job: [engines.md, dask.md, speed.md, limits.md]
+  - Reference: [api.md, contributing.md]
