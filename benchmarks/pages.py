@@ -30,7 +30,8 @@ def fill(page, name, text):
 
 def fill_readme():
     """Copy the headline speeds from the manual, so that the two agree after a partial run too."""
-    table = between_markers("sklearn").search((DOCS / "speed.md").read_text("utf-8"))[2]
+    page = (DOCS / "speed.md").read_text("utf-8")
+    table = "".join(between_markers(name).search(page)[2] for name in ("sklearn", "kernels"))
     rows = re.findall(r"^\| (.+) \((.+)\) \| (.+) against (.+) \| (.+)× \|", table, re.MULTILINE)
     by_job = {row[0]: row for row in rows}
     lines = [
