@@ -164,7 +164,9 @@ def command(*arguments):
 def run_json(*arguments):
     done = command("run", *arguments, "--json")
     assert done.code == 0, done.err
-    return json.loads(done.out)
+    summary = json.loads(done.out)
+    del summary["saved"]  # It records the command itself, which tests vary.
+    return summary
 
 
 def error_of(*arguments):

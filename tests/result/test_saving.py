@@ -124,7 +124,7 @@ def test_the_commands_json_loads(tmp_path, data):
     data[0].assign(y=data[1]).to_csv(tmp_path / "rows.csv", index=False)
     options = ["--target", "y", "--model", "linear", "--out", tmp_path / "out.json"]
     printed = run_json(tmp_path / "rows.csv", *options)
-    assert printed == json.loads((tmp_path / "out.json").read_text())
+    assert printed.items() < json.loads((tmp_path / "out.json").read_text()).items()
     frame = sw.load(tmp_path / "out.json").to_frame()
     assert frame.importance.to_dict() == {
         each["feature"]: each["importance"] for each in printed["features"]
