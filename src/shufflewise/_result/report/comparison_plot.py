@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.comparison_text import ABOVE_FEATURES, SIGNAL, comparison_cells
 from shufflewise._result.report.plots import (
+    UNMOVED,
     legend,
     name_rows,
     names_for,
@@ -59,6 +60,7 @@ def _dots(comparison: Comparison, units: Array, top: int, ax: Axes) -> None:
         comparison._by_result(column).to_numpy(float)[:top] / units
         for column in ("importance", "ci_low", "ci_high")
     )
+    means[comparison._by_result("verdict").isin(UNMOVED).to_numpy()[:top] & (means == 0)] = np.nan
     ax.axvline(0, color=GREY, linewidth=0.8)
     shifts = ROW_FILLED * ((np.arange(len(comparison)) + 0.5) / len(comparison) - 0.5)
     by_result, handles = shifts[:, None] + np.arange(len(means)), []
