@@ -55,6 +55,17 @@ def options(draw_one, strata):
     )
 
 
+def test_a_column_without_a_header_is_not_taken_for_the_weights():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((60, 2)), columns=pd.Index([None, "a"], dtype=object))
+    y = X.to_numpy() @ [2, 1] + rng.normal(size=60) / 5
+    ours, right = (
+        sw.permutation_importance(lambda X: np.asarray(X) @ [2, 1], each, y, random_state=0)
+        for each in (X, X.to_numpy())
+    )
+    assert_allclose(ours.importances, right.importances)
+
+
 @given(seeds, models, containers, st.sampled_from(SCORES), st.booleans())
 def test_same_seed_same_numbers_as_sklearn(seed, model, container, scoring, is_fast):
     X, y, strata = draw(seed)

@@ -136,7 +136,7 @@ def permutation_importance(
     estimator, options = as_model(estimator, sample, options, X)
     table, expected = sample.table, Predictor(estimator).expected
     for label in (within, by):
-        if table.has_names and label in table and was_trained_without(expected, label):
+        if table.has_names and table.is_named_by(label) and was_trained_without(expected, label):
             sample = sample.with_label(table.position(label, "X"))
     for column in query_columns(estimator, table):
         sample = sample.with_label(column)

@@ -148,7 +148,7 @@ def read_sample(X: Any, y: Any, sample_weight: Any, labels: Labels) -> Sample:
         for name in ("groups", "period", "asset")
         if (source := getattr(labels, name)) is not None and _is_column(table, source)
     }
-    if isinstance(sample_weight, str) or sample_weight in table:
+    if isinstance(sample_weight, str) or table.is_named_by(sample_weight):
         if sample_weight in table:
             label_columns.add(table.position(sample_weight, "sample_weight"))
         sample_weight = _find_labels(table, sample_weight, "sample_weight")

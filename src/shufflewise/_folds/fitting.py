@@ -75,7 +75,9 @@ class Fitter:
         for part in _parts(self.estimator):
             if is_exactly(part, "shufflewise", "SelectByShuffling"):
                 named = (part.period, part.asset, part.within)
-                read |= {table.position(n, "X") for n in named if is_whole(n) or n in table}
+                read |= {
+                    table.position(n, "X") for n in named if is_whole(n) or table.is_named_by(n)
+                }
         kept = table.without([j for j in sample.label_columns if j not in read])
         labels = [table.names[j] for j in sorted(read.intersection(sample.label_columns))]
         positions = tuple(kept.position(name, "X") for name in labels)

@@ -115,6 +115,10 @@ class Table(ABC):
     def __contains__(self, name: object) -> bool:
         return bool(pd.api.types.is_hashable(name)) and name in self._positions
 
+    def is_named_by(self, option: object) -> bool:
+        """Return whether an option names a column. None does not name one without a header."""
+        return option is not None and option in self
+
     def position(self, name: Any, argument: str) -> int:
         """Find a column by name or, unless the names are numbers themselves, by position.
 
