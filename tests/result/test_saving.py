@@ -190,6 +190,12 @@ def test_a_part_that_would_fail_only_later_is_refused_at_once(tmp_path, place, v
         sw.load(tmp_path / "bad.json")
 
 
+def test_the_effect_of_a_column_whose_name_is_missing_survives(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).random((20, 2)), columns=[1.5, np.nan])
+    model = DecisionTreeRegressor().fit(X, X[1.5])
+    assert_survives(sw.permutation_importance(model, X, X[1.5], effects=True), tmp_path)
+
+
 def test_a_label_that_cannot_be_saved_leaves_the_old_file(tmp_path):
     (tmp_path / "old.json").write_text("old")
     with pytest.raises(BadType, match="type Colour cannot be saved"):

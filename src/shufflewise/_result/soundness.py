@@ -82,6 +82,6 @@ def _are_effects(effects: pd.DataFrame, result: Importance) -> bool:
         and _holds(result._effect_shares, NUMBERS, (len(effects),))
         and _holds(result._effect_scales, TEXTS, by_feature)
         and _holds(result._directions, TEXTS, by_feature)
-        and set(effects["feature"])
-        == set(result._names_where(np.asarray(result._directions) != ""))
+        and set(result.by_split.columns.get_indexer(feature_index(effects["feature"].tolist())))
+        == set(np.flatnonzero(np.asarray(result._directions) != ""))
     )
