@@ -191,6 +191,22 @@ def test_the_target_and_the_labels_are_no_part_of_what_is_held_fixed():
     pd.testing.assert_frame_equal(found.to_frame(), apart.to_frame())
 
 
+def test_a_category_with_too_many_levels_to_match_is_named_and_within_mends_it():
+    rng = np.random.default_rng(0)
+    town = rng.integers(0, 300, 3000)
+    wealth = rng.normal(size=300)[town]
+    X = pd.DataFrame({"town": town.astype(str), "stand_in": wealth + rng.normal(size=3000) / 2})
+    X["id"] = X.index.astype(str)
+    y = wealth + rng.normal(size=3000)
+    partly, wholly = (
+        sw.permutation_importance(lambda X: X.stand_in, X, y, within=within, **OPTIONS)
+        for within in (None, "town")
+    )
+    assert any('commonest levels of "town", so' in note for note in partly.notes)
+    assert not any("commonest" in note for note in wholly.notes)
+    assert wholly.to_frame().verdict["stand_in"] == "within noise"
+
+
 def test_a_panel_is_matched_period_by_period():
     X, y = make_panel(20, 120)
     result = sw.cross_importance(Ridge(), X, y, period="month", asset="ticker", cv=2, **OPTIONS)

@@ -1,13 +1,16 @@
 """The terms from which a column may be predicted: the others' values, curves and products."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from shufflewise._data.association import numbers_and_categories
+from shufflewise._data.features import Features, varying
 from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table, as_table
 from shufflewise._utils.arrays import Array, cut
@@ -101,6 +104,19 @@ def terms_of(sample: Sample) -> Terms:
     parents = np.vstack([parents, np.full((len(target), 2), -1)])
     n_strata = 1 if sample.strata is None else len(np.unique(sample.strata))
     return Terms(values, np.repeat(list(Role), sizes), parents, n_rows - n_strata)
+
+
+def partly_matched(sample: Sample) -> list[Hashable]:
+    """Return the categories that vary within strata, and have recurring levels without a term."""
+    table = sample.table
+    others = [j for j, is_numeric in enumerate(table.numeric()) if not is_numeric]
+    others = [j for j in others if j not in sample.label_columns]
+    if not others:
+        return []
+    _, categories = numbers_and_categories(table.select(others))
+    many = [j for j, codes in categories.items() if (np.bincount(codes) > 1).sum() > MOST_LEVELS]
+    names: Features = {table.names[others[j]]: (table.names[others[j]],) for j in many}
+    return list(compress(names, varying(table, names, sample.strata))) if names else []
 
 
 def _require_room(n_rows: int, n_columns: int, n_main: int) -> None:
