@@ -55,9 +55,10 @@ def options(draw_one, strata):
     )
 
 
-def test_a_column_without_a_header_is_not_taken_for_the_weights():
+@pytest.mark.parametrize("names", [[None, "a"], [False, True]])
+def test_columns_with_odd_names_are_features_like_any_other(names):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.random((60, 2)), columns=pd.Index([None, "a"], dtype=object))
+    X = pd.DataFrame(rng.random((60, 2)), columns=pd.Index(names, dtype=object))
     y = X.to_numpy() @ [2, 1] + rng.normal(size=60) / 5
     ours, right = (
         sw.permutation_importance(lambda X: np.asarray(X) @ [2, 1], each, y, random_state=0)

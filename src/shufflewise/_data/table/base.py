@@ -124,8 +124,10 @@ class Table(ABC):
 
         `argument` is the option that gave the name, for the error.
         """
-        if not isinstance(name, bool | np.bool_) and name in self:  # True would pass for 1.
-            return self._positions[name]
+        if name in self:
+            place, flag = self._positions[name], bool | np.bool_
+            if isinstance(self.names[place], flag) or not isinstance(name, flag):
+                return place  # Otherwise True would pass for 1.
         if is_whole(name) and 0 <= name < len(self.names) and not any(map(is_whole, self.names)):
             return int(name)
         hint = suggestion(name, self.names)
