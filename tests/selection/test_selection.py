@@ -210,7 +210,7 @@ def test_a_pipeline_with_it_keeps_the_fast_engine(data):
             {"variables": ["a", "shop"], "asset": "shop", "period": np.arange(240) // 10},
             "labels the rows",
         ),
-        ({"method": "drop"}, "is not a method"),
+        ({"method": "drop"}, "method must be one of"),
     ],
 )
 def test_bad_options(data, options, message):
