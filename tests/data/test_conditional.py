@@ -191,20 +191,17 @@ def test_the_target_and_the_labels_are_no_part_of_what_is_held_fixed():
     pd.testing.assert_frame_equal(found.to_frame(), apart.to_frame())
 
 
-def test_a_category_with_too_many_levels_to_match_is_named_and_within_mends_it():
+@pytest.mark.parametrize(("n_rows", "n_towns"), [(3000, 300), (240, 70), (600, 70)])
+def test_every_level_of_a_fine_category_is_matched(n_rows, n_towns):
     rng = np.random.default_rng(0)
-    town = rng.integers(0, 300, 3000)
-    wealth = rng.normal(size=300)[town]
-    X = pd.DataFrame({"town": town.astype(str), "stand_in": wealth + rng.normal(size=3000) / 2})
-    X["id"] = X.index.astype(str)
-    y = wealth + rng.normal(size=3000)
-    partly, wholly = (
-        sw.permutation_importance(lambda X: X.stand_in, X, y, within=within, **OPTIONS)
-        for within in (None, "town")
-    )
-    assert any('commonest levels of "town", so' in note for note in partly.notes)
-    assert not any("commonest" in note for note in wholly.notes)
-    assert wholly.to_frame().verdict["stand_in"] == "within noise"
+    town = rng.integers(n_towns, size=n_rows)
+    wealth, (noise, own) = rng.normal(size=n_towns)[town], rng.normal(size=(2, n_rows))
+    X = pd.DataFrame({"town": town.astype(str), "stand_in": wealth + noise / 2, "own": own})
+    X = X.assign(id=X.index.astype(str), size=town % 7)
+    y = wealth + own + rng.normal(size=n_rows)
+    frame = sw.permutation_importance(lambda X: X.stand_in + X.own, X, y, **OPTIONS).to_frame()
+    verdicts = frame.verdict[["own", "stand_in", "size"]].tolist()
+    assert verdicts == ["signal", "within noise", "determined"]
 
 
 def test_a_panel_is_matched_period_by_period():

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.conditional.terms import MOST_LEVELS, partly_matched
 from shufflewise._data.features import Features, positions
 from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins, find_twins
@@ -129,18 +128,6 @@ def on_rare(names: Sequence[Hashable]) -> list[str]:
         "have any but the usual value. Shuffling can test them."
     )
     return [Note(finding, topic=Topic.UNTESTED)] if names else []
-
-
-def on_many_levels(sample: Sample) -> list[str]:
-    """Return a note on the categories that conditional donors match only in part, if any."""
-    names = partly_matched(sample)
-    note = Note(
-        f"Rows were matched on only the {MOST_LEVELS} commonest levels of {listed(names)}, so a "
-        "feature that merely follows the other levels may seem to add something.",
-        "To match every level of a column, pass it as within.",
-        "To match every level of a column, pass it as --within.",
-    )
-    return [note] if names else []
 
 
 def twins_among(sample: Sample, features: Features, importances: Array) -> Twins:

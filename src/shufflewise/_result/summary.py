@@ -86,14 +86,13 @@ def summarise(
     is_confined = np.zeros_like(is_unmeasured)
     if not measured.is_refit:
         is_confined = confined_to_strata(sample, measured.features) & ~is_unmeasured
-    on_matching = [] if measured.share_moved is None else noting.on_many_levels(sample)
     results = {}
     for score in measured.folds[0].findings:
         result = replace(
             _averaged(measured, score), _unmeasured=is_unmeasured, _confined=is_confined
         )
         twins = twins or noting.twins_among(sample, measured.features, result.importances_mean)
-        notes = [*sample.notes, *result.notes, *on_matching, *noting.on_features(result, twins)]
+        notes = [*sample.notes, *result.notes, *noting.on_features(result, twins)]
         if sample.segmenting:
             result = replace(result, segments=_by_segment(measured, score, result))
         n_scored = n_rows or result.n_rows

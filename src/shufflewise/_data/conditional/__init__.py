@@ -5,12 +5,13 @@ repeat turns every window by one more step. All values are still real ones, so a
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shufflewise._data.conditional.regression import Regression
-from shufflewise._data.conditional.terms import terms_of
+from shufflewise._data.conditional.terms import fine_categories, terms_of
 from shufflewise._data.conditional.windows import WINDOW, Seats, Windows
 from shufflewise._data.features import Features, positions
 from shufflewise._data.sample import Sample
@@ -33,6 +34,12 @@ class Matched(NamedTuple):
     """Whether the other columns leave nothing of it to vary."""
 
 
+class _Found(NamedTuple):
+    seats: Seats
+    windows: Windows | None
+    kept_variance: float
+
+
 class Matching:
     """The windows of some features among a sample's rows, of which the first `n_scored` count."""
 
@@ -44,32 +51,57 @@ class Matching:
         stream: np.random.RandomState,
         n_folds: int = 1,
     ) -> None:
-        regression = Regression(terms_of(sample))
-        self._seats = Seats.within(sample.strata, sample.table.n_rows)
         self._n_scored = n_scored
-        self._kept_variance = regression.kept_variance
+        self._found: dict[Columns, _Found] = {}
         arrivals = stream.permutation(sample.table.n_rows)
+        fine = fine_categories(sample)
+        by_held: dict[Columns, list[Columns]] = {}
+        for feature in features:
+            by_held.setdefault(tuple(j for j in fine if j not in feature), []).append(feature)
+        for held, own in by_held.items():
+            self._match(_within_levels(sample, {j: fine[j] for j in held}), own, arrivals, n_folds)
 
-        def match(feature: Columns) -> Windows | None:
+    def _match(
+        self, sample: Sample, features: list[Columns], arrivals: Array, n_folds: int
+    ) -> None:
+        regression = Regression(terms_of(sample))
+        seats = Seats.within(sample.strata, sample.table.n_rows)
+
+        def match(feature: Columns) -> _Found:
             stop_if_abandoned()
-            fit = regression.fit(feature)
-            return (
-                None if fit.is_determined else self._seats.filled(fit, arrivals, n_folds * n_scored)
-            )
+            fit, windows = regression.fit(feature), None
+            if len(fit.predictions) and not fit.is_determined:  # Else it is fixed in each stratum.
+                windows = seats.filled(fit, arrivals, n_folds * self._n_scored)
+            return _Found(seats, windows, regression.kept_variance)
 
-        self._windows = dict(zip(features, on_threads(match, zip(features)), strict=True))
+        self._found.update(zip(features, on_threads(match, zip(features)), strict=True))
 
     def donors(self, feature: Columns, n_repeats: int) -> Array:
         """Return the donors by repeat and scored row."""
-        if windows := self._windows.get(feature):
-            return self._seats.turned(windows, n_repeats)[:, : self._n_scored]
+        found = self._found.get(feature)
+        if found and found.windows:
+            return found.seats.turned(found.windows, n_repeats)[:, : self._n_scored]
         return np.tile(np.arange(self._n_scored), (n_repeats, 1))
 
     def of(self, features: Sequence[Columns]) -> Matched:
-        found = [self._windows.get(feature) for feature in features]
-        shares = np.array([each.moves[: self._n_scored].mean() if each else 0 for each in found])
-        is_determined = np.array([f in self._windows and not self._windows[f] for f in features])
-        return Matched(shares, shares * self._kept_variance, is_determined)
+        """A feature that has no columns is not moved."""
+        size = len(features)
+        matched = Matched(np.zeros(size), np.zeros(size), np.zeros(size, bool))
+        for j, found in enumerate(map(self._found.get, features)):
+            if found and found.windows:
+                matched.share_moved[j] = found.windows.moves[: self._n_scored].mean()
+                matched.reach[j] = matched.share_moved[j] * found.kept_variance
+            matched.is_determined[j] = found is not None and not found.windows
+        return matched
+
+
+def _within_levels(sample: Sample, codes: dict[int, Array]) -> Sample:
+    """Hold some categories fixed by strata, and no longer by terms."""
+    if not codes:
+        return sample
+    labels = [*codes.values(), *([] if sample.strata is None else [sample.strata])]
+    strata = np.unique(np.column_stack(labels), axis=0, return_inverse=True)[1].ravel()
+    return replace(sample, strata=strata, label_columns=(*sample.label_columns, *codes))
 
 
 def redundant(sample: Sample, features: Features) -> list[Hashable]:

@@ -1,16 +1,13 @@
 """The terms from which a column may be predicted: the others' values, curves and products."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import compress
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from shufflewise._data.association import numbers_and_categories
-from shufflewise._data.features import Features, varying
 from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table, as_table
 from shufflewise._utils.arrays import Array, cut
@@ -19,6 +16,8 @@ from shufflewise._utils.threads import stop_if_abandoned
 
 MOST_LEVELS = 100
 """The commonest levels of a category, or classes of the target, get a term each."""
+ROWS_PER_LEVEL = 4
+"""With fewer, a category's terms alone would take up half the room that the rows give."""
 FEW_CLASSES = 20
 """A target with no more values than this may be classes, in whatever order they are numbered."""
 MOST_PAIRED = 30
@@ -66,7 +65,10 @@ def terms_of(sample: Sample) -> Terms:
     n_rows = sample.table.n_rows
     _require_room(n_rows, len(columns), n_main=len(columns))
     numbers, categories = numbers_and_categories(sample.table.select(columns.tolist()))
-    levels = {j: _commonest(codes) for j, codes in categories.items()}
+    levels = {
+        j: _commonest(codes)[: 1 if _is_identifier(codes) else None]
+        for j, codes in categories.items()
+    }
     _require_room(n_rows, len(columns), len(columns) + sum(map(len, levels.values())))
 
     has_gaps = np.flatnonzero(np.isnan(numbers).any(axis=1))
@@ -106,17 +108,20 @@ def terms_of(sample: Sample) -> Terms:
     return Terms(values, np.repeat(list(Role), sizes), parents, n_rows - n_strata)
 
 
-def partly_matched(sample: Sample) -> list[Hashable]:
-    """Return the categories that vary within strata, and have recurring levels without a term."""
+def fine_categories(sample: Sample) -> dict[int, Array]:
+    """Return the codes of each category with more levels than can have a term each."""
     table = sample.table
-    others = [j for j, is_numeric in enumerate(table.numeric()) if not is_numeric]
-    others = [j for j in others if j not in sample.label_columns]
-    if not others:
-        return []
-    _, categories = numbers_and_categories(table.select(others))
-    many = [j for j, codes in categories.items() if (np.bincount(codes) > 1).sum() > MOST_LEVELS]
-    names: Features = {table.names[others[j]]: (table.names[others[j]],) for j in many}
-    return list(compress(names, varying(table, names, sample.strata))) if names else []
+    places = np.setdiff1d(np.flatnonzero(np.logical_not(table.numeric())), sample.label_columns)
+    if not len(places) or len(table.native.shape) > 2:
+        return {}
+    fine = {}
+    for j, codes in numbers_and_categories(table.select(places.tolist()))[1].items():
+        n_levels = codes.max() + 1
+        if n_levels > min(MOST_LEVELS, table.n_rows // ROWS_PER_LEVEL) and not _is_identifier(
+            codes
+        ):
+            fine[int(places[j])] = codes
+    return fine
 
 
 def _require_room(n_rows: int, n_columns: int, n_main: int) -> None:
@@ -127,6 +132,11 @@ def _require_room(n_rows: int, n_columns: int, n_main: int) -> None:
             f'method="conditional" would need too much memory for {n_rows:,} rows of {n_columns:,} '
             "columns. Lower max_samples, or use fewer columns."
         )
+
+
+def _is_identifier(codes: Array) -> bool:
+    """If most rows have a level to themselves, there is nothing to match them on."""
+    return bool(2 * np.count_nonzero(np.bincount(codes) == 1) > len(codes))
 
 
 def _commonest(codes: Array) -> Array:

@@ -55,7 +55,7 @@ class Seats:
         """
         seated = arrivals[np.argsort(self.strata[arrivals], kind="stable")]
         n_rows, parts = len(seated), self.first_windows
-        predictions = fit.predictions if len(fit.predictions) else np.zeros((1, n_rows))
+        predictions = fit.predictions
         step = (np.ptp(predictions) or 1) / (2**VALUE_BITS - 1)
         grades = np.rint((predictions - predictions.min()) / step)
         while True:
