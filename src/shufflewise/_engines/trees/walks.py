@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from threading import get_ident
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,22 @@ MOST_PATHS_KEPT = 2**24
 SECONDS_PER_TREE = 2e-9
 SECONDS_ON_CURVE = 3e-9
 """About what one value takes: for each tree, or in all if it lies on a curve."""
+
+
+class _Moves(NamedTuple):
+    """What some features move, among the columns that the trees test."""
+
+    features: Array
+    """Those that have any such column."""
+    columns: Array
+    owners: Array
+    """The feature of each of those columns."""
+    places: Array | slice
+    """Where they are in a batch. A slice is quicker, if they are all of it."""
+    leads: Array
+    lead_of: Array | None
+    feature_of: Array
+    """These three are the kernel's."""
 
 
 class WalkSums(TreeSums):
@@ -129,43 +145,50 @@ class WalkSums(TreeSums):
         self, features: tuple[Columns, ...], donate: Donate, n_repeats: int, rows: Array
     ) -> Array:
         """Return the sums by feature, repeat, row and output."""
+        moves = self._moves_of(features)
+        n_outputs, n_tested = len(self._base), len(moves.features)
+        found = np.empty((n_outputs, len(features), n_repeats, len(rows)), self.baseline.dtype)
+        untested = np.setdiff1d(range(len(features)), moves.features)
+        found[:, untested] = self.baseline.T[:, None, None, rows]
+        for repeats in cut(n_repeats if n_tested else 0, max(LANES)):
+            n_lanes = min(each for each in LANES if each >= repeats.stop - repeats.start)
+            width = n_lanes * (n_tested * n_outputs + len(self._used) // 2)
+            n_rows = int(np.clip(BATCH_VALUES // width, FEWEST_ROWS, MOST_ROWS))
+            for piece in cut(len(rows), n_rows):
+                values = donate(repeats, piece, moves.columns, moves.owners)
+                sums = self._of_batch(moves, values, rows[piece], n_lanes)
+                found[:, moves.features, repeats, piece] = sums.transpose(2, 1, 3, 0)
+        return np.moveaxis(found, 0, -1)
+
+    def _moves_of(self, features: tuple[Columns, ...]) -> _Moves:
         columns, owners = flatten(features)
         is_used = np.isin(columns, self._used)
-        moved, places = columns[is_used], self._place_of[columns[is_used]]
-        tested, firsts, among_tested = np.unique(owners[is_used], True, True)
+        columns, owners = columns[is_used], owners[is_used]
+        places = self._place_of[columns]
+        tested, firsts, among_tested = np.unique(owners, return_index=True, return_inverse=True)
         leads, lead_of = places[firsts], None
         if len(leads) < len(places):
             lead_of = np.arange(len(self._used), dtype=np.uint32)
             lead_of[places] = leads[among_tested]
         feature_of = np.zeros(len(self._used), np.uint32)
         feature_of[leads] = np.arange(len(leads))
-        where = slice(None) if np.array_equal(moved, self._used) else places  # Slices are quicker.
-        n_outputs = len(self._base)
-        found = np.empty((n_outputs, len(features), n_repeats, len(rows)), self.baseline.dtype)
-        found[:, np.setdiff1d(range(len(features)), tested)] = self.baseline.T[:, None, None, rows]
-        for repeats in cut(n_repeats if len(tested) else 0, max(LANES)):
-            size = repeats.stop - repeats.start
-            n_lanes = min(each for each in LANES if each >= size)
-            width = n_lanes * (len(tested) * n_outputs + len(self._used) // 2)
-            for piece in cut(
-                len(rows), int(np.clip(BATCH_VALUES // width, FEWEST_ROWS, MOST_ROWS))
-            ):
-                own = gather(self._matrix, rows[piece], self._used, self._trees.absent)
-                values = donate(repeats, piece, moved, owners[is_used])
-                donated = on_cache_lines(
-                    (*own.shape, n_lanes), np.result_type(own, values, np.float32)
-                )
-                for lane, each in enumerate(values):
-                    donated[:, where, lane] = each
-                shuffles = Shuffles(as_vectors(donated).ravel(), leads, feature_of, size)
-                sums = on_cache_lines((len(own), len(tested), n_outputs, n_lanes), self._sums.dtype)
-                sums[:] = (self._base if self._in_order else self._sums[rows[piece], None])[
-                    ..., None
-                ]
-                for forest, batch in self._calls(own, values, sums.size, lead_of):
-                    kernel.add_shuffled(forest, batch, shuffles, as_vectors(sums), self._in_order)
-                found[:, tested, repeats, piece] = sums[..., :size].transpose(2, 1, 3, 0)
-        return np.moveaxis(found, 0, -1)
+        where = slice(None) if np.array_equal(columns, self._used) else places
+        return _Moves(tested, columns, owners, where, leads, lead_of, feature_of)
+
+    def _of_batch(self, moves: _Moves, values: Array, rows: Array, n_lanes: int) -> Array:
+        """Return the sums by row, tested feature, output and repeat."""
+        own = gather(self._matrix, rows, self._used, self._trees.absent)
+        donated = on_cache_lines((*own.shape, n_lanes), np.result_type(own, values, np.float32))
+        for lane, each in enumerate(values):
+            donated[:, moves.places, lane] = each
+        shuffles = Shuffles(as_vectors(donated).ravel(), moves.leads, moves.feature_of, len(values))
+        shape = len(rows), len(moves.features), len(self._base), n_lanes
+        sums = on_cache_lines(shape, self._sums.dtype)
+        start = self._base if self._in_order else self._sums[rows, None]
+        sums[:] = start[..., None]
+        for forest, batch in self._calls(own, values, sums.size, moves.lead_of):
+            kernel.add_shuffled(forest, batch, shuffles, as_vectors(sums), self._in_order)
+        return sums[..., : len(values)]
 
     @cached_property
     def _on_grid(self) -> "WalkSums | None":
