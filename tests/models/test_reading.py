@@ -10,7 +10,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn import inspection
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import ndcg_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -68,10 +68,9 @@ def test_a_ranker_keeps_its_query_column(data):
     X, y = data[0].assign(qid=np.arange(240) // 20), np.digitize(data[1], [-2, 0, 2])
     X = X[["a", "qid", "b", "c", "d"]]
     model = xgb.XGBRanker(n_estimators=5, max_depth=2).fit(X, y)
-    ndcg = ndcg_score(y.reshape(-1, 20), model.predict(X).reshape(-1, 20))
-    for labels, score in ({}, model.score(X, y)), ({"within": "qid", "groups": "qid"}, ndcg):
+    for labels in ({}, {"within": "qid", "groups": "qid"}):
         result = sw.permutation_importance(model, X, y, n_repeats=1, **labels)
-        assert result.baseline_score == pytest.approx(score)
+        assert result.baseline_score == pytest.approx(model.score(X, y))
         assert result.feature_names == list("abcd")
     fast, plain = (
         sw.permutation_importance(model, X, y, scoring="ic", engine=engine, random_state=0)

@@ -78,9 +78,9 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
 
 
 def _default(estimator: Any, sample: Sample) -> tuple[str, Any]:
-    """A ranker's own `score` serves only where it finds the queries in X and none are passed."""
+    """A ranker's own `score` serves only where it finds the queries in X, as in scikit-learn."""
     has_chosen = is_search(estimator) and estimator.scoring is not None
-    finds_queries = sample.groups is None and query_columns(estimator, sample.table)
+    finds_queries = query_columns(estimator, sample.table)
     if ranks(estimator) and not (has_chosen or finds_queries):
         return identify("ndcg")
     return own_score(estimator)
