@@ -19,6 +19,7 @@ from shufflewise._models.lineage import lineage_of, with_known_inputs
 from shufflewise._models.pipelines import unwrap
 from shufflewise._models.step_libraries import branches_of
 from shufflewise._models.steps import acting_steps, is_a, is_idle, is_pipeline, is_selector
+from shufflewise._models.wrappers import GIVE_ARRAYS, models_inside
 from shufflewise._utils.arrays import Array
 
 Ask: TypeAlias = Callable[[Estimator], Expected]
@@ -26,13 +27,6 @@ Ask: TypeAlias = Callable[[Estimator], Expected]
 
 CHANGED = -1
 """What stands for an input's position, in a column that a step has computed."""
-MEMBERS = ("calibrated_classifiers_", "regressor_", "estimators_", "estimator_")
-"""The attributes under which wrappers keep the fitted models that they hand X on to."""
-WRAPPERS = (
-    *("CalibratedClassifierCV", "TransformedTargetRegressor", "TunedThresholdClassifierCV"),
-    *("FixedThresholdClassifier", "VotingClassifier", "VotingRegressor", "StackingClassifier"),
-    *("StackingRegressor", "OneVsRestClassifier", "MultiOutputRegressor", "MultiOutputClassifier"),
-)
 
 
 def expects(estimator: Estimator, ask: Ask) -> Expected:
@@ -62,14 +56,8 @@ def expects(estimator: Estimator, ask: Ask) -> Expected:
 
 
 def _members(estimator: Estimator) -> Sequence[Estimator]:
-    """Return the fitted models inside a wrapper, or none if it is no wrapper."""
-    if type(estimator).__name__ not in WRAPPERS or not _is_sklearns(estimator):
-        return []
-    name = next((name for name in MEMBERS if hasattr(estimator, name)), "estimator")
-    members = getattr(estimator, name)
-    if name == "calibrated_classifiers_":
-        return [each.estimator for each in members]
-    return members if isinstance(members, list) else [members]
+    """Return the models that get X just as their wrapper did."""
+    return [] if type(estimator).__name__ in GIVE_ARRAYS else models_inside(estimator)
 
 
 def _own_inputs(model: Estimator, n_inputs: int) -> list[Input]:

@@ -53,16 +53,20 @@ def _holder(wrapper: Estimator) -> str | None:
     return None
 
 
-def members_of(wrapper: Estimator) -> list[Member]:
+def models_inside(wrapper: Estimator) -> list[Estimator]:
     """Return the models that a wrapper hands X on to, or none if it is no wrapper."""
     holder = _holder(wrapper)
     if holder is None:
         return []
     held = getattr(wrapper, holder)
-    models = held if isinstance(held, list | tuple) else [held]
-    if holder == CALIBRATED:
-        models = [each.estimator for each in models]
-    if type(wrapper).__name__ not in GIVE_ARRAYS:
+    models = list(held) if isinstance(held, list | tuple) else [held]
+    return [each.estimator for each in models] if holder == CALIBRATED else models
+
+
+def members_of(wrapper: Estimator) -> list[Member]:
+    """Return those models, each with the step by which it gets X."""
+    models = models_inside(wrapper)
+    if not models or type(wrapper).__name__ not in GIVE_ARRAYS:
         return [Member(model, None) for model in models]
     every_column = [np.arange(wrapper.n_features_in_)] * len(models)
     columns = getattr(wrapper, "estimators_features_", every_column)
