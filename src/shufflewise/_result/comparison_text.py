@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from shufflewise._result.text import cell, laid_out, layout_for, shortened
+from shufflewise._result.text import UNMOVED, cell, laid_out, layout_for, shortened
 from shufflewise._utils.notes import Note
 
 if TYPE_CHECKING:
@@ -62,6 +62,6 @@ def comparison_cells(
 
 
 def _marked(drop: float, verdict: str, layout: str) -> str:
-    if verdict in ("unmeasured", "determined") and drop == 0:
+    if verdict in UNMOVED and drop == 0:
         return f"{verdict} "
     return cell("importance", drop, layout) + (SIGNAL if verdict == "signal" else " ")

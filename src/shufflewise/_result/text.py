@@ -10,6 +10,8 @@ from shufflewise._utils.wording import counted, printable
 
 LONGEST_NAME = 48
 """Half a line, which leaves the other half for the figures."""
+UNMOVED = ("unmeasured", "determined")
+"""The verdicts of features that a shuffle could not move, or hardly."""
 LINE = 96
 """Notes are wrapped to fit a terminal of 100 columns."""
 MOST_DECIMALS = 8

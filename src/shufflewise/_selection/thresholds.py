@@ -13,6 +13,7 @@ from shufflewise._data.twins import Twins
 from shufflewise._folds.plan import Plan
 from shufflewise._inference.errors import q_values, stand_out
 from shufflewise._result.importance import Importance
+from shufflewise._result.text import UNMOVED
 from shufflewise._selection.kin import NEAR_EXACT, Kin, features_by_column
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.errors import BadInput
@@ -76,9 +77,7 @@ def above_threshold(
         drops = frame["importance"]
         if threshold is None or threshold == "mean":
             deflated = _deflated(drops, together["importance"], twins, feature_of)
-            level = max(
-                0.0, float(deflated[~frame["verdict"].isin(["unmeasured", "determined"])].mean())
-            )
+            level = max(0.0, float(deflated[~frame["verdict"].isin(UNMOVED)].mean()))
             # The best feature does not exceed the mean if it is alone, or all are equal.
             kept = set(frame.index[(drops > level) | ((drops > 0) & (drops == drops.max()))])
         else:

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.comparison_text import ABOVE_FEATURES, SIGNAL, comparison_cells
 from shufflewise._result.report.plots import (
-    UNMOVED,
     legend,
     name_rows,
     names_for,
@@ -15,6 +14,7 @@ from shufflewise._result.report.plots import (
     width_of,
 )
 from shufflewise._result.report.style import GREY, LINES, NARROW
+from shufflewise._result.text import UNMOVED
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from shufflewise._result.importance import Importance
 from shufflewise._result.report.effect_plots import draw_effects_at, effects_height
 from shufflewise._result.report.style import BLUE, DASHES, GREY, LINES, NARROW, ORANGE
-from shufflewise._result.text import cells, shortened
+from shufflewise._result.text import UNMOVED, cells, shortened
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import printable, quoted, suggestion
@@ -34,7 +34,6 @@ DATES_PER_INCH = 0.6
 """More would overlap."""
 BAR = 0.38
 """A bar's thickness in rows, so that two leave a gap before the next feature's."""
-UNMOVED = ("unmeasured", "determined")
 
 
 def plot(result: Importance, kind: str, top: int, ax: Axes | None) -> Axes:
