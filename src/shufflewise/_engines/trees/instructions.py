@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import boolean, uint32, uint64, uintp, void
-from numba.core import cgutils
 
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.compiling import intrinsic
@@ -76,15 +75,16 @@ def choose(_: Ir, condition: Ir, if_true: Ir, if_false: Ir) -> Ir:
 
 
 @intrinsic
-def prefetch(_: Ir, items: Ir, place: Ir) -> Ir:
-    """Start to bring an item of an array's memory into the cache."""
+def touch(_: Ir, items: Ir, place: Ir) -> Ir:
+    """Bring an item of an array's memory into the cache.
+
+    Processors drop most of a long run of prefetch hints, so this really reads a byte. The read is
+    atomic only so that LLVM keeps it.
+    """
 
     def emit(context: Ir, builder: Ir, signature: Ir, arguments: Ir) -> None:
         data = context.make_array(items)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        to_read, second_level, is_data = map(ir.IntType(32), (0, 2, 1))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[is_data.type] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, to_read, second_level, is_data])
+        builder.load_atomic(address, "monotonic", align=1)
 
     return void(items, uintp), emit

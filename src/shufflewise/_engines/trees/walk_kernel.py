@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint32, uint64, uintp
 
-from shufflewise._engines.trees.instructions import above, add_where, choose, prefetch
+from shufflewise._engines.trees.instructions import above, add_where, choose, touch
 from shufflewise._models.forms import WORD_BITS
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.compiling import helper, kernel
@@ -91,10 +91,10 @@ def _fetch(forest: Forest, tree: Any, n_rows: int) -> None:
     """Read ahead a tree that the rows will mostly cover. In order, memory is ten times as fast."""
     if tree.end_split - tree.first_split <= SPLITS_PER_ROW * n_rows:
         for split in range(tree.first_split, tree.end_split, CACHE_LINE // forest.splits.itemsize):
-            prefetch(forest.splits, split)
+            touch(forest.splits, split)
         n_outputs, step = forest.leaves.shape[1], CACHE_LINE // forest.leaves.itemsize
         for item in range(tree.first_leaf * n_outputs, tree.end_leaf * n_outputs, step):
-            prefetch(forest.leaves, item)
+            touch(forest.leaves, item)
 
 
 @helper
@@ -151,18 +151,18 @@ def _descend(
     for i in range(n_started):
         forking[i] = active[i]
     while n_active:
-        n_kept = uintp(0)
         for i in range(n_active):
-            number = active[i]
-            walker = walkers[number]
+            walker = walkers[active[i]]
             node = walker.node
             split = forest.splits[node]
             x = batch.own[walker.row * batch.width + split.column]
             child = split.children[uintp(_goes_right(forest.splits, forest.rules, node, x))]
             forks = _lead(batch.lead_of, split.column) == walker.lead
-            walker.node = node = choose(forks, node | AT_FORK, child)
-            active[n_kept] = number
-            n_kept += uintp(node < AT_FORK)
+            walker.node = choose(forks, node | AT_FORK, child)
+        n_kept = uintp(0)  # In a pass of its own, so that no step waits for the one before.
+        for i in range(n_active):
+            active[n_kept] = number = active[i]
+            n_kept += uintp(walkers[number].node < AT_FORK)
         n_active = n_kept
     n_forking = uintp(0)
     for i in range(n_started):
@@ -211,6 +211,7 @@ def add_leaves(forest: Forest, batch: Batch, sums: Array) -> None:
 def trace(forest: Forest, batch: Batch, paths: Array) -> None:
     """Fill in `paths[tree, row]`."""
     for number, tree in enumerate(forest.trees):
+        _fetch(forest, tree, paths.shape[1])
         for row in range(paths.shape[1]):
             node, columns = tree.root, uint64(0)
             while node < AT_LEAF:
@@ -237,6 +238,7 @@ def add_steps(forest: Forest, batch: Batch, spans: Spans, paths: Array, steps: A
     active, forking = np.empty(len(walkers), np.uint32), np.empty(len(walkers), np.uint32)
     for place, tree in enumerate(forest.trees):
         n_walkers = uintp(0)
+        _fetch(forest, tree, steps.shape[2])
         for row in range(steps.shape[2]):  # Most paths never test the column.
             walker = walkers[n_walkers]
             walker.node, walker.row, walker.lead = tree.root, row, spans.column
