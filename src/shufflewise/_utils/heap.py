@@ -6,14 +6,19 @@ pages in again. That adds a third to the time or more. Elsewhere these functions
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
 KEPT_BYTES, SMALL_BYTES = 30 * 2**20, 2**16
 
 
+@cache
 def keep_large_blocks() -> None:
-    """Once glibc has freed a block of some size, it keeps smaller ones."""
+    """Once glibc has freed a block of some size, it keeps smaller ones.
+
+    A second such block would lie in the heap, and freeing it could make glibc shrink the heap.
+    """
     np.empty(KEPT_BYTES, np.uint8)
 
 
