@@ -269,3 +269,9 @@ def test_dask_gives_classes_and_a_panels_sectors():
         for each in (dd.from_pandas(panel, 3, sort=False), panel)
     )
     pd.testing.assert_series_equal(ours.baseline_by_split, in_memory.baseline_by_split)
+
+
+def test_a_classifier_that_ranks_a_continuous_target_has_segments():
+    west, rows = measured(LOGISTIC, scoring="ic").segments["west"], BY == "west"
+    expected = spearmanr(Y[rows], LOGISTIC.predict_proba(X[rows])[:, 1])[0]
+    assert west.baseline_score == pytest.approx(expected)

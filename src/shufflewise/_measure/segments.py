@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
+import pandas as pd
 
 from shufflewise._data.sample import Sample, spans_of
 from shufflewise._data.segments import rows_by_segment
@@ -76,7 +76,7 @@ def with_segments(
 def require_classes(score: Score, target: Target) -> None:
     """Refuse to compare classes where there is one. Precision, for one, would always be 1 or 0."""
     is_by_class = score.response not in ("predict", "table") and target.values.ndim == 1
-    if is_by_class and np.count_nonzero(target.class_weights) == 1:
+    if is_by_class and len(pd.unique(target.values[target.weights > 0])) == 1:
         with suppress(Undefined):
             if not isinstance(score.metric(target), WholeSampleMetric):
                 return
