@@ -275,3 +275,13 @@ def test_a_classifier_that_ranks_a_continuous_target_has_segments():
     west, rows = measured(LOGISTIC, scoring="ic").segments["west"], BY == "west"
     expected = spearmanr(Y[rows], LOGISTIC.predict_proba(X[rows])[:, 1])[0]
     assert west.baseline_score == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scoring", [MSE, "r2", "neg_median_absolute_error"])
+def test_a_period_without_weight_is_left_out_of_a_panel_and_of_its_sectors(scoring):
+    month = np.arange(600) // 60
+    weights = (month != 0) & ((month != 1) | (BY != "north"))
+    result = measured(period=month, scoring=scoring, sample_weight=weights)
+    assert list(result.by_split.index) == [*range(1, 10)]
+    assert list(result.segments["north"].by_split.index) == [*range(2, 10)]
+    assert "undefined there: 1 period" in " ".join(result.notes)

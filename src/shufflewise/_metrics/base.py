@@ -41,10 +41,13 @@ class Target:
     @cached_property
     def weights(self) -> Array:
         """The rows' weights, scaled to add up to 1."""
+        self.require_weight()
         weights = np.ones(len(self.values)) if self.sample_weight is None else self.sample_weight
-        if not weights.any():
-            raise Undefined("every row has weight 0")
         return np.asarray(weights / weights.sum())
+
+    def require_weight(self) -> None:
+        if self.sample_weight is not None and not self.sample_weight.any():
+            raise Undefined("every row has weight 0")
 
     @cached_property
     def uneven_weights(self) -> Array | None:

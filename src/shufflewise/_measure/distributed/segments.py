@@ -61,8 +61,7 @@ def summed_segments(
         own_rows = X.map_partitions(_rows_in, roles.by, pool.segmenting, code, meta=X._meta)
         for name, score in scoring.scores.items():
             try:
-                if not weights.any():
-                    raise Undefined("every row has weight 0")
+                own.require_weight()
                 require_classes(score, own)
                 form = summed_score(name, score, own, predictor, some, own_rows, roles)
                 summed[name][code] = SummedSegment(form, own)

@@ -48,7 +48,9 @@ def start_units_tally(
         if rows.stop - rows.start < FEWEST_ASSETS:
             continue
         try:
-            metric = score.metric(target.take(np.arange(rows.start, rows.stop)))
+            own = target.take(np.arange(rows.start, rows.stop))
+            own.require_weight()
+            metric = score.metric(own)
         except Undefined as reason:  # It may lack what the score needs, such as a second class.
             why_undefined = str(reason)
             continue
