@@ -208,3 +208,13 @@ def test_the_targets_scale_changes_no_test(data, monkeypatch, scale, way):
             assert_allclose(
                 scaled[column] / scaled.importance, plain[column] / plain.importance, rtol=1e-5
             )
+
+
+def test_rows_without_weight_do_not_count_towards_enough_for_an_interval(rng):
+    X = rng.normal(size=(600, 2))
+    y = X[:, 0] + rng.normal(size=600) > 0
+    model, two_positives = LogisticRegression().fit(X, y), ~y | (y.cumsum() <= 2)
+    for weights, why in ((two_positives, "largest class"), (np.arange(600) < 20, "30 rows")):
+        result = sw.permutation_importance(model, X, y, scoring="roc_auc", sample_weight=weights)
+        assert (result.to_frame().verdict == "untested").all()
+        assert why in " ".join(result.notes)

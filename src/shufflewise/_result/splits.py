@@ -56,12 +56,14 @@ class Splits:
             periods, self._split_of = np.unique(every, return_inverse=True)
             self.index = sample.panel.calendar[periods].rename("period")
 
+        self.is_counted = self.is_scored & (sample.shares > 0)
+        """A row without weight is only a donor, and so is no evidence."""
         self._n_rare = np.inf
         """The scored rows outside the largest class."""
         if self.findings[0].is_by_class:
-            sizes = np.bincount(pd.factorize(sample.target[self.is_scored])[0])
+            sizes = np.bincount(pd.factorize(sample.target[self.is_counted])[0])
             self._n_rare = sizes.sum() - sizes.max()
-        self._doubt = doubt_about(sample, self.is_scored, self._n_blocks, self._n_rare)
+        self._doubt = doubt_about(sample, self.is_counted, self._n_blocks, self._n_rare)
 
     def join(self, by_fold: Sequence[Array]) -> Array:
         """Take each fold's values by split, and return their means by split."""

@@ -138,7 +138,7 @@ def _averaged(measured: Measured, score: str, shares: pd.Series | None = None) -
 
     if errors and findings[0].is_by_class and measured.is_refit and not sample.panel:
         changes_something = errors.values > 0
-        is_rare = too_rare(sample, features, splits.is_scored) & changes_something
+        is_rare = too_rare(sample, features, splits.is_counted) & changes_something
         errors = errors.without(is_rare)
         notes += noting.on_rare(list(compress(features, is_rare)))
 
