@@ -7,8 +7,11 @@ import pytest
 from lightgbm import LGBMRegressor
 from scipy.stats import spearmanr
 from sklearn import metrics
+from sklearn.compose import make_column_transformer
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import shufflewise as sw
 from shufflewise._measure import tiles
@@ -285,3 +288,17 @@ def test_a_period_without_weight_is_left_out_of_a_panel_and_of_its_sectors(scori
     assert list(result.by_split.index) == [*range(1, 10)]
     assert list(result.segments["north"].by_split.index) == [*range(2, 10)]
     assert "undefined there: 1 period" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("options", [{"scoring": "ic"}, {"period": "month"}])
+def test_dask_finds_the_segments_of_a_column_that_it_turned_into_text(options):
+    frame = X.assign(north=pd.Series(BY == "north", dtype=object))
+    encoder = make_column_transformer((OneHotEncoder(), ["north"]), remainder="passthrough")
+    model = make_pipeline(encoder, Ridge()).fit(frame, Y)
+    frame = frame.assign(y=Y, **({"month": np.arange(600) // 20} if "period" in options else {}))
+    ours, in_memory = (
+        measured(model, "y", each, by="north", **options).segments
+        for each in (dd.from_pandas(frame, 3), frame)
+    )
+    assert list(ours) == [False, True]
+    assert ours[True].baseline_score == pytest.approx(in_memory[True].baseline_score, abs=1e-3)

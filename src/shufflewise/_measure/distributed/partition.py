@@ -72,7 +72,7 @@ def measure_partition(rows: pd.DataFrame, number: int, context: WorkerContext) -
     if rows.empty:
         return None
     segmenting = context.segmenting
-    segments = segmenting.codes(rows[roles.by]) if segmenting else np.zeros(0, np.int8)
+    segments = segmenting.codes(roles.segment_labels(rows)) if segmenting else np.zeros(0, np.int8)
     sizes = np.bincount(
         segments[segments >= 0], minlength=len(segmenting.labels) if segmenting else 0
     )

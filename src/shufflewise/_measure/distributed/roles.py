@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._data.sample import Labels, checked_weights, require_aligned
-from shufflewise._measure.distributed.text import inputs_by_column
+from shufflewise._measure.distributed.text import inputs_by_column, restored
 from shufflewise._models import expected_by
 from shufflewise._models.columns import was_trained_without
 from shufflewise._models.expected import Input
@@ -49,6 +49,10 @@ class FrameRoles:
     def stratum(self) -> Hashable | None:
         """The rows that share this label must be in one partition."""
         return self.within if self.period is None else self.period
+
+    def segment_labels(self, part: pd.DataFrame) -> pd.Series:
+        """Return the labels of `by` as the pool holds them, which is as the model gets them."""
+        return restored(part[[self.by]], self.inputs)[self.by]
 
     def weights(self, part: pd.DataFrame) -> Array:
         if self.sample_weight is None:

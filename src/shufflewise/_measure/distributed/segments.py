@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ def summed_segments(
         some = pool.take(rows)
         typical = Target(some.y, some.target, None, whole.classes)
         own = WholeTarget(values, values, weights, whole.classes, typical)
-        own_rows = X.map_partitions(_rows_in, roles.by, pool.segmenting, code, meta=X._meta)
+        own_rows = X.map_partitions(partial(_rows_in, roles, pool.segmenting, code), meta=X._meta)
         for name, score in scoring.scores.items():
             try:
                 own.require_weight()
@@ -70,8 +71,10 @@ def summed_segments(
     return summed
 
 
-def _rows_in(part: pd.DataFrame, by: Any, segmenting: Segmenting, code: int) -> pd.DataFrame:
-    return part[segmenting.codes(part[by]) == code]
+def _rows_in(
+    roles: FrameRoles, segmenting: Segmenting, code: int, part: pd.DataFrame
+) -> pd.DataFrame:
+    return part[segmenting.codes(roles.segment_labels(part)) == code]
 
 
 def _count(
@@ -82,7 +85,7 @@ def _count(
     weights = roles.weights(part)
     return {
         code: _Targets(*condensed(pd.Series(weights[rows], y[rows]), False))
-        for code, rows in rows_by_segment(segmenting.codes(part[roles.by])).items()
+        for code, rows in rows_by_segment(segmenting.codes(roles.segment_labels(part))).items()
     }
 
 
