@@ -7,10 +7,8 @@ from typing import Self, TypeAlias
 
 from shufflewise._data.donors import Donors
 from shufflewise._data.sample import Sample
-from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._engines import choose_engine
 from shufflewise._engines.base import Engine, Predictions
-from shufflewise._engines.scorers import methods_asked
 from shufflewise._measure.exact import exact_totals
 from shufflewise._measure.finding import Finding
 from shufflewise._measure.job import Job, Progress, unheard
@@ -21,7 +19,6 @@ from shufflewise._measure.segments import SummedSegment, with_segments
 from shufflewise._measure.tallies import Dealer, start_tally, start_units_tally
 from shufflewise._measure.tallies.base import ScoreSums, Tally
 from shufflewise._measure.tallies.queries import QueriesTally, deal_queries
-from shufflewise._metrics.foreign import Called
 from shufflewise._metrics.ndcg import NDCG
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Columns
@@ -97,26 +94,9 @@ def _engine_for(part: Part, options: Options, n_features: int) -> Engine:
         return part.make_engine(part.predictor, part.sample, responses)
     # The size of a partition says nothing of the whole job's.
     n_calls = options.n_calls(n_features) if part.is_whole and not options.is_one_of_many else None
-    asked = set() if options.engine == "plain" else _asked_by_scorers(part)
+    asked = set() if options.engine == "plain" else part.scoring.methods_asked(part.predictor)
     table = part.donors.table
     return choose_engine(options.engine, part.predictor, table, responses, n_calls, target, asked)
-
-
-def _asked_by_scorers(part: Part) -> set[str]:
-    """Return the methods that an engine can answer for the scorers that take the model and X.
-
-    One scorer that cannot work with a double of the model rules it out for all.
-    """
-    table, rows = part.sample.table, part.sample.rows
-    unshuffled = ShuffledTable(part.predictor.model_for, table, (), rows, rows)
-    scores = [each for each in part.scoring.scores.values() if each.response == "table"]
-    metrics = [each.metric(part.scoring.target) for each in scores]
-    called = {each.name: each for each in metrics if isinstance(each, Called)}
-    asked = [
-        methods_asked(each.call, each.answer(unshuffled), part.predictor, table)
-        for each in called.values()
-    ]
-    return set().union(*asked) if all(asked) else set()
 
 
 def _start_tallies(part: Part, predictions: Predictions, intervals: bool | str) -> dict[str, Tally]:

@@ -13,6 +13,7 @@ from sklearn import metrics
 
 from shufflewise._data.sample import Sample
 from shufflewise._data.shuffled_table import ShuffledTable
+from shufflewise._engines.scorers import methods_asked
 from shufflewise._measure.scorers import (
     SCORER,
     identify,
@@ -47,10 +48,29 @@ class Scoring:
     target: Target
     is_several: bool
     """Whether the caller gets a dict of results."""
+    unshuffled: ShuffledTable | None = None
+    """It remembers what the scorers that take the model and X said of the real model."""
 
     @property
     def responses(self) -> set[str]:
         return {score.response for score in self.scores.values()}
+
+    def methods_asked(self, predictor: Predictor) -> set[str]:
+        """Return the methods that an engine can answer for the scorers that take the model and X.
+
+        One scorer that cannot work with a double of the model rules it out for all.
+        """
+        if (unshuffled := self.unshuffled) is None:
+            return set()
+        found = (
+            each.metric(self.target) for each in self.scores.values() if each.response == "table"
+        )
+        called = {each.name: each for each in found if isinstance(each, Called)}
+        asked = [
+            methods_asked(each.call, each.answer(unshuffled), predictor, unshuffled.table)
+            for each in called.values()
+        ]
+        return set().union(*asked) if all(asked) else set()
 
 
 def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
@@ -59,6 +79,7 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
     target = Target(sample.y, values, sample.weights, predictor.classes_for(values))
     scores: dict[str, Score] = {}
     is_several = names_several(scoring)
+    unshuffled = ShuffledTable(predictor.model_for, sample.table, (), rows, rows)
     for key, scorer in named_scorers(scoring).items():
         name, scorer = _default(predictor.estimator, sample) if scorer is None else identify(scorer)
         with naming(key or name):
@@ -66,15 +87,13 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
                 scores[key or name] = score
                 continue
         called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
-        answer = called(target).answer(
-            ShuffledTable(predictor.model_for, sample.table, (), rows, rows)
-        )
+        answer = called(target).answer(unshuffled)
         if isinstance(answer, Mapping):
             scores |= {each: Score("table", partial(called, key=each)) for each in answer}
             is_several = True
         else:
             scores[key or name] = Score("table", called)
-    return Scoring(scores, target, is_several)
+    return Scoring(scores, target, is_several, unshuffled)
 
 
 def _default(estimator: Any, sample: Sample) -> tuple[str, Any]:
