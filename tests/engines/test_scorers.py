@@ -116,3 +116,9 @@ def test_intervals_periods_and_offsets_match_the_plain_engine(data):
         )
         columns = ["importance", "std_error"]
         assert_allclose(fast.to_frame()[columns], plain.to_frame()[columns], atol=1e-10)
+
+
+def test_a_score_from_a_dict_cannot_take_the_place_of_another(data):
+    scoring = {"own": lambda model, X, y: {"r2": 2 * model.score(X, y)}, "r2": "r2"}
+    with pytest.raises(ValueError, match='more than one score named "r2"'):
+        sw.permutation_importance(Ridge().fit(*data), *data, scoring=scoring)

@@ -89,6 +89,9 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
         called = partial(Called, scorer=metrics.get_scorer(scorer), name=key)
         answer = called(target).answer(unshuffled)
         if isinstance(answer, Mapping):
+            others = {*scores, *named_scorers(scoring)} - {key}
+            if taken := [each for each in answer if each in others]:
+                raise BadInput(f"scoring has more than one score named {listed(taken)}.")
             scores |= {each: Score("table", partial(called, key=each)) for each in answer}
             is_several = True
         else:
