@@ -126,3 +126,12 @@ def test_the_answer_says_which_way_the_leaders_act_and_the_figures_stand_by_the_
     [figures] = result.plot(ax=Figure().subplots()).child_axes
     shown = [float(each.get_text().replace(",", "")) for each in figures.get_yticklabels()]
     assert_allclose(shown, result.importances_mean, atol=0.005)
+
+
+def test_a_feature_that_one_side_could_not_measure_has_no_gap(data):
+    X, y = np.round(data[0]), data[1]
+    model = Ridge().fit(X, y)
+    strata = {"all": None, "within": np.asarray(X)[:, 0]}
+    pair = sw.compare({k: sw.permutation_importance(model, X, y, within=strata[k]) for k in strata})
+    gaps = pair.to_frame()["gap"]
+    assert list(gaps.index[gaps.isna()]) == pair["all"].feature_names[:1]

@@ -27,7 +27,7 @@ def gap_between(first: Importance, second: Importance) -> pd.DataFrame:
     theirs = second.by_split.columns.get_indexer(first.by_split.columns)
     ours = np.flatnonzero((theirs >= 0) & (first.scoring == second.scoring))
     theirs = theirs[ours]
-    gap = first.importances_mean[ours] - second.importances_mean[theirs]
+    gap = _known_drops(first)[ours] - _known_drops(second)[theirs]
     (one, one_degrees), (other, other_degrees) = _errors(first, ours), _errors(second, theirs)
     error = np.hypot(one, other)
     share = np.divide(one, error, out=np.full(len(gap), 0.5), where=error > 0) ** 2
@@ -41,6 +41,12 @@ def gap_between(first: Importance, second: Importance) -> pd.DataFrame:
     columns = dict(zip(GAP_COLUMNS, (gap, gap - reach, gap + reach), strict=True))
     columns["stands_out"] = (q <= FALSE_DISCOVERY_RATE) & (abs(gap) > reach)
     return pd.DataFrame(columns, feature_index([first.feature_names[j] for j in ours]))
+
+
+def _known_drops(result: Importance) -> Array:
+    """The 0 of a feature that no shuffle could move is no measurement, so it makes no gap."""
+    is_unknown = result._unmeasured & np.logical_not(result._determined)
+    return np.where(is_unknown, np.nan, result.importances_mean)
 
 
 def _errors(result: Importance, places: Array) -> tuple[Array, Array]:
