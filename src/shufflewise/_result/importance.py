@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
 MOST_PRINTED = 50
 """About a screenful of features."""
-CHANCE = {"ic": 0.0, "pearson_ic": 0.0, "r2": 0.0, "roc_auc": 0.5, "roc_auc_ovr": 0.5}
-"""What a model without features scores whatever the data, for results that hold no gains."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,11 +173,7 @@ class Importance(Mapping[str, Array]):
 
     def _gains_by_period(self) -> Array:
         """Return how far each period's baseline is above chance, or nothing if that is unknown."""
-        if self.is_panel and self._gains is not None:
-            return self._gains
-        if self.is_panel and self.scoring in CHANCE:
-            return np.asarray(self.baseline_by_split - CHANCE[self.scoring])
-        return np.zeros(0)
+        return self._gains if self.is_panel and self._gains is not None else np.zeros(0)
 
     def _across_periods(self) -> list[str]:
         """Return a sentence with those of a panel's figures that are known, if any are."""

@@ -12,6 +12,8 @@ from shufflewise._utils.notes import Note, Topic, as_note
 OLD_SKILL_NOTE = re.compile(r"By .* the model is no better|The score is near perfect|An IC of ")
 OLD_ADVICE = re.compile(r"(\. To shuffle them together,| unless you) pass (?P<option>\S+\w\"?).*")
 """How the notes of release 0.1.0 end, where they name an option."""
+CHANCE = {"ic": 0.0, "pearson_ic": 0.0, "r2": 0.0, "roc_auc": 0.5, "roc_auc_ovr": 0.5}
+"""What a model without features scores whatever the data. Release 0.1.0 did not record that."""
 
 
 def to_state(fields: dict[str, Any]) -> dict[str, Any]:
@@ -26,6 +28,8 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
     errors = state["_errors"]
     if isinstance(errors, dict):  # Release 0.1.0 pickled the object itself.
         errors = Errors(**errors)
+    if "_gains" not in state and state["scoring"] in CHANCE:
+        state = state | {"_gains": state["baseline_by_split"].to_numpy() - CHANCE[state["scoring"]]}
     return state | {"notes": [note_from_state(each) for each in state["notes"]], "_errors": errors}
 
 
