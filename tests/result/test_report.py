@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
 from support import LABELS, make_panel
 
 import shufflewise as sw
@@ -115,3 +116,10 @@ def test_the_page_works_offline_in_a_browser(result, tmp_path):
             )
         browser.close()
     assert (problems, requests) == ([], [path.as_uri()])
+
+
+def test_the_score_over_time_climbs_only_by_what_it_gains_on_chance():
+    X, y = make_panel(strength=0)
+    result = sw.cross_importance(LogisticRegression(), X, y > 0, scoring="roc_auc", cv=2, **LABELS)
+    line = result.plot("baseline", ax=Figure().subplots()).lines[0]
+    assert line.get_ydata() == pytest.approx((result.baseline_by_split - 0.5).cumsum().to_numpy())

@@ -268,7 +268,7 @@ class Importance(Mapping[str, Array]):
             kind: `"importance"` (ranked, with intervals and the single repeats), `"impurity"`
                 (beside the held-out importance), `"clusters"` (of twins), `"effects"` (up to nine
                 curves) or, for a panel, `"over_time"` (cumulative drops) and `"baseline"` (the
-                cumulative score).
+                cumulative score above chance).
             top: The most features to show.
             ax: The axes to draw on. Default: those of a new pyplot figure.
         """

@@ -151,9 +151,12 @@ def _over_time(result: Importance, top: int, ax: Axes) -> None:
 
 
 def _baseline(result: Importance, top: int, ax: Axes) -> None:
-    """Draw the running total of the score."""
-    ax.plot(result.baseline_by_split.cumsum().to_numpy(), color=BLUE)
-    _name_periods(ax, result.by_split.index, f"Cumulative {result.scoring}")
+    """Draw the running total of the score, less chance if that is known. AUC would always climb."""
+    values, label = result.baseline_by_split.to_numpy(), f"Cumulative {result.scoring}"
+    if len(gains := result._gains_by_period()):
+        values, label = gains, f"{label} above chance"
+    ax.plot(values.cumsum(), color=BLUE)
+    _name_periods(ax, result.by_split.index, label)
 
 
 KINDS = {
