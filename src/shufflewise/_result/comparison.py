@@ -1,7 +1,6 @@
 """Several results side by side: for several scores, for segments, or for whatever is compared."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +8,9 @@ import pandas as pd
 
 from shufflewise._result.comparison_text import comparison_as_text
 from shufflewise._result.gaps import GAP_COLUMNS, gap_between, on_gap
-from shufflewise._result.importance import MOST_PRINTED, Importance, feature_index
+from shufflewise._result.importance import Importance, feature_index
 from shufflewise._result.pickling import note_from_state, note_to_state
+from shufflewise._result.shareable import Shareable
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.notes import Note, as_note
 from shufflewise._utils.wording import counted, listed, quoted
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Comparison(dict[Any, Importance]):
+class Comparison(Shareable, dict[Any, Importance]):
     """A `dict` of named results, which prints and plots as one.
 
     Attributes:
@@ -98,31 +98,11 @@ class Comparison(dict[Any, Importance]):
 
         return plot_comparison(self, top, ax)
 
-    def to_html(self, path: str | PathLike[str] | None = None, *, title: str | None = None) -> str:
-        """Return a report as one page that works offline, and write it to `path` if given."""
-        from shufflewise._result.report.page import write_page
-
-        return write_page(self, path, title)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write all of it to a JSON file, which `load` reads."""
-        from shufflewise._result.saving import save
-
-        save(self, path)
-
-    def _repr_html_(self) -> str:
-        from shufflewise._result.report.page import fragment
-
-        return fragment(self)
-
     def __getstate__(self) -> dict[str, Any]:
         return {"kind": self.kind, "notes": [*map(note_to_state, self.notes)]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.kind, self.notes = state["kind"], [*map(note_from_state, state["notes"])]
-
-    def __repr__(self) -> str:
-        return self.to_text(MOST_PRINTED)
 
 
 def compare(results: Mapping[Any, Importance]) -> Comparison:

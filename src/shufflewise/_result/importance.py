@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from shufflewise._inference.blocks import deviation
 from shufflewise._inference.errors import Errors, q_values, stand_out
 from shufflewise._result.comparison_text import comparison_as_text
 from shufflewise._result.pickling import from_state, to_state
+from shufflewise._result.shareable import Shareable
 from shufflewise._result.text import as_text
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -25,12 +25,10 @@ if TYPE_CHECKING:
     from shufflewise._result.comparison import Comparison
 
 SKLEARN_KEYS = ("importances_mean", "importances_std", "importances")
-MOST_PRINTED = 50
-"""About a screenful of features."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Importance(Mapping[str, Array]):
+class Importance(Shareable, Mapping[str, Array]):
     """How far a score falls when each feature is shuffled.
 
     Like scikit-learn's result, it also answers to `result["importances_mean"]`.
@@ -276,23 +274,6 @@ class Importance(Mapping[str, Array]):
 
         return plot(self, kind, top, ax)
 
-    def to_html(self, path: str | PathLike[str] | None = None, *, title: str | None = None) -> str:
-        """Return a report as one page that works offline, and write it to `path` if given."""
-        from shufflewise._result.report.page import write_page
-
-        return write_page(self, path, title)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write all of it to a JSON file, which `load` reads."""
-        from shufflewise._result.saving import save
-
-        save(self, path)
-
-    def _repr_html_(self) -> str:
-        from shufflewise._result.report.page import fragment
-
-        return fragment(self)
-
     def __getitem__(self, key: str) -> Array:
         if key not in SKLEARN_KEYS:
             raise KeyError(key)
@@ -309,9 +290,6 @@ class Importance(Mapping[str, Array]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(from_state(state))
-
-    def __repr__(self) -> str:
-        return self.to_text(MOST_PRINTED)
 
 
 def feature_index(names: Sequence[Hashable]) -> pd.Index:

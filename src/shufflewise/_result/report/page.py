@@ -15,8 +15,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.comparison_text import comparison_cells
-from shufflewise._result.importance import MOST_PRINTED, Importance
+from shufflewise._result.importance import Importance
 from shufflewise._result.report.answer import answer, compared_answer
+from shufflewise._result.shareable import MOST_PRINTED
 from shufflewise._result.text import cells
 from shufflewise._utils.notes import as_note
 from shufflewise._utils.wording import printable, quoted
