@@ -50,6 +50,7 @@ def summed_segments(
     scoring: Scoring, whole: Target, predictor: Predictor, pool: Sample, X: Any, roles: FrameRoles
 ) -> dict[str, dict[int, SummedSegment | str]]:
     """Return how to sum each score over each segment, or why it is undefined there."""
+    assert pool.segmenting
     assert pool.segments is not None
     X = X[list({roles.y, roles.sample_weight, roles.by} - {None})]
     targets = pass_over(X.to_delayed(), _count, _join, (roles, pool.segmenting))
