@@ -91,10 +91,12 @@ def as_names(names: object) -> list[Any]:
 
 def positions(table: Table, features: Features) -> list[Columns]:
     """Return where each feature's columns are in this table."""
-    return [tuple(table.position(n, "features") for n in names) for names in features.values()]
+    return table.positions(features.values(), "features")
 
 
 def varying(table: Table, features: Features, strata: Array | None = None) -> Array:
     """Return, for each feature, whether any of its columns takes two values within a stratum."""
     varies = table.varies(strata).tolist()
+    if all(varies):
+        return np.ones(len(features), bool)
     return np.array([any(varies[j] for j in columns) for columns in positions(table, features)])

@@ -1,7 +1,7 @@
 """What the library may ask of a table, whatever its container."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -132,6 +132,14 @@ class Table(ABC):
             return int(name)
         hint = suggestion(name, self.names)
         raise BadInput(f"{argument} names {quoted(name)}, which is not a column of X. {hint}")
+
+    def positions(self, sets: Collection[Sequence[Hashable]], argument: str) -> list[Columns]:
+        """Find sets of names that were read from a table, far faster than one by one."""
+        find = self._positions.__getitem__
+        try:
+            return [tuple(map(find, names)) for names in sets]
+        except KeyError:
+            return [tuple(self.position(name, argument) for name in names) for names in sets]
 
     def categories(self) -> dict[int, Array]:
         """Return the declared categories of each column that has a categorical type."""
