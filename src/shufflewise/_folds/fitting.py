@@ -196,8 +196,7 @@ def _unfitted_copy(estimator: Estimator) -> Estimator:
     """
     stand_ins = {}
     for part in _parts(estimator):
-        copy = habits_of(part).unfitted_copy
-        if copy:
+        if hasattr(part, "fit") and (copy := habits_of(part).unfitted_copy):
             stand_ins[id(part)] = SimpleNamespace(__sklearn_clone__=partial(copy, part))
     return clone(deepcopy(estimator, stand_ins) if stand_ins else estimator, safe=False)
 
