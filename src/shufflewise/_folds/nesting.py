@@ -6,11 +6,10 @@ from dataclasses import replace
 import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from shufflewise._data.donors import draw_seeds
 from shufflewise._data.sample import Sample
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
-from shufflewise._folds.splits import classifies, draw_folds
+from shufflewise._folds.splits import classifies
 from shufflewise._folds.validation import Cut
 from shufflewise._measure.held_out import HeldOut, measure_held_out
 from shufflewise._utils.threads import threads
@@ -35,10 +34,9 @@ def nested_score(
     """
     options = replace(plan.options, n_repeats=1, intervals=False, engine="plain")
     scores = []
-    folds, _ = draw_folds(plan.cv, plan.fitter.estimator, sample)
-    cuts, _ = plan.fitter.cut(sample, plan.cv, folds, draw_seeds(plan.random_state, len(folds)))
-    for number, (train, test) in enumerate(folds):
-        kept, chosen, cut = set(choose(sample.take(train))), sample, cuts[number]
+    folding = plan.fold(sample)
+    for number, (train, test) in enumerate(folding.folds):
+        kept, chosen, cut = set(choose(sample.take(train))), sample, folding.cuts[number]
         if names := [name for name in sample.table.names if name in kept]:
             columns = [sample.table.position(name, "features") for name in names]
             chosen = sample.with_columns(columns)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -32,6 +32,17 @@ from shufflewise._utils.threads import on_workers, threads
 METHODS = ("shuffle", "conditional", "refit")
 
 
+class Folding(NamedTuple):
+    """The folds of some rows. They also serve for fewer columns of the same rows."""
+
+    folds: list[Fold]
+    cuts: list[Cut]
+    seeds: list[int]
+    bound_columns: frozenset[Hashable]
+    setup: dict[str, str]
+    """How the folds were drawn and cut, in words."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """How to fit and measure over folds."""
@@ -47,23 +58,34 @@ class Plan:
         if self.method == "refit" and self.options.engine not in ("auto", "plain"):
             raise BadInput('method="refit" asks each new model itself, so engine must be "auto".')
 
-    def run(
-        self, sample: Sample, layers: Sequence[Features], twins: Twins | None = None
-    ) -> list[Any]:
-        """Return a result for each layer of features, all from the same folds and fits."""
+    def fold(self, sample: Sample) -> Folding:
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
         seeds = draw_seeds(self.random_state, len(folds))
         cuts, how_stopped = self.fitter.cut(sample, self.cv, folds, seeds)
-        fit_first = partial(self.fitter.fit, sample, cuts[0])
+        bound: frozenset[Hashable] = frozenset()
+        if self.method != "refit" and len(folds) > 1 and not sample.panel:
+            bound = bound_to_folds(sample, [test for _, test in folds])
+        setup = {"folds": how} | ({"early stopping": how_stopped} if how_stopped else {})
+        return Folding(folds, cuts, seeds, bound, setup)
+
+    def run(
+        self,
+        sample: Sample,
+        layers: Sequence[Features],
+        twins: Twins | None = None,
+        folding: Folding | None = None,
+    ) -> list[Any]:
+        """Return a result for each layer of features, all from the same folds and fits."""
+        folding = folding or self.fold(sample)
+        folds = folding.folds
+        fit_first = partial(self.fitter.fit, sample, folding.cuts[0])
         refuse_test_rows(self.fitter.params, sample, folds, fit_first)
         sample = replace(sample, notes=(*sample.notes, *self.fitter.notes(sample)))
-        setup = self.options.described(self.fitter.estimator, self.random_state) | {"folds": how}
+        setup = self.options.described(self.fitter.estimator, self.random_state) | folding.setup
         if self.method == "refit":
             setup["method"] = "refit"
-        if how_stopped:
-            setup["early stopping"] = how_stopped
 
-        by_layer = zip(*self._measure_folds(sample, layers, folds, cuts, seeds), strict=True)
+        by_layer = zip(*self._measure_folds(sample, layers, folding), strict=True)
         measured = [
             Measured(measurements, sample, features, setup, are_in_time(folds))
             for measurements, features in zip(by_layer, layers, strict=True)
@@ -75,17 +97,13 @@ class Plan:
         self,
         sample: Sample,
         layers: Sequence[Features],
-        folds: list[Fold],
-        cuts: list[Cut],
-        seeds: list[int],
+        folding: Folding,
     ) -> Iterator[list[Measurement]]:
         """Yield each fold's measurement of each layer, from `n_jobs` workers."""
+        folds, cuts, seeds, bound, _ = folding
         is_refit = self.method == "refit"
         n_repeats = 1 if is_refit else self.options.n_repeats
         options = replace(self.options, n_folds=len(folds), n_repeats=n_repeats)
-        bound: frozenset[Hashable] = frozenset()
-        if not is_refit and len(folds) > 1 and not sample.panel:
-            bound = bound_to_folds(sample, [test for _, test in folds])
         tracer = None
         if options.effects:
             tested = np.unique(np.concatenate([test for _, test in folds]))
