@@ -6,14 +6,20 @@ PEERS += .venv-scikit-learn-intelex/ready
 endif
 # The first two variables slow NumPy on some machines, which would flatter us.
 ONE_THREAD = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# A process for each core. Threads that spin while they wait would hold up the other processes.
+PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n auto --dist worksteal
 
-.PHONY: demo test lint docs wheel bench calibrate
+.PHONY: demo test test-lowest lint docs wheel bench calibrate
 
 demo: .venv/has-base
 	$(BIN)/shufflewise demo
 
 test: .venv/has-dev
-	$(BIN)/pytest -q -rs
+	$(PYTEST)
+
+test-lowest: BIN = .venv-lowest/bin
+test-lowest: .venv-lowest/ready
+	$(PYTEST)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -46,6 +52,13 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+# Each `name>=version` in pyproject.toml becomes `name==version`.
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install -q -e ".[dev]" \
+		$$(grep -oE '[a-z][^" ]*>=[0-9.]+' pyproject.toml | sed 's/>=/==/')
 	touch $@
 
 .venv-onnxruntime/ready: ALSO = skl2onnx
