@@ -25,7 +25,8 @@ from support import run_python
 import shufflewise as sw
 from shufflewise._cli.saved_models.loading import load_model
 from shufflewise._engines.trees import tree_sums
-from shufflewise._models import read_model, ubjson
+from shufflewise._models import read_model
+from shufflewise._models.xgboost import ubjson
 from shufflewise._utils.errors import Unsupported
 
 X = np.random.default_rng(0).integers(0, 9, (300, 3)).astype(float)

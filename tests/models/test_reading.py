@@ -96,7 +96,7 @@ def test_xgboost_answers_for_a_level_that_it_never_saw(data):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(lightgbm, "_fields"), (lightgbm, "_encode"), (lightgbm, "Expected")],
+    [(lightgbm.trees, "fields_of"), (lightgbm.trees, "_encode"), (lightgbm, "Expected")],
 )
 def test_any_failure_to_read_leads_to_the_plain_engine(data, monkeypatch, module, name):
     def fail(*arguments, **options):

@@ -1,4 +1,4 @@
-"""Fitted models: what they expect, and their trees or coefficients. Each library has one file."""
+"""Fitted models: what they expect, and their trees or coefficients. One module for each library."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
