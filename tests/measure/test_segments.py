@@ -80,7 +80,8 @@ def test_a_segment_has_scikit_learns_drops_on_its_rows_and_the_whole_is_unchange
     np.testing.assert_allclose(west.importances, expected.importances, atol=1e-9)
     assert west.baseline_score == pytest.approx(on_rows(model, X, y))
     assert west.n_rows == rows.sum()
-    assert result.to_frame().equals(alone.to_frame())
+    assert (result.importances == alone.importances).all()
+    assert_same(result, alone, rtol=1e-10)
     assert alone.segments is None
 
 

@@ -4,8 +4,9 @@ A drop is a weighted mean over pairs of a row and its donor. Each pair does some
 in the row's loss or, for a score that is no mean, the fall in the row's influence.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ N_JACKKNIFE_BLOCKS = 10
 """Fewer, since each costs a further score."""
 MIRRORED_SHARE = 0.75
 """A real feature's harms hold its effect as well as noise, so all of them would blunt its test."""
+
+Entries: TypeAlias = Sequence[tuple[Array, Array]]
+"""Each has a cell and a factor for every pair, or for every row if the repeats share them."""
 
 
 class Noise(NamedTuple):
@@ -56,6 +60,14 @@ class HarmSums(NamedTuple):
     harmful_squares: Array
     """Σ w²h² over all the pairs with h > 0."""
 
+    def reweighted(self, factor: float) -> "HarmSums":
+        """Return the sums as they would be with every weight times the factor."""
+        of_weights, of_squared_weights = self[:4], self[4:]
+        return HarmSums(
+            *(factor * each for each in of_weights),
+            *(factor**2 * each for each in of_squared_weights),
+        )
+
 
 class _Credit(NamedTuple):
     """What each pair counts for."""
@@ -63,8 +75,10 @@ class _Credit(NamedTuple):
     in_blocks: sparse.csc_array
     """Its weight in the block of its row, and below those, in the block of its donor."""
     block_weights: Array
-    squared_weights: Array
-    apart_squared_weights: Array
+    squared_weights: Array | sparse.csc_array
+    apart_squared_weights: Array | sparse.csc_array
+    apart_total: Array
+    """The sum of those."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,21 @@ class Pairs:
     rows: slice
     donors: Array
     credits: dict["Blocks", _Credit] = field(default_factory=dict)
+
+    def by_pair(self, values: Array) -> Array:
+        """Take values by feature, repeat and row, and return them by pair and feature."""
+        return values.transpose(1, 2, 0).reshape(self.donors.size, -1)
+
+    def adder(self, n_cells: int, entries: Entries) -> sparse.csc_array:
+        """Return the matrix that adds each pair to some cells. It is built without a sort."""
+        shape = *self.donors.shape, len(entries)
+        cells, factors = np.empty(shape, np.int32), np.empty(shape)
+        for k, (cell, factor) in enumerate(entries):
+            cells[..., k], factors[..., k] = cell, factor
+        starts = np.arange(0, cells.size + 1, len(entries), dtype=np.int32)
+        return sparse.csc_array(
+            (factors.ravel(), cells.ravel(), starts), (n_cells, self.donors.size)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,39 +156,42 @@ class Blocks:
         """Take the harms by feature, repeat and row. They are overwritten."""
         if self not in pairs.credits:
             pairs.credits[self] = self._credit(weights, pairs)
-        credit = pairs.credits[self]
-        by_pair = harms.transpose(1, 2, 0).reshape(pairs.donors.size, -1)
-        by_block = (credit.in_blocks @ by_pair).T
+        credit, by_pair = pairs.credits[self], pairs.by_pair(harms)
+        shape = -1, *credit.squared_weights.shape[:-1], 2, self.count
+        by_block = (credit.in_blocks @ by_pair).T.reshape(shape)
+        block_weights = credit.block_weights.reshape(shape)
         apart_harms = credit.apart_squared_weights @ by_pair
         is_harmful = by_pair > 0
         squares = np.square(by_pair, out=by_pair)
+        apart_squares = credit.apart_squared_weights @ squares
+        squares *= is_harmful
         return HarmSums(
-            by_row_block=by_block[:, : self.count],
-            by_donor_block=by_block[:, self.count :],
-            row_block_weights=credit.block_weights[None, : self.count],
-            donor_block_weights=credit.block_weights[None, self.count :],
-            apart_squared_weights=credit.apart_squared_weights.sum(keepdims=True),
-            apart_harms=apart_harms,
-            apart_squares=credit.apart_squared_weights @ squares,
-            harmful_squares=credit.squared_weights @ np.multiply(squares, is_harmful, out=squares),
+            by_row_block=by_block[..., 0, :],
+            by_donor_block=by_block[..., 1, :],
+            row_block_weights=block_weights[..., 0, :],
+            donor_block_weights=block_weights[..., 1, :],
+            apart_squared_weights=credit.apart_total[None],
+            apart_harms=apart_harms.T,
+            apart_squares=apart_squares.T,
+            harmful_squares=(credit.squared_weights @ squares).T,
         )
 
     def _credit(self, weights: Array, pairs: Pairs) -> _Credit:
         own, donors = self.labels[pairs.rows], self.labels[pairs.donors]
         weights_apart = weights * (own != donors)
-        # Each pair is a column with two entries, which spares a sort.
-        blocks, factors = np.empty((*donors.shape, 2), np.int32), np.empty((*donors.shape, 2))
-        blocks[..., 0], blocks[..., 1] = own, self.count + donors
-        factors[..., 0], factors[..., 1] = weights, weights_apart
-        starts = np.arange(0, blocks.size + 1, 2, dtype=np.int32)
-        shape = 2 * self.count, donors.size
-        in_blocks = sparse.csc_array((factors.ravel(), blocks.ravel(), starts), shape)
+        entries = [(own, weights), (self.count + donors, weights_apart)]
+        in_blocks, ones = self._adder(pairs, 2 * self.count, entries), np.ones(donors.size)
+        apart = self._in_total(pairs, weights_apart**2)
         return _Credit(
-            in_blocks,
-            block_weights=in_blocks @ np.ones(donors.size),
-            squared_weights=np.tile(weights**2, len(donors)),
-            apart_squared_weights=weights_apart.ravel() ** 2,
+            in_blocks, in_blocks @ ones, self._in_total(pairs, weights**2), apart, apart @ ones
         )
+
+    def _adder(self, pairs: Pairs, n_cells: int, entries: Entries) -> sparse.csc_array:
+        return pairs.adder(n_cells, entries)
+
+    def _in_total(self, pairs: Pairs, factors: Array) -> Array | sparse.csc_array:
+        """Return what adds up all the pairs, each with its factor."""
+        return np.broadcast_to(factors, pairs.donors.shape).ravel()
 
 
 def effective_count(shares: Array) -> float:

@@ -1,86 +1,43 @@
-"""The sums of harm that `blocks.py` takes of all the rows, for every segment in one pass."""
+"""Sums over pairs for every segment in one pass."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from shufflewise._inference.blocks import Blocks, HarmSums, Pairs
+from shufflewise._inference.blocks import Blocks, Entries, Pairs
 from shufflewise._utils.arrays import Array
 
 
 @dataclass(frozen=True)
-class SegmentCredit:
+class Places:
     """A pair counts for the segment of its row, wherever its donor is from."""
 
-    places: Array
-    """Each row's segment."""
-    weights: Array
-    """Each row's share of its segment's weight, or 0 if it has no segment."""
+    by_row: Array
     count: int
-    blocks: Blocks | None
 
-    def sums(self, harms: Array, unit: float, pairs: Pairs) -> tuple[Array, dict[str, Array]]:
-        """Take the harms by feature, repeat and row.
+    def adder(self, pairs: Pairs, n_cells: int, entries: Entries) -> sparse.csc_array:
+        """Like `Pairs.adder`, with a run of so many cells for each segment."""
+        firsts = n_cells * self.by_row[pairs.rows]
+        moved = [(firsts + cell, factor) for cell, factor in entries]
+        return pairs.adder(self.count * n_cells, moved)
 
-        Return their means by segment, feature and repeat. If there are blocks, also return the
-        fields of `HarmSums` in this unit, by feature and segment.
-        """
-        # Each sparse product would otherwise make its own copy in this order.
-        by_pair = np.ascontiguousarray(harms.transpose(1, 2, 0)).reshape(pairs.donors.size, -1)
-        weights, n_repeats = self.weights[pairs.rows], len(pairs.donors)
-        in_repeats = (np.arange(n_repeats)[:, None], weights)
-        if not self.blocks:
-            means = self._by_segment(self._adder(pairs, n_repeats, [in_repeats]) @ by_pair)
-            return means.transpose(1, 0, 2), {}
+    def totals(self, values: Array, weights: Array, pairs: Pairs) -> Array:
+        """Take values by feature, repeat and row. Return sums by segment, feature and repeat."""
+        n_repeats = len(pairs.donors)
+        adder = self.adder(pairs, n_repeats, [(np.arange(n_repeats)[:, None], weights)])
+        sums: Array = adder @ pairs.by_pair(values)
+        return sums.reshape(self.count, n_repeats, -1).transpose(0, 2, 1)
 
-        # A segment's cells are its repeats, the blocks of rows, those of donors, and one more.
-        first_row, first_donor, last = (n_repeats + k * self.blocks.count for k in range(3))
-        own = self.blocks.labels[pairs.rows].astype(np.int32)
-        donors = self.blocks.labels[pairs.donors].astype(np.int32)
-        weights_apart = weights * (own != donors)
-        entries: list[tuple[Array | int, Array]] = [
-            in_repeats,
-            (first_row + own, weights),
-            (first_donor + donors, weights_apart),
-            (last, weights_apart**2),
-        ]
-        adder = self._adder(pairs, last + 1, entries)
-        harm = self._by_segment(adder @ by_pair)
-        weight = self._by_segment(np.bincount(adder.indices, adder.data, adder.shape[0])[:, None])
-        means = harm[..., :first_row].transpose(1, 0, 2)
-        if unit != 1:  # So that the squares stay within range.
-            by_pair, harm = by_pair / unit, harm / unit
 
-        squares = np.square(by_pair)
-        apart_squares = self._adder(pairs, 1, [(0, weights_apart**2)]) @ squares
-        squares *= by_pair > 0
-        sums = HarmSums(
-            by_row_block=harm[..., first_row:first_donor],
-            by_donor_block=harm[..., first_donor:last],
-            row_block_weights=weight[..., first_row:first_donor],
-            donor_block_weights=weight[..., first_donor:last],
-            apart_squared_weights=weight[..., last],
-            apart_harms=harm[..., last],
-            apart_squares=apart_squares.T,
-            harmful_squares=(self._adder(pairs, 1, [(0, weights**2)]) @ squares).T,
-        )
-        return means, sums._asdict()
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SegmentedBlocks(Blocks):
+    """Its sums of harm have an axis of segments, after that of the features."""
 
-    def _adder(
-        self, pairs: Pairs, n_cells: int, entries: Sequence[tuple[Array | int, Array]]
-    ) -> sparse.csc_array:
-        """Return the matrix that adds each pair to cells of its segment, each with a factor."""
-        shape = *pairs.donors.shape, len(entries)
-        cells, factors = np.empty(shape, np.int32), np.empty(shape)
-        first_cells = n_cells * self.places[pairs.rows]
-        for k, (cell, factor) in enumerate(entries):
-            cells[..., k], factors[..., k] = first_cells + cell, factor
-        starts = np.arange(0, cells.size + 1, len(entries), dtype=np.int32)
-        size = self.count * n_cells, pairs.donors.size
-        return sparse.csc_array((factors.ravel(), cells.ravel(), starts), size)
+    places: Places
 
-    def _by_segment(self, sums: Array) -> Array:
-        """Take sums by cell and feature, and return them by feature, segment and cell."""
-        return sums.reshape(self.count, -1, sums.shape[1]).transpose(2, 0, 1)
+    def _adder(self, pairs: Pairs, n_cells: int, entries: Entries) -> sparse.csc_array:
+        return self.places.adder(pairs, n_cells, entries)
+
+    def _in_total(self, pairs: Pairs, factors: Array) -> sparse.csc_array:
+        return self.places.adder(pairs, 1, [(np.zeros(1, np.int32), factors)])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from shufflewise._data.donors import Donors
-from shufflewise._inference.blocks import HarmSums, Pairs, effective_count, noise_of
+from shufflewise._inference.blocks import Blocks, HarmSums, Pairs, effective_count, noise_of
 from shufflewise._measure.finding import Drops, Finding
 from shufflewise._measure.part_target import PartTarget
 from shufflewise._measure.tallies.base import ScoredTally, Summed, Totals, finite
@@ -34,17 +34,17 @@ class LossTally(ScoredTally[MeanLoss]):
         return np.array([values @ self.metric.target.weights])
 
     def totals(self, predictions: Array, pairs: Pairs) -> Totals:
-        return self.totals_of(self.rises(predictions, pairs.rows), pairs)
+        return self.totals_of(self.rises(predictions, pairs.rows), pairs, self.blocks)
 
-    def totals_of(self, rises: Array, pairs: Pairs) -> Totals:
+    def totals_of(self, rises: Array, pairs: Pairs, blocks: Blocks | None) -> Totals:
         """Take the rises by feature, repeat and row. They are overwritten."""
         weights = self.metric.target.weights[pairs.rows]
         mean_rises = (rises.transpose(1, 0, 2) @ weights).T[None]
-        if not self.blocks:
+        if not blocks:
             return Totals(mean_rises)
         if self.metric.unit != 1:  # So that their squares stay within range.
             rises /= self.metric.unit
-        return Totals(mean_rises, self.blocks.harm_sums(rises, weights, pairs)._asdict())
+        return Totals(mean_rises, blocks.harm_sums(rises, weights, pairs)._asdict())
 
     def drops(self, totals: Totals) -> Drops:
         return self._unshuffled.drops(totals)

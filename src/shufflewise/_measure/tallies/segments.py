@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from shufflewise._data.donors import Donors
-from shufflewise._inference.blocks import Pairs
-from shufflewise._inference.segments import SegmentCredit
+from shufflewise._inference.blocks import HarmSums, Pairs
+from shufflewise._inference.segments import Places, SegmentedBlocks
 from shufflewise._measure.finding import Finding
 from shufflewise._measure.tallies.base import ScoreSums, Tally, Totals, finite
 from shufflewise._measure.tallies.losses import LossTally
 from shufflewise._measure.tallies.units import rows_of
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
+
+Named: TypeAlias = dict[str, Array]
 
 
 class Segment(NamedTuple):
@@ -86,20 +88,24 @@ class SegmentedTally(Tally):
         by_repeat = np.concatenate([each.by_repeat for each in (whole, *by_segment.values())])
         return Totals(by_repeat, whole.by_feature | named)
 
-    def _by_feature(self, totals: Totals, code: int) -> dict[str, Array]:
-        prefix = f"{code}/"
-        named = totals.by_feature.items()
-        return {name.removeprefix(prefix): sums for name, sums in named if name.startswith(prefix)}
+    def _unpacked(self, totals: Totals) -> tuple[Named, dict[int, Named]]:
+        """Return the named sums of the whole, and those of each segment."""
+        whole: Named = {}
+        by_segment: dict[int, Named] = {code: {} for code in self.segments}
+        for key, sums in totals.by_feature.items():
+            code, _, name = key.rpartition("/")
+            (by_segment[int(code)] if code else whole)[name] = sums
+        return whole, by_segment
 
     def sums(self, totals: Totals, donors: Donors) -> "SegmentedSums":
-        named = {name: sums for name, sums in totals.by_feature.items() if "/" not in name}
-        whole = self.whole.sums(Totals(totals.by_repeat[: len(self.whole.splits)], named), donors)
+        of_whole, of_segments = self._unpacked(totals)
+        whole = self.whole.sums(
+            Totals(totals.by_repeat[: len(self.whole.splits)], of_whole), donors
+        )
         by_segment, left_out = {}, dict(self._left_out)
         for code, (rows, tally) in self.segments.items():
             try:
-                own = Totals(
-                    finite(totals.by_repeat[self._places[code]]), self._by_feature(totals, code)
-                )
+                own = Totals(finite(totals.by_repeat[self._places[code]]), of_segments[code])
                 by_segment[code] = tally.sums(own, self._donors_of(rows, donors))
             except Undefined as reason:
                 left_out[code] = str(reason)
@@ -114,7 +120,11 @@ class SegmentedTally(Tally):
 
 
 class SegmentedLossTally(SegmentedTally):
-    """Where a row's loss is the same in its segment as in the whole, one pass serves them all."""
+    """Where a row's loss is the same in its segment as in the whole, one pass serves them all.
+
+    It adds up each segment, and last the rows that are in none, by their weights in the whole. So
+    the whole's sums are the total of those, and a segment's differ from them only by a factor.
+    """
 
     whole: LossTally
 
@@ -122,11 +132,15 @@ class SegmentedLossTally(SegmentedTally):
         self, whole: LossTally, segments: dict[int, Segment], left_out: dict[int, str]
     ) -> None:
         super().__init__(whole, segments, left_out)
-        places, weights = np.zeros(len(whole.baseline), np.int32), np.zeros(len(whole.baseline))
+        weights = whole.metric.target.weights
+        places = np.full(len(weights), len(segments), np.int32)
+        self._factors = np.zeros(len(segments))
         for place, (rows, tally) in enumerate(segments.values()):
             assert tally.loss
-            places[rows], weights[rows] = place, tally.loss.target.weights
-        self._credit = SegmentCredit(places, weights, len(segments), whole.blocks)
+            places[rows] = place
+            self._factors[place] = tally.loss.target.weights.sum() / (weights[rows].sum() or 1)
+        self._by_row = Places(places, len(segments) + 1)
+        self._blocks = whole.blocks and SegmentedBlocks(**vars(whole.blocks), places=self._by_row)
 
     @staticmethod
     def can_serve(whole: LossTally, segments: dict[int, Segment]) -> bool:
@@ -138,14 +152,20 @@ class SegmentedLossTally(SegmentedTally):
 
     def totals(self, predictions: Array, pairs: Pairs) -> Totals:
         rises = self.whole.rises(predictions, pairs.rows)
-        mean_rises, named = self._credit.sums(rises, self.whole.metric.unit, pairs)
-        whole = self.whole.totals_of(rises, pairs)
-        named = {f"all/{name}": sums for name, sums in named.items()}
-        return Totals(np.concatenate([whole.by_repeat, mean_rises]), whole.by_feature | named)
+        weights = self.whole.metric.target.weights[pairs.rows]
+        means = self._by_row.totals(rises, weights, pairs)[:-1] * self._factors[:, None, None]
+        whole = self.whole.totals_of(rises, pairs, self._blocks)
+        return Totals(np.concatenate([whole.by_repeat, means]), whole.by_feature)
 
-    def _by_feature(self, totals: Totals, code: int) -> dict[str, Array]:
-        place, named = list(self.segments).index(code), totals.by_feature.items()
-        return {name.removeprefix("all/"): sums[:, place] for name, sums in named if "/" in name}
+    def _unpacked(self, totals: Totals) -> tuple[Named, dict[int, Named]]:
+        if not self.blocks:
+            return super()._unpacked(totals)
+        sums = HarmSums(**totals.by_feature)
+        by_segment = {
+            code: HarmSums(*(each[:, place] for each in sums)).reweighted(factor)._asdict()
+            for place, (code, factor) in enumerate(zip(self.segments, self._factors, strict=True))
+        }
+        return {name: each.sum(axis=1) for name, each in totals.by_feature.items()}, by_segment
 
 
 @dataclass(frozen=True)
