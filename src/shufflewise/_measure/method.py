@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Self, TypeAlias
 
 from shufflewise._data.donors import Donors
@@ -16,10 +15,8 @@ from shufflewise._measure.options import Options
 from shufflewise._measure.sampled import sampled_totals
 from shufflewise._measure.scoring import Scoring, naming
 from shufflewise._measure.segments import SummedSegment, with_segments
-from shufflewise._measure.tallies import Dealer, start_tally, start_units_tally
+from shufflewise._measure.tallies import Dealer, Dealing, start_tally
 from shufflewise._measure.tallies.base import ScoreSums, Tally
-from shufflewise._measure.tallies.queries import QueriesTally, deal_queries
-from shufflewise._metrics.ndcg import NDCG
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Columns
 
@@ -70,7 +67,10 @@ def measure(
     """Yield the sums for each batch of features. Within a batch, no two share a column."""
     # 1. Score the rows as they are.
     engine = _engine_for(part, options, n_features=sum(map(len, batches)))
-    tallies = _start_tallies(part, engine.baseline, options.intervals)
+    tallies = {
+        name: _start_tally(part, name, engine.baseline, options.intervals)
+        for name in part.scoring.scores
+    }
     classes = part.scoring.target.classes
     n_classes = 0 if classes is None else len(classes)
     job = Job(engine, tallies, part.sample, part.donors, n_classes, options.n_jobs, advance)
@@ -99,36 +99,21 @@ def _engine_for(part: Part, options: Options, n_features: int) -> Engine:
     return choose_engine(options.engine, part.predictor, table, responses, n_calls, target, asked)
 
 
-def _start_tallies(part: Part, predictions: Predictions, intervals: bool | str) -> dict[str, Tally]:
-    tallies: dict[str, Tally] = {}
-    target, sample = part.scoring.target, part.sample
-    for name, score in part.scoring.scores.items():
-        baseline = predictions[score.response]
-        with naming(name):
-            if score.is_by_query:
-                metric = score.metric(target)
-                assert isinstance(metric, NDCG)
-                deal = partial(deal_queries, metric, sample, part.donors) if intervals else None
-                tally = QueriesTally(metric, baseline, sample.units is not None, deal)
-                if part.is_whole:
-                    tally.require_rankings()
-                tallies[name] = tally
-            elif sample.units is None:
-                assert part.deal
-                tallies[name] = start_tally(score.metric(target), baseline, intervals, part.deal)
-            else:
-                tallies[name] = start_units_tally(
-                    score, target, baseline, sample.unit_rows(), part.is_whole
-                )
-        if sample.segments is not None:
-            tallies[name] = with_segments(
-                tallies[name],
-                score,
-                target,
-                baseline,
-                sample,
-                is_whole=part.is_whole,
-                is_exact=not part.donors.batches,
-                summed=part.summed_segments[name] if part.summed_segments else None,
-            )
-    return tallies
+def _start_tally(part: Part, name: str, predictions: Predictions, intervals: bool | str) -> Tally:
+    score, target, sample = part.scoring.scores[name], part.scoring.target, part.sample
+    baseline = predictions[score.response]
+    dealing = Dealing(intervals, part.deal, part.donors.table.n_rows)
+    with naming(name):
+        whole = start_tally(score, target, baseline, sample, dealing, part.is_whole)
+    if sample.segments is None:
+        return whole
+    return with_segments(
+        whole,
+        score,
+        target,
+        baseline,
+        sample,
+        is_whole=part.is_whole,
+        is_exact=not part.donors.batches,
+        summed=part.summed_segments[name] if part.summed_segments else None,
+    )

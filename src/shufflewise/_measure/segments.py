@@ -2,22 +2,18 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
 
-from shufflewise._data.sample import Sample, spans_of
+from shufflewise._data.sample import Sample
 from shufflewise._data.segments import rows_by_segment
 from shufflewise._measure.part_target import PartTarget
 from shufflewise._measure.scoring import Score
-from shufflewise._measure.tallies import start_units_tally, tally_on
+from shufflewise._measure.tallies import start_narrowed_tally
 from shufflewise._measure.tallies.base import Tally
 from shufflewise._measure.tallies.losses import LossTally
-from shufflewise._measure.tallies.queries import QueriesTally
 from shufflewise._measure.tallies.segments import Segment, SegmentedLossTally, SegmentedTally
-from shufflewise._measure.tallies.units import rows_of
 from shufflewise._metrics.base import Target, WholeSampleMetric
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
@@ -60,7 +56,7 @@ def with_segments(
             else:
                 own_score = known.score
                 own = PartTarget(own.y, own.values, own.sample_weight, own.classes, known.whole)
-            tally = _start(whole, own_score, own, baseline, sample, rows, is_whole)
+            tally = start_narrowed_tally(whole, own_score, own, baseline, sample, rows, is_whole)
             segments[code] = Segment(rows, tally)
         except ValueError as reason:  # All the rows had a score, so these rows are the cause.
             left_out[code] = str(reason).rstrip(".")
@@ -81,26 +77,3 @@ def require_classes(score: Score, target: Target) -> None:
             if not isinstance(score.metric(target), WholeSampleMetric):
                 return
         raise Undefined("y is the same in every row")
-
-
-def _start(
-    whole: Tally,
-    score: Score,
-    target: Target,
-    baseline: Array,
-    sample: Sample,
-    rows: Array,
-    is_whole: bool,
-) -> Tally:
-    baseline = rows_of(baseline, rows, axis=0)
-    if isinstance(whole, QueriesTally):
-        metric = replace(whole.metric, target=target, queries=whole.metric.queries[rows])
-        deal = partial(whole.blocks.narrowed, rows) if whole.blocks else None
-        tally = QueriesTally(metric, baseline, sample.units is not None, deal)
-        if is_whole:
-            tally.require_rankings()
-        return tally
-    if sample.units is not None:
-        return start_units_tally(score, target, baseline, spans_of(sample.units[rows]), is_whole)
-    blocks = whole.blocks.narrowed(rows, target.weights) if whole.blocks else None
-    return tally_on(score.metric(target), baseline, blocks)

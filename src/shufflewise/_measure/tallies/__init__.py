@@ -1,21 +1,26 @@
 """Tallies: one metric's baseline, and running sums of how far shuffles fall from it."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from shufflewise._data.panel import FEWEST_ASSETS
+from shufflewise._data.sample import Sample, spans_of
 from shufflewise._inference.blocks import N_BLOCKS, N_JACKKNIFE_BLOCKS, Blocks
 from shufflewise._measure.scoring import Score
 from shufflewise._measure.tallies.base import ScoredTally, Tally
 from shufflewise._measure.tallies.foreign import ForeignTally
 from shufflewise._measure.tallies.influences import InfluenceTally
 from shufflewise._measure.tallies.losses import LossTally
+from shufflewise._measure.tallies.queries import QueriesTally, deal_queries
 from shufflewise._measure.tallies.sketches import Sketched, SketchTally
 from shufflewise._measure.tallies.units import Unit, UnitsTally, rows_of
 from shufflewise._metrics.base import MeanLoss, Metric, Target, WholeSampleMetric
 from shufflewise._metrics.foreign import Foreign
+from shufflewise._metrics.ndcg import NDCG
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Undefined
 
@@ -23,23 +28,65 @@ Dealer: TypeAlias = Callable[[int, Array], Blocks]
 """Deals the rows into at most so many blocks, given the baseline predictions."""
 
 
-def start_tally(metric: Metric, baseline: Array, intervals: bool | str, deal: Dealer) -> Tally:
-    """Return the tally of rows that are scored together."""
-    is_costly = isinstance(metric, Foreign)
-    blocks = None
-    if intervals is True or (intervals and not is_costly):
+class Dealing(NamedTuple):
+    """Whether a score is to have blocks for its intervals, and how the rows are dealt into them."""
+
+    intervals: bool | str
+    deal: Dealer | None
+    n_donors: int
+
+    def blocks_for(self, metric: Metric, baseline: Array) -> Blocks | None:
+        is_costly = isinstance(metric, Foreign)
+        if not (self.intervals is True or (self.intervals and not is_costly)):
+            return None
+        assert self.deal
         is_jackknifed = isinstance(metric, Foreign | Sketched)
-        blocks = deal(N_JACKKNIFE_BLOCKS if is_jackknifed else N_BLOCKS, baseline)
-    return tally_on(metric, baseline, blocks)
+        return self.deal(N_JACKKNIFE_BLOCKS if is_jackknifed else N_BLOCKS, baseline)
 
 
-def tally_on(metric: Metric, baseline: Array, blocks: Blocks | None) -> Tally:
+def start_tally(
+    score: Score, target: Target, baseline: Array, sample: Sample, dealing: Dealing, is_whole: bool
+) -> Tally:
+    """Return the tally that suits a score. `is_whole` is false for a partition."""
+    if sample.units is not None and not score.is_by_query:
+        return _units_tally(score, target, baseline, sample.unit_rows(), is_whole)
+    metric = score.metric(target)
+    if isinstance(metric, NDCG):
+        deal = (
+            partial(deal_queries, metric, sample, dealing.n_donors) if dealing.intervals else None
+        )
+        return QueriesTally(metric, baseline, sample.units is not None, deal, is_whole)
+    return _tally_on(metric, baseline, dealing.blocks_for(metric, baseline))
+
+
+def start_narrowed_tally(
+    whole: Tally,
+    score: Score,
+    target: Target,
+    baseline: Array,
+    sample: Sample,
+    rows: Array,
+    is_whole: bool,
+) -> Tally:
+    """Return a tally like `whole`, with its blocks, on some rows. The target is those rows' own."""
+    baseline = rows_of(baseline, rows, axis=0)
+    if isinstance(whole, QueriesTally):
+        metric = replace(whole.metric, target=target, queries=whole.metric.queries[rows])
+        deal = partial(whole.blocks.narrowed, rows) if whole.blocks else None
+        return QueriesTally(metric, baseline, sample.units is not None, deal, is_whole)
+    if sample.units is not None:
+        return _units_tally(score, target, baseline, spans_of(sample.units[rows]), is_whole)
+    blocks = whole.blocks.narrowed(rows, target.weights) if whole.blocks else None
+    return _tally_on(score.metric(target), baseline, blocks)
+
+
+def _tally_on(metric: Metric, baseline: Array, blocks: Blocks | None) -> Tally:
     if isinstance(metric, Sketched):
         return SketchTally(metric, baseline, blocks)
     return _scored_tally(metric, baseline, blocks)
 
 
-def start_units_tally(
+def _units_tally(
     score: Score, target: Target, baseline: Array, unit_rows: dict[int, slice], is_whole: bool
 ) -> Tally:
     """Return the tally of rows that are scored unit by unit. A partition may have none to score."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from shufflewise._data.donors import Donors
 from shufflewise._data.sample import Sample
 from shufflewise._inference.blocks import N_BLOCKS, Blocks, HarmSums, Pairs, noise_of
 from shufflewise._measure.finding import Drops, Finding
@@ -21,9 +20,9 @@ ROUNDING = 1e-13
 """Equally relevant rows that swap places change a query's score by less, and only by rounding."""
 
 
-def deal_queries(metric: NDCG, sample: Sample, donors: Donors, weights: Array) -> Blocks:
+def deal_queries(metric: NDCG, sample: Sample, n_donors: int, weights: Array) -> Blocks:
     by_query = replace(sample, groups=metric.codes, weights=weights)
-    return Blocks.deal(by_query, donors.table.n_rows - len(weights), N_BLOCKS, 1)
+    return Blocks.deal(by_query, n_donors - len(weights), N_BLOCKS, 1)
 
 
 class QueriesTally(ScoredTally[NDCG]):
@@ -34,7 +33,12 @@ class QueriesTally(ScoredTally[NDCG]):
     """
 
     def __init__(
-        self, metric: NDCG, baseline: Array, is_panel: bool, deal: Callable[[Array], Blocks] | None
+        self,
+        metric: NDCG,
+        baseline: Array,
+        is_panel: bool,
+        deal: Callable[[Array], Blocks] | None,
+        is_whole: bool,
     ) -> None:
         """`deal` takes the rows' weights, and is None if no intervals are wanted."""
         self._is_panel = is_panel
@@ -49,8 +53,10 @@ class QueriesTally(ScoredTally[NDCG]):
             telling = self._row_weights * metric.can_move[metric.codes]
             blocks = deal(telling / (telling.sum() or 1))
         super().__init__(metric, baseline, blocks)
+        if is_whole:
+            self._require_rankings()
 
-    def require_rankings(self) -> None:
+    def _require_rankings(self) -> None:
         """Refuse rows that no order could score better. A partition may be such rows."""
         if not len(self._counted):
             raise Undefined(NO_RANKING)
