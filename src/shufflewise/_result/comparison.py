@@ -75,6 +75,9 @@ class Comparison(Shareable, dict[Any, Importance]):
         found = on_gap(self) if len(self) == 2 and self.kind != "score" else []
         return [*found, *map(as_note, self.notes)]
 
+    def _all_notes(self) -> list[Note]:
+        return [*self._findings(), *self._notes_of_results()]
+
     def _notes_of_results(self) -> list[Note]:
         """Return each note once, and name the results that it is of, unless that is all."""
         holders: dict[Note, list[Hashable]] = {}

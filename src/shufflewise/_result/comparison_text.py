@@ -20,8 +20,7 @@ def comparison_as_text(
     comparison: "Comparison", most: int | None, already_said: Sequence[str] = ()
 ) -> str:
     """Return one table of all the results, under their baselines and sizes."""
-    notes = [*comparison._findings(), *comparison._notes_of_results()]
-    notes = [note for note in notes if note not in already_said]
+    notes = [note for note in comparison._all_notes() if note not in already_said]
     if not comparison:
         return laid_out([comparison.heading], [], 0, notes)
     names, columns = comparison_cells(comparison, most)

@@ -14,6 +14,8 @@ from shufflewise._utils.notes import Note, Topic
 from shufflewise._utils.wording import listed, quoted
 
 GAP_COLUMNS = ["gap", "gap_low", "gap_high"]
+TRAINING = ("train", "training", "train set", "training set", "training rows", "in sample")
+"""The names by which a result is known to be that of the training rows."""
 
 
 def gap_between(first: Importance, second: Importance) -> pd.DataFrame:
@@ -85,17 +87,6 @@ def on_gap(results: Mapping[Any, Importance]) -> list[Note]:
 
 def _on_side(larger: object, smaller: object, features: pd.Index) -> str:
     how = f"for {quoted(larger)} than for {quoted(smaller)}, beyond noise"
-    if _is_training(larger) and not _is_training(smaller):
+    if str(larger).casefold() in TRAINING and str(smaller).casefold() not in TRAINING:
         return f"Overfitted: {listed(features)}. Each matters more {how}."
     return f"More important {how}: {listed(features)}."
-
-
-def _is_training(name: object) -> bool:
-    return str(name).casefold() in (
-        "train",
-        "training",
-        "train set",
-        "training set",
-        "training rows",
-        "in sample",
-    )

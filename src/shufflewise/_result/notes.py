@@ -165,9 +165,8 @@ def on_features(result: Importance, twins: Twins) -> list[str]:
         )
     if twins.groups:
         notes.append(_on_twins(list(twins.groups.values()), is_conditional))
-    has_impurity = (
-        result._impurity is not None and not is_conditional
-    )  # A stand-in may be used much.
+    # Trees may split often on a feature that adds nothing to the others, and be right to.
+    has_impurity = result._impurity is not None and not is_conditional
     if has_impurity and (flattered := _flattered_by_impurity(result.to_frame())):
         notes.append(
             f"A large impurity share but no held-out importance: {listed(flattered)}. Impurity is "

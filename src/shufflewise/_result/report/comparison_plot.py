@@ -13,15 +13,13 @@ from shufflewise._result.report.plots import (
     show_figures,
     width_of,
 )
-from shufflewise._result.report.style import GREY, LINES, NARROW
+from shufflewise._result.report.style import GREY, LINES, MARKERS, NARROW
 from shufflewise._result.text import UNMOVED
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import printable
 
-MARKERS = "osD^vP"
-"""The results differ in print without colour too."""
 MOST_DOTTED = 4
 """More intervals in one row cannot be told apart."""
 ROW_FILLED = 0.8

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from shufflewise._result.importance import Importance
-from shufflewise._result.report.style import DASHES, LINES, NARROW
+from shufflewise._result.report.style import DASHES, LINES, MARKERS, NARROW
 from shufflewise._result.text import shortened
 from shufflewise._utils.arrays import Array
 
@@ -35,7 +35,6 @@ FEW_DAYS = 3
 """Within so many, the time of day tells ticks apart."""
 MISSING = "missing"
 PALE = "#cfcfcf"
-MARKERS = "os^vDP"
 
 
 def effects_height(result: Importance, top: int, width: float) -> float:

@@ -118,7 +118,7 @@ def _for_page(comparison: Comparison, already_said: Sequence[str]) -> Compared:
 
 
 def _compared(comparison: Comparison, most: int | None) -> Compared:
-    notes: list[str] = [*comparison._findings(), *comparison._notes_of_results()]
+    notes: list[str] = [*comparison._all_notes()]
     features, columns = comparison_cells(comparison, most) if comparison else ([], [])
     return Compared(comparison.heading, len(comparison), features, columns, notes)
 

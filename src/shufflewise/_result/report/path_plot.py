@@ -4,20 +4,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from shufflewise._result.report.plots import WIDTH
+from shufflewise._result.report.plots import LINE_HEIGHT, new_axes
 from shufflewise._result.report.style import BLUE, ORANGE
 from shufflewise._utils.wording import printable
-
-HEIGHT = 3.6
-"""Inches, as for the other plots of lines."""
 
 
 def plot_path(path: pd.DataFrame, n_kept: int, scoring: str, ax: Axes | None) -> Axes:
     """Draw each size's score in a band of one standard error, and mark the size that was kept."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(figsize=(WIDTH, HEIGHT), layout="constrained")
+    ax = new_axes(ax, LINE_HEIGHT)
     sizes, scores, errors = path["n_features"], path["score"], path["std_error"]
     ax.plot(sizes, scores, "o-", color=BLUE, markersize=4, label="held-out score")
     band = {"color": BLUE, "alpha": 0.15, "linewidth": 0, "label": "one standard error"}
@@ -28,6 +22,5 @@ def plot_path(path: pd.DataFrame, n_kept: int, scoring: str, ax: Axes | None) ->
     ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlabel("Number of features")
     ax.set_ylabel(printable(scoring), parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False, fontsize=9)
     return ax

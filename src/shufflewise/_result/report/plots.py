@@ -26,6 +26,8 @@ WIDTH = 7.2
 """Inches that fill the page's column."""
 PHONE_WIDTH = 3.9
 """Inches at which a phone shows the text at its true size."""
+LINE_HEIGHT = 3.6
+"""Inches, for a plot of lines."""
 LETTERS_PER_INCH = 4.4 / 0.775
 """Of a name, for each inch of the axes' width. Names then take about a third of the figure."""
 FEWEST_LETTERS = 12
@@ -76,7 +78,9 @@ def height(result: Importance, kind: str, top: int, width: float = WIDTH) -> flo
     n_rows = min(top, len(result.twins if kind == "clusters" else result.feature_names))
     if kind == "clusters":
         return 2.4 + 0.24 * n_rows
-    return {"importance": 1.5 + 0.27 * n_rows, "impurity": 1.5 + 0.3 * n_rows}.get(kind, 3.6)
+    return {"importance": 1.5 + 0.27 * n_rows, "impurity": 1.5 + 0.3 * n_rows}.get(
+        kind, LINE_HEIGHT
+    )
 
 
 def _importance(result: Importance, top: int, ax: Axes) -> None:
