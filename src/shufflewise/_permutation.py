@@ -1,16 +1,15 @@
 """Permutation importance of one fitted model."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.donors import draw_seeds
-from shufflewise._data.features import read_features
-from shufflewise._data.sample import Labels, read_sample
+from shufflewise._data.features import Features, read_features
+from shufflewise._data.sample import Labels, Sample, read_sample
 from shufflewise._measure.distributed import is_dask, measure_frame
 from shufflewise._measure.distributed.effects import with_curves
-from shufflewise._measure.distributed.roles import read_roles
+from shufflewise._measure.distributed.roles import FrameRoles, read_roles
 from shufflewise._measure.effects import Tracer
 from shufflewise._measure.functions import as_model
 from shufflewise._measure.held_out import HeldOut, measure_held_out
@@ -21,7 +20,6 @@ from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._result.notes import twins_among
 from shufflewise._result.summary import Measured, summarise
-from shufflewise._utils.errors import BadInput
 from shufflewise._utils.keywords import Keywords, OneScore, SeveralScores
 from shufflewise._utils.threads import threads
 
@@ -107,29 +105,17 @@ def permutation_importance(
         An `Importance`, or a `Comparison` of them if `scoring` holds several scores.
     """
     scoring = "ic" if scoring is None and period is not None else scoring
-    options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
-    options = replace(options, effects=effects)
+    options = Options(
+        scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress, effects=effects
+    )
     options = options.for_method(method, ("shuffle", "conditional"))
     labels = Labels(within, groups, period, asset, horizon, by)
     setup = options.described(estimator, random_state)
     [seed] = draw_seeds(random_state, 1)
+    choose = partial(read_features, features=features, feature_groups=feature_groups)
     if is_dask(X):
-        if options.is_conditional:
-            raise BadInput(
-                'method="conditional" matches rows across the whole table, so it needs X in '
-                "memory. Collect it, or a sample of it, with compute()."
-            )
         frame, roles = read_roles(estimator, X, y, sample_weight, labels)
-        choose = partial(read_features, features=features, feature_groups=feature_groups)
-        with options.progress_bar(1) as bar:
-            found = measure_frame(estimator, frame, roles, choose, options, seed, bar.update)
-        if effects:
-            found = with_curves(found, estimator, roles, options)
-        setup["partitions"] = str(frame.npartitions)
-        measured = Measured([found.measurement], found.pool, found.features, setup)
-        measured.require_measurable()
-        drops = next(iter(found.measurement.findings.values())).drops.values.mean(axis=(0, 2))
-        return summarise(measured, twins_among(found.typical, found.features, drops), found.n_rows)
+        return _of_dask_frame(estimator, frame, roles, choose, options, seed, setup)
 
     sample = read_sample(X, y, sample_weight, labels)
     require_fitted(estimator, sample.table.without(sample.label_columns))
@@ -140,7 +126,7 @@ def permutation_importance(
             sample = sample.with_label(table.position(label, "X"))
     for column in query_columns(estimator, table):
         sample = sample.with_label(column)
-    chosen = read_features(sample, features, feature_groups)
+    chosen = choose(sample)
     with options.progress_bar(1) as bar, threads(n_jobs):
         folds = measure_held_out(HeldOut(estimator, sample, seed), [chosen], options, bar.update)
         if effects:
@@ -150,3 +136,23 @@ def permutation_importance(
     measured = Measured(folds, sample, chosen, setup)
     measured.require_measurable()
     return summarise(measured)
+
+
+def _of_dask_frame(
+    estimator: Any,
+    frame: Any,
+    roles: FrameRoles,
+    choose: Callable[[Sample], Features],
+    options: Options,
+    seed: int,
+    setup: dict[str, str],
+) -> Importance | Comparison:
+    with options.progress_bar(1) as bar:
+        found = measure_frame(estimator, frame, roles, choose, options, seed, bar.update)
+    if options.effects:
+        found = with_curves(found, estimator, roles, options)
+    setup = setup | {"partitions": str(frame.npartitions)}
+    measured = Measured([found.measurement], found.pool, found.features, setup)
+    measured.require_measurable()
+    drops = next(iter(found.measurement.findings.values())).drops.values.mean(axis=(0, 2))
+    return summarise(measured, twins_among(found.typical, found.features, drops), found.n_rows)

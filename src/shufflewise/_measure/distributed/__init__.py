@@ -63,6 +63,11 @@ def measure_frame(
     advance: Progress,
 ) -> MeasuredFrame:
     """Pass over the partitions twice: to learn what the table holds, and to measure."""
+    if options.is_conditional:
+        raise BadInput(
+            'method="conditional" matches rows across the whole table, so it needs X in '
+            "memory. Collect it, or a sample of it, with compute()."
+        )
     if options.n_repeats == "exact" or options.max_samples != 1.0:
         raise BadInput(
             'A Dask frame takes neither n_repeats="exact" nor max_samples. Use X.sample(frac=...).'
