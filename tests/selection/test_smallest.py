@@ -8,8 +8,9 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import mean_squared_error
+from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import (
     KFold,
     LeaveOneGroupOut,
@@ -69,6 +70,45 @@ def test_copies_whose_difference_matters_both_stay():
     X, y = three_of(8)
     X["x1"] = X.x0 + 0.15 * X.x1
     assert kept(smallest(Ridge(1e-6)).fit(X, y)) == REAL
+
+
+@pytest.mark.parametrize("slopes", [(-2, 1), (2, 0.3)])
+@pytest.mark.parametrize("threshold", ["smallest", 0])
+def test_a_curve_of_a_column_is_no_copy_to_a_linear_model(slopes, threshold):
+    X, y = three_of(8, 600)
+    X["curve"] = np.exp(X.x0)
+    y = X[["x0", "curve"]] @ slopes + X.x1 + 0.1 * (y - X[REAL] @ [3, 2, 1])
+    assert kept(smallest(threshold=threshold, max_features=3).fit(X, y)) == ["x0", "x1", "curve"]
+
+
+def test_a_curve_of_a_column_is_a_copy_to_trees():
+    X, y = three_of(4)
+    X["curve"] = np.exp(X.x0)
+    forest = RandomForestRegressor(10, max_features=0.6, max_depth=6, random_state=0)
+    columns = set(kept(smallest(forest, threshold=-1, max_features=2).fit(X, y)))
+    assert columns in ({"x0", "x1"}, {"curve", "x1"})
+
+
+def test_a_note_tells_of_a_clear_gain_from_copies_that_was_given_up():
+    X, y = three_of(4)
+    for blur, is_told in ((0, False), (0.1, True)):
+        readings = X.assign(x0=X.x0 + blur * X.x3, x3=X.x0 - blur * X.x3)
+        selector = smallest().fit(readings, X[REAL] @ [3, 2, 1] + 0.01 * y.to_numpy()[::-1])
+        assert len(kept(selector)) == 3
+        assert any("Near-copies were" in note for note in selector.importance_.notes) == is_told
+
+
+def test_features_stay_that_help_a_model_which_scores_below_chance():
+    X, y = three_of(6, 900)
+    is_rare, model = y > y.quantile(0.95), LogisticRegression(C=0.01, class_weight="balanced")
+    selector = smallest(model, scoring="neg_log_loss").fit(X, is_rare)
+    assert selector.score_ < -log_loss(is_rare, np.full(900, 0.05))
+    assert set(REAL) <= set(kept(selector))
+
+
+def test_the_path_and_the_drops_share_folds_that_no_seed_fixes():
+    selector = smallest(cv=KFold(3, shuffle=True)).fit(*three_of(4))
+    assert selector.path_.score.iloc[-1] == pytest.approx(selector.initial_model_performance_)
 
 
 def test_a_constant_ranks_below_even_harmful_noise():

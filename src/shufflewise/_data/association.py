@@ -51,7 +51,7 @@ class Associations:
         """A category's ranks are all 0, so each step leaves at 0 the pairs that are not its own."""
         our_ranks, their_ranks = self._ranks[ours], self._ranks[theirs]
         our_levels, their_levels = self._levels_among(ours), self._levels_among(theirs)
-        strength = strengths.rank_correlation(our_ranks, their_ranks)
+        strength = strengths.correlation(our_ranks, their_ranks)
         for i, levels in our_levels.items():
             strength[i] = strengths.correlation_ratio(levels, their_ranks)
         for i, levels in their_levels.items():
@@ -64,6 +64,17 @@ class Associations:
     def _levels_among(self, columns: Array) -> dict[int, sparse.csr_array]:
         """Return the levels of the columns that are categories, by their position in `columns`."""
         return {i: self._levels[j] for i, j in enumerate(columns.tolist()) if j in self._levels}
+
+
+def by_value(table: Table, periods: Array | None) -> Array:
+    """Return |Pearson's r| of each pair, within periods. A category has none, and counts as 1."""
+    numbers, categories = numbers_and_categories(table)
+    values = pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan).T)
+    means = values.mean() if periods is None else values.groupby(periods).transform("mean")
+    centred = (values - means).to_numpy().T
+    strength = strengths.correlation(centred, centred).clip(0, 1)
+    strength[list(categories)] = strength[:, list(categories)] = 1
+    return np.asarray(strength)
 
 
 def explained_by(codes: Array, table: Table) -> Array:

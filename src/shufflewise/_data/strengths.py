@@ -20,7 +20,7 @@ CONSTANT = 1e-9
 """Of a sum of squares. Less than this about the mean is only rounding."""
 
 
-def rank_correlation(ours: Array, theirs: Array) -> Array:
+def correlation(ours: Array, theirs: Array) -> Array:
     """Return |cov(a, b)| / sqrt(var(a) var(b)) for each pair, over the rows that have both."""
     if not (np.isnan(ours).any() or np.isnan(theirs).any()):
         products = _of_unit_length(ours) @ _of_unit_length(theirs).T

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.association import Associations
-from shufflewise._data.linkage import clusters, nearest_of_each
+from shufflewise._data.association import Associations, by_value
+from shufflewise._data.linkage import Nearest, clusters, nearest_of_each
 from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.table import Table
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
@@ -23,6 +24,8 @@ MOST_COLUMNS = 100_000
 """The time grows with their square."""
 MOST_CELLS = 2**26
 """A wide table gives fewer rows, so that its ranks fit in 270 MB."""
+CELLS_BY_VALUE = 2**22
+"""For Pearson's correlation, which holds several copies of its cells in double precision."""
 MOST_SHOWN = 2000
 """Columns in a result's matrix of twins, which then takes 32 MB at most."""
 ROUNDING = 1e-5
@@ -78,6 +81,13 @@ def find_twins(
     sample: Sample, columns: Sequence[int], threshold: float = TWINS, n_rows: int = ROWS
 ) -> Twins:
     """Find the twins among some columns, judging by at most `n_rows` rows."""
+    return find_twins_at(sample, columns, [threshold], n_rows)[0]
+
+
+def find_twins_at(
+    sample: Sample, columns: Sequence[int], thresholds: Sequence[float], n_rows: int = ROWS
+) -> list[Twins]:
+    """Find the twins at each threshold, from one comparison of the columns."""
     if len(columns) * min(n_rows, sample.table.n_rows) > MOST_CELLS or len(columns) > MOST_COLUMNS:
         columns = varying_among(sample, columns)
     if len(columns) > MOST_COLUMNS:
@@ -85,12 +95,23 @@ def find_twins(
             f"X has {len(columns):,} columns that vary. At most {MOST_COLUMNS:,} can be clustered."
         )
     if len(columns) < 2:
-        return Twins({}, pd.DataFrame())
-    rows = _some_rows(sample, min(n_rows, MOST_CELLS // len(columns)))
-    table = sample.table if len(rows) == sample.table.n_rows else sample.table.take(rows)
-    table = table.select(columns)
-    associations = Associations(table, None if sample.periods is None else sample.periods[rows])
+        return [Twins({}, pd.DataFrame()) for _ in thresholds]
+    table, periods = _part(sample, columns, min(n_rows, MOST_CELLS // len(columns)))
+    associations = Associations(table, periods)
     nearest = nearest_of_each(associations, len(columns))
+    return [_twins(table, associations, nearest, threshold) for threshold in thresholds]
+
+
+def correlations_by_value(sample: Sample, names: pd.Index) -> pd.DataFrame:
+    """Return Pearson's correlation between the columns of these names, without its sign."""
+    if names.empty:
+        return pd.DataFrame()
+    columns = [sample.table.position(name, "X") for name in names]
+    part = _part(sample, columns, min(ROWS, CELLS_BY_VALUE // len(columns)))
+    return pd.DataFrame(by_value(*part), names, names)
+
+
+def _twins(table: Table, associations: Associations, nearest: Nearest, threshold: float) -> Twins:
     found = clusters(associations, nearest, threshold * (1 - ROUNDING))
     sets = [[table.names[j] for j in cluster] for cluster in found]
     members = np.array([j for cluster in found for j in cluster], np.intp)
@@ -101,6 +122,13 @@ def find_twins(
     names = pd.Index([table.names[j] for j in shown], tupleize_cols=False)
     association = pd.DataFrame(strength, names, names)
     return Twins({_name(each): each for each in sets}, association, closest)
+
+
+def _part(sample: Sample, columns: Sequence[int], n_rows: int) -> tuple[Table, Array | None]:
+    """Return some columns in at most so many rows, and those rows' periods."""
+    rows = _some_rows(sample, n_rows)
+    table = sample.table if len(rows) == sample.table.n_rows else sample.table.take(rows)
+    return table.select(columns), None if sample.periods is None else sample.periods[rows]
 
 
 def _some_rows(sample: Sample, most: int) -> Array:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from shufflewise._data.conditional import redundant
 from shufflewise._measure.scorers import names_several
-from shufflewise._selection.kin import ONE_SCORE
 from shufflewise._selection.narrowing import Task
 from shufflewise._selection.smallest import smallest
+from shufflewise._selection.survey import ONE_SCORE
 from shufflewise._selection.thresholds import Choice, Threshold, above_threshold
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import listed
@@ -19,7 +19,7 @@ def select(task: Task, threshold: Threshold, max_features: int | None) -> Choice
         task = _without_redundant(task)
     if threshold == "smallest":
         return smallest(task, max_features)
-    return above_threshold(task.plan, task.sample, task.features, threshold, max_features)
+    return above_threshold(task, threshold, max_features)
 
 
 def _without_redundant(task: Task) -> Task:

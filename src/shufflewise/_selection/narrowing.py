@@ -3,19 +3,19 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
-from shufflewise._data.features import Features
+from shufflewise._data.features import Features, positions
 from shufflewise._data.sample import Sample
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._folds.refit import hidden_from
 from shufflewise._folds.splits import Fold
-from shufflewise._selection.kin import features_by_column
 from shufflewise._utils.arguments import is_whole
 from shufflewise._walk_forward import EvenWalkForward, WalkForward
 
@@ -44,8 +44,8 @@ class Task:
         """Return the task with only these features, and a model that is blind to the rest."""
         wanted, table = set(names), self.sample.table
         features = {name: columns for name, columns in self.features.items() if name in wanted}
-        gone = features_by_column(self.features).keys() - features_by_column(features).keys()
-        columns = tuple(sorted(table.position(name, "X") for name in gone))
+        gone = {name: columns for name, columns in self.features.items() if name not in wanted}
+        columns = tuple(sorted(chain.from_iterable(positions(table, gone))))
         if not columns:
             return self
         plan = self.plan

@@ -24,17 +24,8 @@ from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
 from shufflewise._utils.threads import threads
 
-SKILL = 2
-"""Standard errors above chance. The best of ten sizes often reaches one by luck alone."""
-
-
-class Contest(NamedTuple):
-    """How one size fared against the others."""
-
-    gap_errors: pd.Series
-    """By size, the standard error of the difference between the two scores."""
-    may_be_luck: bool
-    """Whether its score is not clearly above chance."""
+CLEARLY = 2
+"""Standard errors. The best of ten sizes often gains one by luck alone."""
 
 
 class Trial(NamedTuple):
@@ -54,9 +45,14 @@ class Arena:
             task.plan.options, n_repeats=1, intervals=False, is_conditional=False
         )
         self.trials: dict[int, Trial] = {}
-        self._whole = self.try_size(len(ranking))
+        self._whole = self._try(len(ranking))
 
-    def try_size(self, size: int) -> HeldOut:
+    def trial(self, size: int) -> Trial:
+        if size not in self.trials:
+            self._try(size)
+        return self.trials[size]
+
+    def _try(self, size: int) -> HeldOut:
         """Fit and score a model. Only its predictions are kept, as models may be large."""
         task = self._task.with_features(self._ranking[:size])
         predictions: Predictions = {}
@@ -72,17 +68,16 @@ class Arena:
         self.trials[size] = Trial(task.features, predictions, measurement)
         return held
 
-    def against(self, size: int) -> Measurement:
-        """Measure how far each size falls short of this one, as if that were a feature's drop."""
+    def against(self, best: int, sizes: Sequence[int]) -> Measurement:
+        """Measure how far each size falls short of the best, as if that were a feature's drop."""
         sets: Features = {
-            each: tuple(features_by_column(self.trials[each].features))
-            for each in sorted(self.trials)
+            size: tuple(features_by_column(self.trials[size].features)) for size in sizes
         }
 
         def replaying(predictor: Predictor, rows: Sample, responses: Collection[str]) -> _Replay:
-            places = zip(positions(rows.table, sets), sorted(self.trials), strict=True)
-            others = {columns: self.trials[each].predictions for columns, each in places}
-            return _Replay(self.trials[size].predictions, others)
+            places = zip(positions(rows.table, sets), sizes, strict=True)
+            others = {columns: self.trials[size].predictions for columns, size in places}
+            return _Replay(self.trials[best].predictions, others)
 
         options = replace(self._options, intervals=True)
         return measure_held_out(replace(self._whole, make_engine=replaying), [sets], options)[0]
@@ -93,48 +88,62 @@ class Rivals:
 
     def __init__(self, sample: Sample, arenas: Sequence[Arena]) -> None:
         self._sample, self._arenas = sample, arenas
+        self._by_split: dict[int, Array] = {}
+        """By size, its score in each fold or period."""
+        self._gap_errors: dict[int, dict[int, float]] = {}
+        """By the size that was taken for the best, and by the size that was compared with it."""
+        self._is_near_chance: dict[int, bool] = {}
+        self.try_sizes(arenas[0].trials)
 
     @property
     def sizes(self) -> list[int]:
-        return sorted(self._arenas[0].trials)
+        return sorted(self._by_split)
 
     def try_sizes(self, sizes: Collection[int]) -> None:
         for size in sorted(set(sizes).difference(self.sizes)):
-            for arena in self._arenas:
-                arena.try_size(size)
-
-    def by_split(self, size: int) -> Array:
-        """Return a size's score in each fold or period."""
-        splits = self._splits([arena.trials[size].measurement for arena in self._arenas])
-        scores = splits.join([finding.baselines for finding in splits.findings])
-        return np.asarray(splits.findings[0].scale.sign * scores)
+            splits = self._splits([arena.trial(size).measurement for arena in self._arenas])
+            scores = splits.join([finding.baselines for finding in splits.findings])
+            self._by_split[size] = splits.findings[0].scale.sign * scores
 
     def scores(self) -> pd.Series:
-        return pd.Series({size: self.by_split(size).mean() for size in self.sizes})
+        return pd.Series({size: self._by_split[size].mean() for size in self.sizes})
 
     def std_errors(self) -> pd.Series:
         """Return each score's standard error, from its scatter over folds or periods."""
-        by_split = np.column_stack([self.by_split(size) for size in self.sizes])
+        by_split = np.column_stack([self._by_split[size] for size in self.sizes])
         return pd.Series(self._scatter(by_split), self.sizes)
 
-    def against(self, best: int) -> Contest:
-        """Compare one size with the others and with chance, on the same rows.
+    def gap_errors(self, best: int) -> pd.Series:
+        """Return, by size, the standard error of its difference from the best, on the same rows.
 
         The errors are those that a drop has. Where the rows are too few for them, the scatter of
         a difference over folds stands in.
         """
-        measurements = [arena.against(best) for arena in self._arenas]
-        splits = self._splits(measurements)
-        gaps, errors = splits.estimate([finding.drops for finding in splits.findings])
-        scatter = self._scatter(gaps[:, :, 0])
-        values = np.where(np.isnan(errors.values), scatter, errors.values) if errors else scatter
-        gains, gain_errors = _gains(splits)
-        is_luck = gain_errors is not None and gains.mean() < SKILL * gain_errors.values[0]
-        return Contest(pd.Series(values, self.sizes), bool(is_luck))
+        known = self._gap_errors.setdefault(best, {})
+        if new := [size for size in self.sizes if size not in known]:
+            splits = self._splits([arena.against(best, new) for arena in self._arenas])
+            gaps, errors = splits.estimate([finding.drops for finding in splits.findings])
+            values = self._scatter(gaps[:, :, 0])
+            if errors:
+                values = np.where(np.isnan(errors.values), values, errors.values)
+            known.update(zip(new, values, strict=True))
+            gains, gain_errors = _gains(splits)
+            is_near = gain_errors is not None and gains.mean() < CLEARLY * gain_errors.values[0]
+            self._is_near_chance[best] = bool(is_near)
+        return pd.Series(known).sort_index()
+
+    def may_be_luck(self, best: int) -> bool:
+        """Return whether a size scores clearly above neither chance nor the smallest size.
+
+        Features can matter to a model that stays below chance, as one with class weights does.
+        """
+        fewest, scores, gap_errors = self.sizes[0], self.scores(), self.gap_errors(best)
+        beats_fewest = scores[best] - scores[fewest] > CLEARLY * gap_errors[fewest]
+        return self._is_near_chance[best] and not beats_fewest
 
     def gain(self, size: int) -> float:
         """Return how far a size scores above chance or, if that is unknown, above the worst."""
-        splits = self._splits([arena.trials[size].measurement for arena in self._arenas])
+        splits = self._splits([arena.trial(size).measurement for arena in self._arenas])
         (gains, _), scores = _gains(splits), self.scores()
         return float(gains.mean() if gains.size else scores[size] - scores.min())
 

@@ -7,14 +7,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.features import Features
-from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
-from shufflewise._folds.plan import Plan
 from shufflewise._inference.errors import q_values, stand_out
 from shufflewise._result.importance import Importance
 from shufflewise._result.text import UNMOVED
 from shufflewise._selection.kin import NEAR_EXACT, Kin, features_by_column
+from shufflewise._selection.narrowing import Task
+from shufflewise._selection.survey import Survey
 from shufflewise._utils.arguments import require_whole
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Topic, on_topic
@@ -54,20 +53,17 @@ def check_rule(threshold: object, max_features: object) -> None:
         )
 
 
-def above_threshold(
-    plan: Plan, sample: Sample, features: Features, threshold: Threshold, most: int | None
-) -> Choice:
+def above_threshold(task: Task, threshold: Threshold, most: int | None) -> Choice:
     """Measure the features, and each cluster of twins as one, and keep those that pass.
 
     A cluster that passes keeps at least its best member. What a shuffle cannot move is kept too.
     Of more than `most` features, those of the greatest worth stay.
     """
-    kin = Kin.among(sample, features, with_copies=most is not None)
-    survey = kin.survey(plan, sample, features)
-    result, twins = survey.result, kin.twins
+    survey = Survey.of(task, Kin.among(task.sample, task.features, for_ranking=most is not None))
+    result, twins = survey.result, survey.kin.twins
     frame = result.to_frame()
     together = survey.of_twins.to_frame() if survey.of_twins else frame[:0]
-    feature_of = features_by_column(features)
+    feature_of = features_by_column(task.features)
 
     if threshold == "significant":
         level = np.nan
@@ -91,9 +87,8 @@ def above_threshold(
         if kept.isdisjoint(members):
             kept.add(min(members, key=lambda member: rank[member]))
     if most is not None and len(kept) > most:
-        others = kept.difference(survey.unmeasured)
-        ranked = [name for name in survey.ranking().features if name in others]
-        kept = {*survey.unmeasured, *ranked[: survey.places_left(most)]}
+        survey.require_room(most)
+        kept = set([name for name in survey.ranking().features if name in kept][:most])
     return Choice(result, kept, level)
 
 
