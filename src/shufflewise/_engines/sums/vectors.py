@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from shufflewise._engines.trees.shared import on_cache_lines
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.compiling import intrinsic
 
@@ -148,8 +149,7 @@ _define(operator.truediv, "fdiv")
 
 
 def aligned(n_rows: int, n_values: int = WIDTH) -> Array:
-    """Return zeros in rows of whole vectors, none of which straddles a cache line needlessly."""
-    width = -(-n_values // WIDTH) * WIDTH
-    room = np.zeros(n_rows * width + WIDTH)
-    first = -room.ctypes.data // room.itemsize % WIDTH
-    return room[first : first + n_rows * width].reshape(n_rows, width)
+    """Return zeros in rows of whole vectors. The kernels work on the spare lanes too."""
+    room = on_cache_lines((n_rows, -(-n_values // WIDTH) * WIDTH), np.dtype(np.float64))
+    room.fill(0)
+    return room
