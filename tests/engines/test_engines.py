@@ -260,6 +260,20 @@ def test_native_categories_reordered_missing_and_unseen(model, seed):
     assert_engines_agree(model, make(90, towns[5:] + unseen)[0], seed)
 
 
+def test_xgboost_looks_for_its_missing_value_among_a_frames_own_codes():
+    X, y = make_rows(np.random.default_rng(0), 200, gaps=False)
+    X = pd.DataFrame({"x": X[:, 0], "z": X[:, 2], "shop": pd.Categorical(X[:, 1].astype(int))})
+    model = extreme(enable_categorical=True, missing=0).fit(X, y + X.shop.cat.codes)
+    assert_engines_agree(model, X.assign(shop=X.shop.cat.reorder_categories([2, 1, 0, -1, -2])))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse arrays from pandas")
+def test_the_zeros_of_a_sparse_frame_are_no_gaps_to_xgboost():
+    X, y = make_rows(np.random.default_rng(0), 200, gaps=False)
+    X = pd.DataFrame(X).astype(pd.SparseDtype(float, 0))
+    assert_engines_agree(extreme().fit(X, y), X)
+
+
 def test_category_codes_outside_the_range():
     rng = np.random.default_rng(0)
     X = np.c_[rng.integers(0, 70, 600), rng.normal(size=(600, 2))]

@@ -156,14 +156,19 @@ def _encode(table: Table, levels: dict[int, pd.Index | None], missing: float | N
     """Cast X as XGBoost does. Where it kept no levels, it takes each frame's own codes.
 
     It refuses some unseen levels and takes others for a neighbour, so for those it must answer.
+    It looks for `missing` among a frame's own codes, before it turns those into the model's.
     """
     known = {j: levels.get(j, own) for j, own in table.categories().items()}
     matrix = table.matrix(np.float32, known)
     if any(pd.notna(table.column(j)[np.isnan(matrix[:, j])]).any() for j in known):
         raise Unsupported("X has a level that it never saw")
+    if sparse.issparse(matrix) and not sparse.issparse(table.native):
+        matrix = matrix.toarray()  # The zeros of a frame's sparse columns are no gaps to it.
     if missing is None or np.isnan(missing):
         return matrix
-    matrix = matrix.copy()
-    values = matrix.data if sparse.issparse(matrix) else matrix
-    values[values == np.float32(missing)] = np.nan
-    return matrix
+    if sparse.issparse(matrix):
+        matrix = matrix.copy()
+        matrix.data[matrix.data == np.float32(missing)] = np.nan
+        return matrix
+    as_given = table.matrix(np.float32, table.categories()) if known else matrix
+    return np.where(as_given == np.float32(missing), np.nan, matrix)
