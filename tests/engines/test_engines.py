@@ -274,6 +274,14 @@ def test_the_zeros_of_a_sparse_frame_are_no_gaps_to_xgboost():
     assert_engines_agree(extreme().fit(X, y), X)
 
 
+def test_long_whole_levels_stay_apart_beside_a_gap():
+    X, y = make_rows(np.random.default_rng(0), 200, gaps=False)
+    codes = X[:, 1].astype(int) + 1
+    X = pd.DataFrame(X[:, [0, 2]]).rename(columns=str)
+    X["hash"] = pd.Categorical.from_codes(codes, 2**62 + np.arange(4))
+    assert_engines_agree(light().fit(X, y + 5 * (codes % 2)), X)
+
+
 def test_category_codes_outside_the_range():
     rng = np.random.default_rng(0)
     X = np.c_[rng.integers(0, 70, 600), rng.normal(size=(600, 2))]

@@ -9,6 +9,9 @@ import pandas as pd
 from shufflewise._data.table.base import Blend, Container, Table, unequal
 from shufflewise._utils.arrays import Array, Columns
 
+LARGEST_EXACT = 2.0**53
+"""Beyond this, a double skips whole numbers."""
+
 
 class ArrayTable(Table):
     """A NumPy array."""
@@ -124,7 +127,14 @@ class PandasTable(Table):
         return self.native.take(columns, axis=1)
 
     def column(self, position: int) -> Array:
-        return np.asarray(self.native.iloc[:, position].to_numpy())
+        series = self.native.iloc[:, position]
+        values = np.asarray(series.to_numpy())
+        if series.dtype.name == "category" and values.dtype.kind == "f":
+            # A gap turns whole levels into floats, in which long ones, such as hashes, run together.
+            levels = series.cat.categories
+            if levels.dtype.kind in "iu" and (abs(values) >= LARGEST_EXACT).any():
+                return np.append(levels.to_numpy(object), np.nan)[series.cat.codes]
+        return values
 
     def numeric(self) -> list[bool]:
         return [dtype.kind in "iuf" for dtype in self.native.dtypes]
