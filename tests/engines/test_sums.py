@@ -228,6 +228,11 @@ def test_empty_sparse_rows_get_the_neighbours_that_they_would_among_others():
     assert_same_predictions(*fitted(MODELS["neighbours, Manhattan"], 0, "sparse", n_train=2000))
 
 
+def test_whole_numbers_tie_as_they_do_for_neighbours_that_were_fitted_on_floats():
+    model, X, y = fitted(KNeighborsRegressor(algorithm="brute"), values="whole")
+    assert_same_predictions(model, X.astype(int), y)
+
+
 def test_a_column_without_weights_scores_exactly_zero():
     model, X, y = fitted(MODELS["network"])
     model.coefs_[0][1] = 0

@@ -56,6 +56,7 @@ def _read(estimator: Estimator) -> Neighbours:
         uses_tree=estimator._fit_method != "brute",
         ask=partial(_ask, nameless),
         head=head,
+        encode=lambda table: table.matrix("numeric"),  # The type of X decides how ties are broken.
     )
 
 
