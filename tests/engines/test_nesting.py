@@ -360,6 +360,14 @@ def test_exact_mode_is_the_plain_engines():
     assert_allclose(fast.importances, plain.importances, atol=1e-10)
 
 
+def test_exact_mode_tells_none_from_nan_as_an_encoder_does():
+    X = np.resize(np.array(["a", None, np.nan], object), (30, 1))
+    y = np.resize([0.0, 5.0, 1.0], 30)
+    model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X, y)
+    result = sw.permutation_importance(model, X, y, n_repeats="exact", engine="plain")
+    assert result.importances_mean == pytest.approx([2])  # A perfect fit, shuffled, has R² = -1.
+
+
 def test_folds_panels_and_dask_match_the_plain_engine():
     X, y, new_X, new_y = make_rows(0)
     panel, returns = make_panel(15, 12)

@@ -146,10 +146,15 @@ def in_batches(
 
 
 def kinds_by_value(table: Table, feature: Columns, is_row_wise: bool) -> Array:
-    """Return the kinds of donor for a model that may tell any two values apart."""
+    """Return the kinds of donor for a model that may tell any two values apart.
+
+    Objects also go by their type, since an encoder takes None and NaN for different levels.
+    """
     if not is_row_wise:
         raise Unsupported("the model has code of your own, which may look across rows")
-    return joint_codes([table.column(j) for j in feature], table.n_rows)
+    columns = [table.column(j) for j in feature]
+    types = [np.frompyfunc(type, 1, 1)(values) for values in columns if values.dtype.kind == "O"]
+    return joint_codes(columns + types, table.n_rows)
 
 
 def settled(predictions: Array, baseline: Array) -> Array:
