@@ -368,6 +368,18 @@ def test_exact_mode_tells_none_from_nan_as_an_encoder_does():
     assert result.importances_mean == pytest.approx([2])  # A perfect fit, shuffled, has R² = -1.
 
 
+def test_one_large_row_in_single_precision_hides_no_change_in_the_others():
+    X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    y = X @ np.float32([3, 0.05, 1])
+    steps = make_column_transformer((PolynomialFeatures(), [1, 2]), remainder="passthrough")
+    model = make_pipeline(steps, Ridge()).fit(X, y)
+    X[5, 0] = 1e6
+    options = {"scoring": "neg_median_absolute_error", "random_state": 0}
+    ours = sw.permutation_importance(model, X, y, engine="linear", **options)
+    theirs = inspection.permutation_importance(model, X, y, **options)
+    assert_allclose(ours.importances, theirs.importances, atol=1e-5)
+
+
 def test_folds_panels_and_dask_match_the_plain_engine():
     X, y, new_X, new_y = make_rows(0)
     panel, returns = make_panel(15, 12)

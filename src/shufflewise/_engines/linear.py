@@ -156,9 +156,15 @@ class LinearSums:
     def given(self, matrix: Matrix, rows: Array) -> Array:
         """Any other way would cost more than the product. Rounding alone must change nothing."""
         sums = np.asarray(matrix @ self._model.coef + self._model.intercept, self.baseline.dtype)
-        rounding = np.finfo(sums.dtype).eps * self._bound * ROUNDINGS * np.sqrt(len(self._coef))
         unmoved = self.baseline[rows]
-        return unmoved if (abs(sums - unmoved) <= rounding).all() else sums
+        steps = abs(sums - unmoved) / (ROUNDINGS * np.sqrt(len(self._coef)))
+        precision = np.finfo(sums.dtype).eps
+        if not (steps <= precision * self._bound).all():
+            return sums
+        # In single precision, the rounding of the largest row would hide real changes in the rest.
+        sizes = abs(matrix) @ abs(self._coef) + abs(self._model.intercept)
+        rounding = precision * sizes + np.finfo(np.float64).eps * self._bound
+        return unmoved if (steps <= rounding).all() else sums
 
     def addends(self, features: tuple[Columns, ...]) -> Addends:
         """Where each column is a feature, an array of doubles serves as it is, without a copy."""
