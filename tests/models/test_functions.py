@@ -3,6 +3,7 @@
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -12,6 +13,7 @@ from sklearn.inspection import permutation_importance as reference
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 
 import shufflewise as sw
 
@@ -59,6 +61,31 @@ def test_a_column_for_each_class(y, method, scoring):
 def test_labels(y, scoring):
     model = LogisticRegression().fit(X, y)
     assert_as_model(model.predict, model, y, scoring)
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
+def test_columns_that_are_named_after_the_classes_go_by_name(scoring):
+    model = LogisticRegression().fit(X, WORDS[THREE])
+
+    def frame(X):
+        return pd.DataFrame(model.predict_proba(X), columns=model.classes_)[WORDS]
+
+    assert_as_model(frame, model, WORDS[THREE], scoring)
+    assert_as_model(lambda X: pl.from_pandas(frame(X)), model, WORDS[THREE], scoring)
+
+
+def test_a_class_that_y_lacks_is_placed_by_name_or_else_asked_about():
+    model, y = LogisticRegression().fit(X, THREE + 1), TWO + 1
+    with pytest.raises(ValueError, match="named after the classes"):
+        sw.permutation_importance(model.predict_proba, X, y)
+    assert_as_model(lambda X: pd.DataFrame(model.predict_proba(X), columns=[1, 2, 3]), model, y)
+
+
+def test_percentages_and_probabilities_just_below_zero_are_no_logits():
+    model = DecisionTreeClassifier(min_samples_leaf=9, random_state=0).fit(X, THREE)
+    assert model.predict_proba(X).min() == 0
+    assert_as_model(lambda X: 100 * model.predict_proba(X), model, THREE, "neg_brier_score")
+    assert_as_model(lambda X: model.predict_proba(X) - 1e-17, model, THREE, "neg_log_loss")
 
 
 def test_a_margin_ranks():
