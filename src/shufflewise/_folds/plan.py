@@ -54,9 +54,13 @@ class Plan:
     random_state: Any
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "options", self.options.for_method(self.method, METHODS))
-        if self.method == "refit" and self.options.engine not in ("auto", "plain"):
+        engine = self._options_for_method.engine  # Bad options are refused before any fit.
+        if self.method == "refit" and engine not in ("auto", "plain"):
             raise BadInput('method="refit" asks each new model itself, so engine must be "auto".')
+
+    @property
+    def _options_for_method(self) -> Options:
+        return self.options.for_method(self.method, METHODS)
 
     def fold(self, sample: Sample) -> Folding:
         folds, how = draw_folds(self.cv, self.fitter.estimator, sample)
@@ -81,7 +85,8 @@ class Plan:
         fit_first = partial(self.fitter.fit, sample, folding.cuts[0])
         refuse_test_rows(self.fitter.params, sample, folds, fit_first)
         sample = replace(sample, notes=(*sample.notes, *self.fitter.notes(sample)))
-        setup = self.options.described(self.fitter.estimator, self.random_state) | folding.setup
+        setup = self._options_for_method.described(self.fitter.estimator, self.random_state)
+        setup |= folding.setup
         if self.method == "refit":
             setup["method"] = "refit"
 
@@ -102,8 +107,9 @@ class Plan:
         """Yield each fold's measurement of each layer, from `n_jobs` workers."""
         folds, cuts, seeds, bound, _ = folding
         is_refit = self.method == "refit"
-        n_repeats = 1 if is_refit else self.options.n_repeats
-        options = replace(self.options, n_folds=len(folds), n_repeats=n_repeats)
+        options = replace(self._options_for_method, n_folds=len(folds))
+        if is_refit:
+            options = replace(options, n_repeats=1)
         tracer = None
         if options.effects:
             tested = np.unique(np.concatenate([test for _, test in folds]))
