@@ -1,7 +1,7 @@
 """Handing a booster its validation rows and its queries, also at the end of a pipeline."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
@@ -61,12 +61,3 @@ def explaining_no_validation() -> Iterator[None]:
             "for a ranker whose queries come from groups or period. Pass it so, or turn early "
             "stopping off."
         ) from error
-
-
-def addressed_to(prefix: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments that reach one step of a pipeline, as that step names them."""
-    return {
-        name.removeprefix(prefix): value
-        for name, value in params.items()
-        if name.startswith(prefix) and value is not None
-    }

@@ -4,43 +4,35 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from inspect import Parameter, signature
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from shufflewise._data.sample import Sample, take_rows
 from shufflewise._folds.boosters import (
-    addressed_to,
     explaining_no_validation,
     is_within_reach,
     supplying,
 )
 from shufflewise._folds.eval_sets import has_eval_set, is_for_evaluation
 from shufflewise._folds.queries import queries_of, require_grades
+from shufflewise._folds.routing import addressed_to, prefix_of, weight_keyword
 from shufflewise._folds.splits import Fold, classifies
 from shufflewise._folds.validation import Cut, Cutter
 from shufflewise._models import OFFSETS, habits_of
 from shufflewise._models.columns import query_columns
 from shufflewise._models.forms import Estimator, is_exactly
 from shufflewise._models.library import Rows
-from shufflewise._models.pipelines import final_model, is_search
-from shufflewise._models.steps import changes_training_rows
+from shufflewise._models.pipelines import final_model
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType
 from shufflewise._utils.wording import quoted
-
-WEIGHTS = "sample_weight"
-MULTI_OUTPUT = ("MultiOutputRegressor", "MultiOutputClassifier")
-"""Like RANSAC, these hand weights on only to a model whose `fit` names them."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +55,6 @@ class Fitter:
                 "rows. Use permutation_importance on held-out rows."
             )
 
-    @property
-    def takes_weights(self) -> bool:
-        """Whether sample weights can reach the model."""
-        return bool(_weight_keyword(self.estimator))
-
     def without_unread_labels(self, sample: Sample) -> Sample:
         """Drop the label columns, but for those in which a selector or a ranker finds its own."""
         table = sample.table
@@ -89,7 +76,7 @@ class Fitter:
         A name that stops short of a pipeline's last step is for another, such as a selector.
         """
         for name, value in self.params.items():
-            is_for_model = name.startswith(_prefix(self.estimator))
+            is_for_model = name.startswith(prefix_of(self.estimator))
             if is_for_model and name.split("__")[-1] in OFFSETS and _is_per_row(value, n_rows):
                 model = final_model(self.estimator)
                 if not habits_of(model).predict_from:
@@ -112,7 +99,7 @@ class Fitter:
             return
         model, queries = final_model(self.estimator), self._queries(sample)
         training = habits_of(model).training
-        if not self.takes_weights:
+        if not weight_keyword(self.estimator):
             yield "The model's fit takes no weights, so they count in the score only."
         elif queries is not None and training and training.weighs_queries(model):
             n_distinct = pd.Series(sample.weights).groupby(queries).nunique()
@@ -140,7 +127,7 @@ class Fitter:
         train, held = self._rows(sample, cut.learning), None
         if cut.validation is not None:
             held = self._rows(sample, cut.validation)
-            held = replace(held, arguments=addressed_to(_prefix(model), held.arguments))
+            held = replace(held, arguments=addressed_to(prefix_of(model), held.arguments))
         is_plain = held is None and train.queries is None
         with explaining_no_validation() if is_plain else supplying(model, train.queries, held):
             model.fit(train.X, train.y, **train.arguments)
@@ -149,7 +136,7 @@ class Fitter:
     @property
     def _own_arguments(self) -> dict[str, Any]:
         """Those of `params` that are for the final model."""
-        return addressed_to(_prefix(self.estimator), self.params)
+        return addressed_to(prefix_of(self.estimator), self.params)
 
     @property
     def _lacks_validation_rows(self) -> bool:
@@ -177,7 +164,7 @@ class Fitter:
         for name, value in self.params.items():
             is_cut = _is_per_row(value, train.n_given) and not is_for_evaluation(name)
             params[name] = take_rows(value, train.origin) if is_cut else _own_copy(value)
-        keyword = None if train.weights is None else _weight_keyword(self.estimator)
+        keyword = None if train.weights is None else weight_keyword(self.estimator)
         if keyword:
             params.setdefault(keyword, train.weights)
         return params
@@ -214,46 +201,3 @@ def _own_copy(value: Any) -> object:
 def _is_per_row(value: object, n_rows: int) -> bool:
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
     return bool(shape[:1] == (n_rows,))
-
-
-def _prefix(estimator: Estimator) -> str:
-    """Return what an argument's name must start with to reach the end of a pipeline."""
-    if is_search(estimator):
-        return _prefix(estimator.estimator)
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        step, last = estimator.steps[-1]
-        return f"{step}__{_prefix(last)}"
-    return ""
-
-
-def _weight_keyword(estimator: Estimator) -> str | None:
-    """Return the argument of `fit` that carries sample weights to the model, if there is one.
-
-    A wrapper's `fit` is open to any argument, so the models inside it decide. Without metadata
-    routing, scikit-learn's wrappers that are not named here refuse what they are given to hand on.
-    Behind a sampler, the weights would no longer line up with the rows.
-    """
-    is_routed = get_config()["enable_metadata_routing"]
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        keyword = None if changes_training_rows(estimator) else _weight_keyword(last)
-        return keyword if is_routed or not keyword else f"{step}__{keyword}"
-    parameters = signature(estimator.fit).parameters
-    is_open = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
-    if is_open and is_routed:
-        return WEIGHTS
-    if is_search(estimator):
-        return _weight_keyword(estimator.estimator)
-    if is_exactly(estimator, "sklearn.compose", "TransformedTargetRegressor"):
-        return WEIGHTS if estimator.regressor is None else _weight_keyword(estimator.regressor)
-    is_multi_output = is_exactly(estimator, "sklearn.multioutput", *MULTI_OUTPUT)
-    if is_multi_output or is_exactly(estimator, "sklearn.linear_model", "RANSACRegressor"):
-        inner = estimator.estimator
-        return WEIGHTS if inner is None or has_fit_parameter(inner, WEIGHTS) else None
-    members = [member for _, member in getattr(estimator, "estimators", []) if member != "drop"]
-    if members:  # A vote, or a stack with its final estimator.
-        members.append(getattr(estimator, "final_estimator", None))
-        keywords = {_weight_keyword(member) for member in members if member is not None}
-        return WEIGHTS if keywords == {WEIGHTS} else None
-    is_passed_on = is_open and not type(estimator).__module__.startswith("sklearn")
-    return WEIGHTS if WEIGHTS in parameters or is_passed_on else None
