@@ -13,7 +13,12 @@ import xgboost as xgb
 from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as with_sampler
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingRegressor
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, ndcg_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -257,10 +262,53 @@ def test_samplers_searches_routing_and_categories(fits):
     run(booster("catboost", **STOP), table=shops, params={"cat_features": ["shop"]})
 
 
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
-def test_a_booster_out_of_reach_is_explained(library):
-    with pytest.raises(ValueError, match="stands alone or ends a pipeline"):
-        run(TransformedTargetRegressor(booster(library, **STOP)))
+WRAPPERS = {
+    "target": TransformedTargetRegressor,
+    "calibrated": CalibratedClassifierCV,
+    "vote": lambda model: VotingRegressor([("ridge", Ridge()), ("booster", model)]),
+    "search": lambda model: GridSearchCV(make_pipeline(StandardScaler(), model), {}),
+    "candidate": lambda model: GridSearchCV(Pipeline([("last", Ridge())]), {"last": [model]}),
+    "also a step": lambda model: make_pipeline(SelectFromModel(model), model),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("library", KINDS)
+def test_a_booster_out_of_reach_is_refused_before_any_fit(fits, library, wrapper):
+    model = booster(library, CLASSIFIER if wrapper == "calibrated" else REGRESSOR, **STOP)
+    with pytest.raises(ValueError, match=f"^{type(model).__name__} stops early, but cannot"):
+        run(WRAPPERS[wrapper](model), GRADES)
+    assert not fits
+
+
+def test_a_search_may_be_what_asks_catboost_to_stop(fits):
+    run(GridSearchCV(booster("catboost"), [{"od_wait": [2]}], cv=2))
+    assert {len(fit.held) for fit in fits} == {40}
+
+
+class SelfStopping(RegressorMixin, BaseEstimator):
+    def __init__(self, model):
+        self.model = model
+
+    def fit(self, X, y):
+        self.model_ = clone(self.model).fit(X[20:], y[20:], eval_set=[(X[:20], y[:20])])
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+
+def test_a_wrapped_booster_that_gets_rows_in_another_way_is_left_alone(fits):
+    model = booster("catboost", **STOP)
+    run(SelfStopping(model))
+    run(TransformedTargetRegressor(model), params={"eval_set": [(X[:9] + 0.1, -Y[:9])]})
+    run(make_pipeline(sw.SelectByShuffling(model, cv=2, n_repeats=1), Ridge()))
+    assert all(fit.given["eval_set"] for fit in fits)
+
+
+def test_a_ranker_whose_rows_must_not_move_cannot_stop_early():
+    with pytest.raises(ValueError, match="queries that params gives by position"):
+        run(booster("catboost", RANKER, **STOP), GRADES, params={"pairs": [(0, 1)]})
 
 
 def test_refits_and_the_selector_stop_on_the_same_rows(fits):

@@ -1,12 +1,18 @@
 """Handing a booster its validation rows and its queries, also at the end of a pipeline."""
 
-import re
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 from typing import Any
 
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from shufflewise._folds.eval_sets import has_eval_set
+from shufflewise._folds.routing import addressed_to, step_prefix
 from shufflewise._models import habits_of
 from shufflewise._models.forms import Estimator
 from shufflewise._models.library import Rows
@@ -14,14 +20,52 @@ from shufflewise._models.pipelines import final_model, is_search, unwrap
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 
-NO_VALIDATION = re.compile("early stopping, at least one dataset|dataset for early stopping")
-"""From LightGBM's error and XGBoost's. CatBoost just trains to the end."""
+WRAPPING = ("sklearn", "imblearn", "feature_engine")
+"""The wrappers of these packages give a booster no validation rows. Any other may cut its own."""
 
 
-def is_within_reach(estimator: Estimator) -> bool:
-    """Return whether every step before the final model is fitted once, and outside any search."""
-    last = unwrap(estimator).model
-    return final_model(estimator) is (last.estimator if is_search(last) else last)
+def needs_validation(estimator: Estimator, params: Mapping[str, Any]) -> bool:
+    """Return whether the final model stops early and has no rows for it.
+
+    Raise if any other model does. A wrapper divides or changes its rows out of our sight.
+    """
+    waiting, last = list(_waiting_for_rows(estimator, params)), unwrap(estimator).model
+    reached = last.estimator if is_search(last) else last
+    is_needed = bool(waiting) and waiting[-1] is reached
+    if len(waiting) > is_needed:
+        raise BadInput(
+            f"{type(waiting[0]).__name__} stops early, but cannot be given validation rows where "
+            f"it is in {type(estimator).__name__}. They are cut only for a booster, or a search "
+            "over one, that stands alone or ends a pipeline. Pass it so, or turn early stopping "
+            "off and fix its number of trees."
+        )
+    return is_needed
+
+
+def _waiting_for_rows(part: Any, arguments: Mapping[str, Any]) -> Iterator[Estimator]:
+    """Yield each booster in a model, or in one of its settings, that lacks validation rows."""
+    if isinstance(part, list | tuple | dict):
+        for each in part.values() if isinstance(part, dict) else part:
+            yield from _waiting_for_rows(each, arguments)
+    elif isinstance(part, Pipeline):
+        for name, step in part.steps:
+            yield from _waiting_for_rows(step, addressed_to(step_prefix(name), arguments))
+    elif training := habits_of(part).training:
+        if not has_eval_set(arguments) and training.stops_early(part, arguments):
+            yield part
+    elif _is_stock_wrapper(part):
+        yield from _waiting_for_rows(part.get_params(deep=False), {**_tried_by(part), **arguments})
+
+
+def _is_stock_wrapper(part: object) -> bool:
+    is_refitted = isinstance(part, BaseEstimator) and not isinstance(part, FrozenEstimator)
+    return is_refitted and type(part).__module__.partition(".")[0] in WRAPPING
+
+
+def _tried_by(wrapper: Estimator) -> dict[str, Any]:
+    """Return what a search tries. CatBoost asks to stop by the same names there as in `fit`."""
+    grids = getattr(wrapper, "param_grid", getattr(wrapper, "param_distributions", []))
+    return dict(grids) if isinstance(grids, Mapping) else dict(ChainMap(*grids))
 
 
 @contextmanager
@@ -45,19 +89,3 @@ def supplying(model: Estimator, queries: Array | None, validation: Rows | None) 
         yield
     finally:
         del last.fit
-
-
-@contextmanager
-def explaining_no_validation() -> Iterator[None]:
-    """Say what to do when a booster out of our reach asks for validation rows."""
-    try:
-        yield
-    except ValueError as error:
-        if isinstance(error, BadInput) or not NO_VALIDATION.search(str(error)):
-            raise
-        raise BadInput(
-            "A model inside the estimator stops early, and has no validation rows. They are cut "
-            "only for a booster, or a search over one, that stands alone or ends a pipeline, and "
-            "for a ranker whose queries come from groups or period. Pass it so, or turn early "
-            "stopping off."
-        ) from error

@@ -1,6 +1,7 @@
 """Fitting a clone of the caller's model on one fold's training rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,12 +15,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from shufflewise._data.sample import Sample, take_rows
-from shufflewise._folds.boosters import (
-    explaining_no_validation,
-    is_within_reach,
-    supplying,
-)
-from shufflewise._folds.eval_sets import has_eval_set, is_for_evaluation
+from shufflewise._folds.boosters import needs_validation, supplying
+from shufflewise._folds.eval_sets import is_for_evaluation
 from shufflewise._folds.queries import queries_of, require_grades
 from shufflewise._folds.routing import addressed_to, prefix_of, weight_keyword
 from shufflewise._folds.splits import Fold, classifies
@@ -113,8 +110,14 @@ class Fitter:
         model, together = final_model(self.estimator), self._queries(sample)
         if together is not None:
             require_grades(model, sample)
-        if not self._lacks_validation_rows or (habits_of(model).is_ranker and together is None):
+        if not needs_validation(self.estimator, self.params):
             return [Cut(train) for train, _ in folds], ""
+        if habits_of(model).is_ranker and together is None:
+            raise BadInput(
+                f"{type(model).__name__} stops early, but validation rows cannot be cut from "
+                "queries that params gives by position, or under a search or a sampler. Give it "
+                "an eval_set, or turn early stopping off."
+            )
         if sample.groups is not None and not sample.panel:
             together = pd.factorize(sample.groups, sort=True)[0]
         has_classes = classifies(model) and sample.target.ndim == 1
@@ -129,7 +132,7 @@ class Fitter:
             held = self._rows(sample, cut.validation)
             held = replace(held, arguments=addressed_to(prefix_of(model), held.arguments))
         is_plain = held is None and train.queries is None
-        with explaining_no_validation() if is_plain else supplying(model, train.queries, held):
+        with nullcontext() if is_plain else supplying(model, train.queries, held):
             model.fit(train.X, train.y, **train.arguments)
         return model
 
@@ -137,14 +140,6 @@ class Fitter:
     def _own_arguments(self) -> dict[str, Any]:
         """Those of `params` that are for the final model."""
         return addressed_to(prefix_of(self.estimator), self.params)
-
-    @property
-    def _lacks_validation_rows(self) -> bool:
-        model, arguments = final_model(self.estimator), self._own_arguments
-        training = habits_of(model).training
-        if not training or has_eval_set(arguments) or not is_within_reach(self.estimator):
-            return False
-        return training.stops_early(model, arguments)
 
     def _queries(self, sample: Sample) -> Array | None:
         return queries_of(self.estimator, self._own_arguments, sample)

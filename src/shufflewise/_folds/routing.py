@@ -30,10 +30,19 @@ def prefix_of(estimator: Estimator) -> str:
     """Return what an argument's name must start with to reach the end of a pipeline."""
     if is_search(estimator):
         return prefix_of(estimator.estimator)
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+    if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
-        return f"{step}__{prefix_of(last)}"
+        return step_prefix(step) + prefix_of(last)
     return ""
+
+
+def step_prefix(step: str) -> str:
+    """With metadata routing, arguments find their step without its name."""
+    return "" if _is_routed() else f"{step}__"
+
+
+def _is_routed() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
 
 
 def weight_keyword(estimator: Estimator) -> str | None:
@@ -43,14 +52,13 @@ def weight_keyword(estimator: Estimator) -> str | None:
     routing, scikit-learn's wrappers that are not named here refuse what they are given to hand on.
     Behind a sampler, the weights would no longer line up with the rows.
     """
-    is_routed = get_config()["enable_metadata_routing"]
     if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
         keyword = None if changes_training_rows(estimator) else weight_keyword(last)
-        return keyword if is_routed or not keyword else f"{step}__{keyword}"
+        return keyword and step_prefix(step) + keyword
     parameters = signature(estimator.fit).parameters
     is_open = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
-    if is_open and is_routed:
+    if is_open and _is_routed():
         return WEIGHTS
     if is_search(estimator):
         return weight_keyword(estimator.estimator)
