@@ -86,14 +86,20 @@ class Sample:
             self, strata=strata, units=periods, periods=periods, panel=panel, notes=tuple(notes)
         )
 
+    def with_table(self, table: Table) -> Self:
+        """Swap in the same rows with other columns. Labels that are among them stay labels."""
+        labels = (self.table.names[j] for j in self.label_columns)
+        places = tuple(table.position(name, "X") for name in labels if name in table)
+        return replace(self, table=table, label_columns=places)
+
     def with_columns(self, columns: Sequence[int]) -> Self:
-        return replace(self, table=self.table.select(columns), label_columns=())
+        return self.with_table(self.table.select(columns))
 
     def with_label(self, column: int) -> Self:
-        return replace(self, label_columns=(*self.label_columns, column))
+        return replace(self, label_columns=tuple(sorted({*self.label_columns, column})))
 
     def without_labels(self) -> Self:
-        return replace(self, table=self.table.without(self.label_columns), label_columns=())
+        return self.with_table(self.table.without(self.label_columns))
 
     @property
     def rows(self) -> Array:

@@ -62,10 +62,7 @@ class Fitter:
                 read |= {
                     table.position(n, "X") for n in named if is_whole(n) or table.is_named_by(n)
                 }
-        kept = table.without([j for j in sample.label_columns if j not in read])
-        labels = [table.names[j] for j in sorted(read.intersection(sample.label_columns))]
-        positions = tuple(kept.position(name, "X") for name in labels)
-        return replace(sample, table=kept, label_columns=positions)
+        return sample.with_table(table.without([j for j in sample.label_columns if j not in read]))
 
     def offsets(self, n_rows: int) -> Array | None:
         """Return where the model starts from, by row and output, if `params` gives it that.

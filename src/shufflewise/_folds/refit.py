@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -58,7 +57,7 @@ class RefitEngine:
 
     def _without(self, columns: Columns) -> Predictions:
         table = hidden_from(self._fitter, self._sample, columns, self._cut.learning)
-        model = self._fitter.fit(replace(self._sample, table=table), self._cut)
+        model = self._fitter.fit(self._sample.with_table(table), self._cut)
         predictor = Predictor(model, self._offsets)
         return PlainEngine(predictor, table.take(self._test), self.baseline).baseline
 

@@ -54,7 +54,7 @@ class Task:
             plan = replace(plan, fitter=self.fitter_for(table.names))
         else:
             table = hidden_from(plan.fitter, self.sample, columns, self.sample.rows)
-        return replace(self, plan=plan, sample=replace(self.sample, table=table), features=features)
+        return replace(self, plan=plan, sample=self.sample.with_table(table), features=features)
 
     def within(self, folds: Sequence[Fold], number: int) -> Self:
         """Return the task on one fold's training rows, with folds of the same kind inside them."""
