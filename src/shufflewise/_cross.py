@@ -9,7 +9,6 @@ from shufflewise._data.sample import Labels, read_sample, require_aligned
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._measure.options import Options
-from shufflewise._models.columns import query_columns
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
 from shufflewise._utils.keywords import CrossKeywords, OneScore, SeveralScores
@@ -83,7 +82,6 @@ def cross_importance(
     sample = read_sample(X, y, sample_weight, labels)
     for name, value in plan.fitter.params.items():
         require_aligned(X, value, f"params[{quoted(name)}]")
-    for column in query_columns(estimator, sample.table):
-        sample = sample.with_label(column)
+    sample = plan.fitter.with_own_queries(sample)
     measured = read_features(sample, features, feature_groups)
     return plan.run(plan.fitter.without_unread_labels(sample), [measured])[0]

@@ -364,6 +364,31 @@ def test_the_default_folds_keep_the_queries_of_a_rankers_own_column_whole():
     np.testing.assert_allclose(result.baseline_by_split, scores)
 
 
+@pytest.mark.parametrize(
+    ("library", "argument"),
+    [("xgboost", "qid"), ("xgboost", "group"), ("lightgbm", "group"), ("catboost", "group_id")],
+)
+def test_queries_in_params_are_the_groups(library, argument):
+    sizes = [7, 13] * 20
+    query = np.repeat(np.arange(40), sizes)
+    model = Pipeline([("last", booster(library, RANKER, **STOP))])
+    params = {f"last__{argument}": sizes if argument == "group" else query}
+    ours, right = run(model, GRADES, params=params, cv=3), run(model, GRADES, groups=query, cv=3)
+    pd.testing.assert_frame_equal(ours.to_frame(), right.to_frame())
+    with pytest.raises(ValueError, match="on both sides of fold"):
+        run(model, GRADES, params=params, cv=KFold(3))
+
+
+@pytest.mark.parametrize("threshold", [None, "smallest"])
+def test_the_selector_passes_a_rankers_own_column_through(threshold):
+    model = booster("xgboost", RANKER)
+    selector = sw.SelectByShuffling(model, cv=2, threshold=threshold, n_repeats=1, random_state=0)
+    right = clone(selector).fit(X, GRADES, groups=QUERY)
+    selector.fit(X.assign(qid=QUERY), GRADES)
+    assert selector.performance_drifts_ == pytest.approx(right.performance_drifts_)
+    assert selector.get_feature_names_out() == ["a", "qid"]
+
+
 def test_a_ranker_may_name_its_queries_in_its_own_way():
     folds = list(GroupKFold(2).split(X, Y, QUERY))
 

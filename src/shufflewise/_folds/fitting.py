@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from shufflewise._data.sample import Sample, take_rows
 from shufflewise._folds.boosters import needs_validation, supplying
 from shufflewise._folds.eval_sets import is_for_evaluation
-from shufflewise._folds.queries import queries_of, require_grades
+from shufflewise._folds.queries import own_queries, queries_of, require_grades, sizes_argument
 from shufflewise._folds.routing import addressed_to, prefix_of, weight_keyword
 from shufflewise._folds.splits import Fold, classifies
 from shufflewise._folds.validation import Cut, Cutter
@@ -51,6 +51,15 @@ class Fitter:
                 "estimator is frozen, so no fold would refit it, and it may have seen the test "
                 "rows. Use permutation_importance on held-out rows."
             )
+
+    def with_own_queries(self, sample: Sample) -> Sample:
+        """Make a ranker's column a label. Its queries are the groups, unless the rows have some."""
+        for column in query_columns(self.estimator, sample.table):
+            sample = sample.with_label(column)
+        if sample.groups is not None or sample.panel:
+            return sample
+        model = final_model(self.estimator)
+        return replace(sample, groups=own_queries(model, self._own_arguments, sample))
 
     def without_unread_labels(self, sample: Sample) -> Sample:
         """Drop the label columns, but for those in which a selector or a ranker finds its own."""
@@ -156,6 +165,8 @@ class Fitter:
         for name, value in self.params.items():
             is_cut = _is_per_row(value, train.n_given) and not is_for_evaluation(name)
             params[name] = take_rows(value, train.origin) if is_cut else _own_copy(value)
+        if sizes := sizes_argument(final_model(self.estimator), self._own_arguments, train.n_given):
+            del params[prefix_of(self.estimator) + sizes]  # These rows have queries of their own.
         keyword = None if train.weights is None else weight_keyword(self.estimator)
         if keyword:
             params.setdefault(keyword, train.weights)

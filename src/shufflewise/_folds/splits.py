@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 
 from shufflewise._data.sample import Sample
-from shufflewise._models.columns import query_columns
 from shufflewise._utils.arguments import is_whole
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -30,9 +28,6 @@ def draw_folds(cv: Any, estimator: object, sample: Sample) -> tuple[list[Fold], 
         sample.panel.require_known_horizon()
     y = sample.target if np.ndim(sample.target) else sample.y  # None or sparse stays as it is.
     is_listed = not (_is_our_choice(cv) or hasattr(cv, "split"))
-    if _is_our_choice(cv) and sample.groups is None and not sample.panel:
-        for column in query_columns(estimator, sample.table):  # A part of a query ranks too easily.
-            sample = replace(sample, groups=sample.table.column(column))
     try:
         splitter = _splitter(cv, estimator, sample, y)
         folds = _split(splitter, sample, y, is_listed)

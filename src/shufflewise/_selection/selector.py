@@ -20,6 +20,7 @@ from shufflewise._folds.plan import Plan
 from shufflewise._folds.splits import classifies
 from shufflewise._measure.options import Options
 from shufflewise._measure.scorers import ranks, usual_score
+from shufflewise._models.columns import query_columns
 from shufflewise._selection.choosing import select
 from shufflewise._selection.kin import features_by_column
 from shufflewise._selection.narrowing import Task
@@ -117,11 +118,11 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             raise BadInput(
                 "X has three dimensions, which a selector does not take. Use cross_importance."
             )
-        sample = given.with_columns(self._variables(given))
+        sample = self._for_model(given)
         self._require_groups_among_variables(given, sample)
         features = read_features(sample, None, self.feature_groups)
         choice = self._choose(given, sample, features)
-        self.variables_ = sample.table.names
+        self.variables_ = sample.without_labels().table.names
         self._record(choice, features, given)
         if not choice.kept:
             warnings.warn(
@@ -129,11 +130,17 @@ class SelectByShuffling(MetaEstimatorMixin, TransformerMixin, BaseEstimator):  #
             )
         return self
 
+    def _for_model(self, given: Sample) -> Sample:
+        """Keep the variables, and any column in which a ranker finds its queries."""
+        sample = Fitter(self.estimator, {}).with_own_queries(given)
+        queries = query_columns(self.estimator, sample.table)
+        return sample.with_columns(sorted([*self._variables(sample), *queries]))
+
     def _choose(self, given: Sample, sample: Sample, features: Features) -> Choice:
         """Select, and tell of any columns that the default kept from the model."""
         plan, whole = self._plan(sample), given.without_labels()
         left_out = listed(name for name in whole.table.names if name not in sample.table)
-        if self.variables is not None or len(whole.table.names) == len(sample.table.names):
+        if self.variables is not None or all(name in sample.table for name in whole.table.names):
             return select(Task(plan, sample, features), self.threshold, self.max_features)
         note = Note(f"Not numeric, so kept from the model and passed through: {left_out}.", USE_ALL)
         sample = replace(sample, notes=(*sample.notes, note))
