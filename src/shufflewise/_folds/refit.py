@@ -13,13 +13,18 @@ from shufflewise._engines.plain import PlainEngine
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.validation import Cut
 from shufflewise._models.forms import Estimator, is_exactly
+from shufflewise._models.makers import works_row_by_row
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported
 
-BY_COLUMN = re.compile("feature|categor|monoton|constraint|interaction|variables|col")
+BY_COLUMN = re.compile(
+    "feature|categor|monoton|constraint|interaction|variables|col|alpha$|penalty"
+)
 """Parts of the names of settings that may list columns, or have a value for each."""
+GENERAL = ("sksurv",)
+"""Libraries that no engine reads, but whose models take whatever columns they are given."""
 SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 """These treat every column alike, and so do not mind which there are."""
 
@@ -57,7 +62,13 @@ class RefitEngine:
 
     def _without(self, columns: Columns) -> Predictions:
         table = hidden_from(self._fitter, self._sample, columns, self._cut.learning)
-        model = self._fitter.fit(self._sample.with_table(table), self._cut)
+        try:
+            model = self._fitter.fit(self._sample.with_table(table), self._cut)
+        except np.linalg.LinAlgError:  # A constant column makes some unknown models singular.
+            if _must_stay(self._fitter, self._sample, columns):
+                raise
+            table = self._sample.table.without(columns)
+            model = self._fitter.fit(self._sample.with_table(table), self._cut)
         predictor = Predictor(model, self._offsets)
         return PlainEngine(predictor, table.take(self._test), self.baseline).baseline
 
@@ -66,23 +77,31 @@ class RefitEngine:
 
 
 def hidden_from(fitter: Fitter, sample: Sample, columns: Columns, train: Array) -> Table:
-    """Return the table without these columns. Where that could break the fit, blank them."""
-    table = sample.table
-    are_all = len(columns) + len(sample.label_columns) == len(table.names)
-    must_stay = are_all or fitter.params or _may_name_columns(fitter.estimator)
-    return _blanked(table, columns, train) if must_stay else table.without(columns)
+    """Return the table without these columns. Where that could break the fit, blank them.
+
+    Unknown code may go by position, and would then read the wrong column without a word.
+    """
+    is_known = is_library_made(fitter.estimator) or works_row_by_row(fitter.estimator, GENERAL)
+    if is_known and not _must_stay(fitter, sample, columns):
+        return sample.table.without(columns)
+    return _blanked(sample.table, columns, train)
+
+
+def _must_stay(fitter: Fitter, sample: Sample, columns: Columns) -> bool:
+    are_all = len(columns) + len(sample.label_columns) == len(sample.table.names)
+    return bool(are_all or fitter.params or _may_name_columns(fitter.estimator))
 
 
 def _may_name_columns(estimator: Estimator) -> bool:
-    """Return whether a pipeline, a user's code or a setting may count on the columns there are."""
+    """Return whether a pipeline or a setting may count on the columns there are."""
     if is_exactly(estimator, "sklearn.pipeline", "Pipeline"):
         *steps, model = (step for _, step in estimator.steps)
         return not all(map(_takes_any_columns, steps)) or _may_name_columns(model)
-    return not is_library_made(estimator) or any(
+    return any(
         hasattr(value, "fit")
         or name in ("steps", "n_components")
         or (BY_COLUMN.search(name) and _is_several(value))
-        for name, value in estimator.get_params().items()
+        for name, value in getattr(estimator, "get_params", dict)().items()
     )
 
 
