@@ -16,6 +16,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
 
 import shufflewise as sw
 
@@ -294,3 +295,10 @@ def test_weights_reach_a_wrapped_model_only_if_it_takes_them(data, inner, is_sta
     result = sw.cross_importance(model, X, y, sample_weight=1 + (X.c > 0), cv=2, n_repeats=1)
     is_noted = any("takes no weights" in note for note in result.notes)
     assert is_noted == isinstance(inner, KNeighborsRegressor)
+
+
+def test_a_default_score_that_the_model_cannot_give_names_one_that_it_can(data):
+    X, y = data[0], np.digitize(data[1], [-1, 1])
+    with pytest.raises(TypeError, match=r'which SVC lacks\. Pass .*"balanced_accuracy"'):
+        sw.SelectByShuffling(SVC()).fit(X, y)
+    assert "a" in sw.SelectByShuffling(SVC(), "balanced_accuracy").fit(X, y).get_feature_names_out()

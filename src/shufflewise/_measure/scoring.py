@@ -196,7 +196,9 @@ def _response(name: str, methods: Any, predictor: Predictor) -> str:
     for method in methods:
         if method in predictor.responses:
             return str(method)
+    instead = ' Pass another scoring, such as "balanced_accuracy", which needs only predict.'
     raise BadType(
         f"scoring={quoted(name)} needs one of the methods {listed(methods)}, "
         f"which {type(predictor.estimator).__name__} lacks."
+        + (instead if "class" in predictor.responses else "")
     )
