@@ -153,7 +153,7 @@ def kinds_by_value(table: Table, feature: Columns, is_row_wise: bool) -> Array:
     if not is_row_wise:
         raise Unsupported("the model has code of your own, which may look across rows")
     columns = [table.column(j) for j in feature]
-    types = [np.frompyfunc(type, 1, 1)(values) for values in columns if values.dtype.kind == "O"]
+    types = [np.vectorize(type, "O")(values) for values in columns if values.dtype.kind == "O"]
     return joint_codes(columns + types, table.n_rows)
 
 

@@ -130,10 +130,10 @@ class PandasTable(Table):
         series = self.native.iloc[:, position]
         values = np.asarray(series.to_numpy())
         if series.dtype.name == "category" and values.dtype.kind == "f":
-            # A gap turns whole levels into floats, in which long ones, such as hashes, run together.
+            # A gap turns whole levels into floats, in which long ones run together.
             levels = series.cat.categories
             if levels.dtype.kind in "iu" and (abs(values) >= LARGEST_EXACT).any():
-                return np.append(levels.to_numpy(object), np.nan)[series.cat.codes]
+                return np.append(levels.to_numpy(object), np.nan)[np.asarray(series.cat.codes)]
         return values
 
     def numeric(self) -> list[bool]:
