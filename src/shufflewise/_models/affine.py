@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from shufflewise._models.forms import Estimator, Linear, Matrix
+from shufflewise._models.forms import Estimator, Linear, Matrix, dense
 from shufflewise._models.pipelines import Unwrapped
 from shufflewise._models.steps import is_a, is_selector
 from shufflewise._utils.arrays import Array, cut
@@ -79,5 +79,4 @@ def _takes_sparse(step: Estimator) -> bool:
 def _transformed(step: Estimator, probe: Matrix) -> Array:
     if hasattr(step, "feature_names_in_"):
         probe = pd.DataFrame(probe, columns=step.feature_names_in_)
-    output = step.transform(probe)
-    return np.asarray(output.toarray() if sparse.issparse(output) else output, np.float64)
+    return np.asarray(dense(step.transform(probe)), np.float64)

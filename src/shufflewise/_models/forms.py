@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from shufflewise._data.table import Table
 from shufflewise._utils.arrays import Array
@@ -169,6 +170,10 @@ class LookupTrees(Form):
             is_known = (terms["column"] >= 0) & (terms["column"] < self.n_columns)
             if not is_known.all() or values.shape[1] != len(keys) + 1:
                 raise Corrupt("its tables do not fit its columns")
+
+
+def dense(matrix: Matrix) -> Array:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 def starts(sizes: ArrayLike) -> Array:

@@ -14,7 +14,16 @@ from scipy import sparse
 from shufflewise._models import heads
 from shufflewise._models.class_pairs import pairs_head
 from shufflewise._models.column_sums import Activation, Layer, Network
-from shufflewise._models.forms import Estimator, Form, Head, Linear, Matrix, is_exactly, starts
+from shufflewise._models.forms import (
+    Estimator,
+    Form,
+    Head,
+    Linear,
+    Matrix,
+    dense,
+    is_exactly,
+    starts,
+)
 from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import Unsupported
@@ -35,7 +44,7 @@ class _Kernel(NamedTuple):
 
 def _machine(kernel: _Kernel, vectors: Matrix, last: Layer, head: Head, seconds: float) -> Form:
     if kernel.name == "linear":
-        return Linear(_dense(vectors.T @ last.weights), last.biases, head=head)
+        return Linear(dense(vectors.T @ last.weights), last.biases, head=head)
     if kernel.name not in ("rbf", "poly", "polynomial", "sigmoid"):
         raise Unsupported(UNKNOWN_KERNEL)
     n_vectors, n_columns = vectors.shape
@@ -54,13 +63,9 @@ def _machine(kernel: _Kernel, vectors: Matrix, last: Layer, head: Head, seconds:
     return replace(network, activation=Activation.POWER, degree=int(kernel.degree))
 
 
-def _dense(matrix: Matrix) -> Array:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
-
-
 def _support_vectors(model: Estimator) -> Form:
     kernel = _Kernel(model.kernel, model._gamma, model.coef0, model.degree)
-    weights = _dense(model.dual_coef_).T
+    weights = dense(model.dual_coef_).T
     head = pairs_head(model) if hasattr(model, "classes_") else heads.regressor()
     if weights.shape[1] > 1:
         weights = _by_pair(weights, model.n_support_)

@@ -1,10 +1,9 @@
 """Reader for scikit-learn's linear regressors, GLMs and linear classifiers."""
 
 import numpy as np
-from scipy import sparse
 
 from shufflewise._models import heads
-from shufflewise._models.forms import Estimator, Head, Linear, is_exactly
+from shufflewise._models.forms import Estimator, Head, Linear, dense, is_exactly
 from shufflewise._models.library import Library
 from shufflewise._utils.arrays import Array
 
@@ -33,8 +32,7 @@ def _claims(estimator: Estimator) -> bool:
 
 
 def _read(estimator: Estimator) -> Linear:
-    coef = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
-    coef = np.atleast_2d(np.asarray(coef)).T
+    coef = np.atleast_2d(dense(estimator.coef_)).T
     intercept = estimator.intercept_ + np.zeros(coef.shape[1])
     if hasattr(estimator, "_x_mean"):  # Cross decomposition centres its input first.
         intercept -= estimator._x_mean @ coef

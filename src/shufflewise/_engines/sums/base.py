@@ -13,7 +13,7 @@ from shufflewise._data.donors import FEWEST_REPEATS
 from shufflewise._engines.base import Traits, joint_codes
 from shufflewise._engines.fast import flatten, from_donors
 from shufflewise._engines.matrices import CHUNK_VALUES, gather, pieces
-from shufflewise._models.forms import Matrix, starts
+from shufflewise._models.forms import Matrix, dense, starts
 from shufflewise._utils.arrays import Array, Columns, cut
 from shufflewise._utils.errors import BadInput, Unsupported
 from shufflewise._utils.threads import for_each, stop_if_abandoned
@@ -102,10 +102,8 @@ class ColumnSums(ABC):
     ) -> None:
         """Fill `found` with what `work` gives, piece by piece. Without donors, nothing moves."""
         n_features, n_repeats, n_outputs, _ = found.shape
-        (moved, feature_of), start = (
-            flatten(features),
-            starts([len(feature) for feature in features]),
-        )
+        moved, feature_of = flatten(features)
+        start = starts([len(feature) for feature in features])
         read = np.arange(matrix.shape[1]) if self.reads_whole_rows or donors is None else moved
 
         def fill(piece: slice) -> None:
@@ -136,7 +134,7 @@ def _doubles(values: Array) -> Array:
 
 
 def filled_in(matrix: Matrix) -> Array:
-    return _doubles(matrix.toarray() if sparse.issparse(matrix) else matrix)
+    return _doubles(dense(matrix))
 
 
 def column_ranges(matrix: Matrix) -> Array:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from shufflewise._data.table import Table
 from shufflewise._models.catboost.export import hashes_of
+from shufflewise._models.forms import dense
 from shufflewise._utils.arrays import Array
 
 
@@ -25,8 +26,7 @@ class Encoder:
         matrix = np.zeros((table.n_rows, len(table.names)), order="F")
         numeric = [j for j in range(len(table.names)) if j not in self._categorical]
         if numeric:
-            numbers = table.select(numeric).matrix(np.float32)
-            matrix[:, numeric] = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+            matrix[:, numeric] = dense(table.select(numeric).matrix(np.float32))
         codes, levels = {}, {}
         for j in self._categorical:
             codes[j], distinct = pd.factorize(table.column(j), use_na_sentinel=False)
