@@ -15,7 +15,7 @@ from shufflewise._data.shuffled_table import ShuffledTable
 from shufflewise._data.table import Table
 from shufflewise._engines.base import Engine, Predictions
 from shufflewise._models.forms import Estimator
-from shufflewise._models.offsets import METHODS, named
+from shufflewise._models.methods import METHODS, named
 from shufflewise._models.predictor import Predictor
 from shufflewise._utils.arrays import Array, Columns
 from shufflewise._utils.errors import Unsupported

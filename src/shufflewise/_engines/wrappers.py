@@ -15,7 +15,7 @@ from shufflewise._data.table import Table
 from shufflewise._engines.base import Predictions, Responder, Traits, joint_codes, repeated
 from shufflewise._engines.plain import kinds_by_value, settled
 from shufflewise._models.forms import Estimator
-from shufflewise._models.offsets import METHODS, named
+from shufflewise._models.methods import METHODS, named
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._models.wrappers import members_of, reads_X, with_members

@@ -1,6 +1,5 @@
 """A model that was fitted from an offset for each row, and so must predict from one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,17 +7,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regr
 
 from shufflewise._models import habits_of
 from shufflewise._models.forms import Estimator
+from shufflewise._models.methods import METHODS, named
 from shufflewise._models.pipelines import unwrap
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
-
-METHODS = ("predict", "predict_proba", "decision_function")
-
-
-def named(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a function the name of the method that it stands for, which scikit-learn goes by."""
-    method.__name__ = name
-    return method
 
 
 class Offsets:

@@ -13,7 +13,8 @@ from shufflewise._data.table import Table
 from shufflewise._models import expected_by, habits_of, heads, reading
 from shufflewise._models.expected import Expected, classes_of
 from shufflewise._models.forms import Estimator
-from shufflewise._models.offsets import METHODS, Offsets, WithOffsets
+from shufflewise._models.methods import METHODS
+from shufflewise._models.offsets import Offsets, WithOffsets
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput, BadType, Unsupported
 from shufflewise._utils.wording import quoted
