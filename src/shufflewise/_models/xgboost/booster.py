@@ -31,11 +31,9 @@ def trees_used(estimator: Estimator) -> Estimator:
     An estimator stops at its best iteration, and a bare booster does not.
     """
     booster = booster_of(estimator)
-    if booster is estimator:
-        return booster
-    if estimator.booster == "gblinear":
+    if is_linear(settings_of(booster)):
         raise Unsupported("its booster is gblinear")
-    has_stopped = hasattr(estimator, "best_iteration")
+    has_stopped = booster is not estimator and hasattr(estimator, "best_iteration")
     return booster[: estimator.best_iteration + 1] if has_stopped else booster
 
 

@@ -14,7 +14,6 @@ from shufflewise._models.xgboost.booster import (
     Json,
     booster_of,
     document_of,
-    is_linear,
     levels_in,
     model_in,
     trees_used,
@@ -41,8 +40,6 @@ def read_trees(estimator: Estimator) -> Trees:
     saved = document_of(booster)
     learner = saved["learner"]
     model = model_in(saved)
-    if is_linear(learner):
-        raise Unsupported("its booster is gblinear")
     ensemble = learner["gradient_booster"]
     trees = model["trees"]
     if not trees:
