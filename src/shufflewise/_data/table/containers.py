@@ -133,7 +133,7 @@ class PandasTable(Table):
             # A gap turns whole levels into floats, in which long ones run together.
             levels = series.cat.categories
             if levels.dtype.kind in "iu" and (abs(values) >= LARGEST_EXACT).any():
-                return np.append(levels.to_numpy(object), np.nan)[np.asarray(series.cat.codes)]
+                return np.asarray(np.append(levels.to_numpy(object), np.nan)[series.cat.codes])
         return values
 
     def numeric(self) -> list[bool]:
