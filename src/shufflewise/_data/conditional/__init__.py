@@ -83,13 +83,15 @@ class Matching:
             return found.seats.turned(found.windows, n_repeats)[:, : self._n_scored]
         return np.tile(np.arange(self._n_scored), (n_repeats, 1))
 
-    def of(self, features: Sequence[Columns]) -> Matched:
-        """A feature that has no columns is not moved."""
+    def of(self, features: Sequence[Columns], weights: Array | None = None) -> Matched:
+        """The scored rows count by any `weights`. A feature that has no columns is not moved."""
         size = len(features)
         matched = Matched(np.zeros(size), np.zeros(size), np.zeros(size, bool))
         for j, found in enumerate(map(self._found.get, features)):
             if found and found.windows:
-                matched.share_moved[j] = found.windows.moves[: self._n_scored].mean()
+                matched.share_moved[j] = np.average(
+                    found.windows.moves[: self._n_scored], weights=weights
+                )
                 matched.reach[j] = matched.share_moved[j] * found.kept_variance
             matched.is_determined[j] = found is not None and not found.windows
         return matched
