@@ -35,9 +35,9 @@ class Cells:
 
     def strings(self, name: str) -> pyarrow.Array:
         """Return any column as it is written. An empty cell is an empty string."""
-        return _as_strings(self._columns[name])
+        return _as_strings(self._columns[name]).combine_chunks()
 
-    def numerals(self, name: str) -> pyarrow.Array:
+    def numerals(self, name: str) -> pyarrow.ChunkedArray:
         """Return the text to read a column's numbers from, with its codes for missing emptied."""
         numerals = _as_strings(self._numerals[name])
         if not self.codes[name].texts:
@@ -100,12 +100,12 @@ class Cells:
         return BadInput(f"In {self.sheet.place(row)}, column {quoted(name)}, {cell} {complaint}")
 
 
-def _as_strings(column: pyarrow.Array) -> pyarrow.Array:
+def _as_strings(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
     if types.is_floating(column.type):
         column = compute.if_else(compute.is_nan(column), None, column)
     try:
         cells = column.cast(pyarrow.large_string())
     except (pyarrow.ArrowNotImplementedError, pyarrow.ArrowInvalid):  # Lists, bytes and the like.
         texts = [None if value is None else str(value) for value in column.to_pylist()]
-        cells = pyarrow.array(texts, pyarrow.large_string())
+        cells = pyarrow.chunked_array([texts], pyarrow.large_string())
     return cells.fill_null("") if cells.null_count else cells

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow
 
 from shufflewise._files.cells import NO_NUMBER
-from shufflewise._files.sheets.strings import bytes_of, strings_from
+from shufflewise._files.sheets.strings import bytes_of, pieces, strings_from
 from shufflewise._utils.arrays import Array
 
 MARKS = (".", ",")
@@ -100,12 +100,14 @@ GAP_SHAPES = set(_shapes_of(pyarrow.array(NO_NUMBER, pyarrow.large_string())).to
 class Numerals:
     """A column of text, seen as numbers. `mark` is always a decimal mark."""
 
-    def __init__(self, cells: pyarrow.Array) -> None:
+    def __init__(self, cells: pyarrow.ChunkedArray) -> None:
         self._cells = cells
-        encoded = _shapes_of(cells).dictionary_encode()
+        shapes = pyarrow.chunked_array([_shapes_of(each) for _, each in pieces(cells)], cells.type)
+        encoded = shapes.dictionary_encode().combine_chunks()
         self._shapes: list[str] = encoded.dictionary.to_pylist()
-        self._shape_of_row: Array = encoded.indices.to_numpy()
-        self._sizes = np.bincount(self._shape_of_row, minlength=len(self._shapes))
+        codes = encoded.indices.to_numpy()
+        self._shape_of_row: Array = codes.astype(np.min_scalar_type(len(self._shapes)))
+        self._sizes = np.bincount(codes, minlength=len(self._shapes))
         self._is_gap = np.array([each.strip().lower() in GAP_SHAPES for each in self._shapes], bool)
         layouts = {mark: [_layout(each, mark) for each in self._shapes] for mark in MARKS}
         self._unit = self._commonest_unit(layouts)
@@ -169,8 +171,7 @@ class Numerals:
     def first_interruption(self) -> int | None:
         """Return the first word, if the column holds numbers or at least starts with them."""
         word = self._first_row(self._is_word)
-        number = self._first_row(~self._is_word & ~self._is_gap)
-        if word is None or number is None:
+        if word is None or (number := self._first_row(~self._is_word & ~self._is_gap)) is None:
             return None
         return word if number < word or self.are_numbers else None
 
@@ -190,21 +191,28 @@ class Numerals:
 
     def read(self, mark: str) -> Array:
         """Return the numbers, with NaN for gaps and strays."""
+        numbers = np.empty(len(self._cells))
+        for rows, cells in pieces(self._cells):
+            bare = self._bare(cells, self._shape_of_row[rows], mark)
+            numbers[rows] = bare.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
+        divisors = np.array([each.divisor if each else 1.0 for each in self._layouts[mark]])
+        if (divisors != 1).any():
+            numbers /= divisors.take(self._shape_of_row)
+        return numbers
+
+    def _bare(self, cells: pyarrow.Array, shapes: Array, mark: str) -> pyarrow.Array:
+        """Return cells of these shapes as Arrow can cast them, or as null if they are no number."""
         layouts = self._layouts[mark]
-        rows = self._shape_of_row
-        is_number = self._is_number[mark]
-        text, offsets = bytes_of(self._cells)
+        text, offsets = bytes_of(cells)
         if any(0 in each.kept for each in layouts if each):
             kept = [
                 each.kept if each else bytes(len(shape.encode()))
                 for each, shape in zip(layouts, self._shapes, strict=True)
             ]
-            is_kept, _ = bytes_of(pyarrow.array(kept, pyarrow.large_binary()).take(rows))
+            is_kept, _ = bytes_of(pyarrow.array(kept, pyarrow.large_binary()).take(shapes))
             text = text.compress(is_kept.view(bool))
-            offsets = np.append(0, np.take([each.count(1) for each in kept], rows).cumsum())
+            offsets = np.append(0, np.take([each.count(1) for each in kept], shapes).cumsum())
         if mark == ",":
             text = text + (text == ord(",")) * np.uint8(ord(".") - ord(","))
-        bare = strings_from(text, offsets, None if is_number.all() else is_number[rows])
-        numbers = bare.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
-        divisors = np.array([each.divisor if each else 1.0 for each in layouts])
-        return np.asarray(numbers / divisors.take(rows) if (divisors != 1).any() else numbers)
+        is_number = self._is_number[mark]
+        return strings_from(text, offsets, None if is_number.all() else is_number[shapes])

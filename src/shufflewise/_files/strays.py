@@ -30,14 +30,14 @@ def refuse_second_header(cells: Cells) -> None:
     sheet = cells.sheet
     if not sheet.has_header:
         return
-    rows = np.arange(sheet.n_rows)
+    is_header = np.ones(sheet.n_rows, bool)
     for name, heading in list(zip(sheet.names, sheet.header, strict=True))[-NAMES_COMPARED:]:
-        written = compute.utf8_trim_whitespace(cells.strings(name).take(rows))
-        rows = rows[np.asarray(compute.equal(written, heading.strip()))]
-        if not len(rows):
+        written = compute.utf8_trim_whitespace(cells.strings(name))
+        is_header &= np.asarray(compute.equal(written, heading.strip()))
+        if not is_header.any():
             return
     raise BadInput(
-        f"The header comes again in {sheet.place(int(rows[0]))}, as if a second table began "
+        f"The header comes again in {sheet.place(int(is_header.argmax()))}, as if a second table began "
         "there. Delete that row if the two belong together."
     )
 

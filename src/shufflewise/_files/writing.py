@@ -54,7 +54,7 @@ def write_kept(source: Path, sheet: Sheet, columns: Sequence[int], path: Path) -
     write_rows(path, chain(header, rows), sheet.delimiter, sheet.encoding or "utf-8", n_guarded)
 
 
-def _typed(cells: pyarrow.Array) -> pyarrow.Array:
+def _typed(cells: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
     """Return a column of text as whole numbers or as numbers, if nothing is lost by that."""
     cells = compute.if_else(compute.equal(cells, ""), None, cells)
     for kind, pattern in (("int64", WHOLE_NUMBER), ("float64", PLAIN_NUMBER)):

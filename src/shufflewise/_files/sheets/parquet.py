@@ -33,15 +33,15 @@ def _unpacked_size(metadata: parquet.FileMetaData) -> int:
     )
 
 
-def _plain(column: pyarrow.ChunkedArray, field: pyarrow.Field) -> pyarrow.Array:
-    """Return a column in one piece, with categories spelled out and pandas' periods as dates."""
+def _plain(column: pyarrow.ChunkedArray, field: pyarrow.Field) -> pyarrow.ChunkedArray:
+    """Return a column with categories spelled out and pandas' periods as dates."""
+    if frequency := _frequency_of_periods(field):
+        ordinals = column.cast(pyarrow.int64()).fill_null(pd.NaT.value).to_numpy()
+        starts = pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp()
+        return pyarrow.chunked_array([pyarrow.array(starts)])
     kind = column.type.value_type if types.is_dictionary(column.type) else column.type
     is_text = types.is_string(kind) or types.is_string_view(kind)
-    values = column.cast(pyarrow.large_string() if is_text else kind).combine_chunks()
-    if frequency := _frequency_of_periods(field):
-        ordinals = getattr(values, "storage", values).fill_null(pd.NaT.value).to_numpy()
-        return pyarrow.array(pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp())
-    return values
+    return column.cast(pyarrow.large_string() if is_text else kind)
 
 
 def _frequency_of_periods(field: pyarrow.Field) -> str | None:

@@ -24,8 +24,11 @@ class Sheet:
     """The file is read once, and from then on a row is the same position in every column."""
 
     header: list[str]
-    columns: list[pyarrow.Array]
-    """The rows that are not blank. Text, unless the file stores a type for the whole column."""
+    columns: list[pyarrow.ChunkedArray]
+    """The rows that are not blank. Text, unless the file stores a type for the whole column.
+
+    They stay in the chunks in which they were read, as joining them would double the memory.
+    """
     form: str
     """How the file was read, in words."""
     place: Callable[[int], str]
@@ -36,7 +39,7 @@ class Sheet:
     """That of a text file."""
     values: list[list[Any]] | None = None
     """A workbook's rows, with their own types."""
-    numerals: list[pyarrow.Array] | None = None
+    numerals: list[pyarrow.ChunkedArray] | None = None
     """A workbook's columns again, with true numbers written so that no decimal mark matters."""
 
     @cached_property

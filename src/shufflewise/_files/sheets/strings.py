@@ -1,10 +1,21 @@
 """Columns of text as Arrow keeps them: the bytes of all the cells, and where each cell starts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow
 from pyarrow import compute
 
-from shufflewise._utils.arrays import Array
+from shufflewise._utils.arrays import Array, cut
+
+CELLS_AT_ONCE = 2**16
+"""Several passes over so many cells find them in the cache."""
+
+
+def pieces(cells: pyarrow.ChunkedArray) -> Iterator[tuple[slice, pyarrow.Array]]:
+    """Yield each run of rows with its cells, joined into one array."""
+    for rows in cut(len(cells), CELLS_AT_ONCE):
+        yield rows, cells[rows].combine_chunks()
 
 
 def bytes_of(cells: pyarrow.Array) -> tuple[Array, Array]:
@@ -22,5 +33,5 @@ def strings_from(text: Array, offsets: Array, is_present: Array | None = None) -
     return pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) - 1, buffers)
 
 
-def is_blank(cells: pyarrow.Array) -> Array:
-    return np.asarray(compute.equal(compute.utf8_trim_whitespace(cells), ""))
+def is_blank(cells: pyarrow.ChunkedArray) -> Array:
+    return np.array(compute.equal(compute.utf8_trim_whitespace(cells), ""))

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import TypeAlias
 
-import numpy as np
 import pyarrow
 from pyarrow import csv
 
@@ -13,12 +13,15 @@ from shufflewise._files.header import column_names, find_header, n_filled, numbe
 from shufflewise._files.sheets.decoding import Text
 from shufflewise._files.sheets.records import LONGEST_LINE, Record, records, squared
 from shufflewise._files.sheets.sheet import HEAD_ROWS, Sheet
-from shufflewise._files.sheets.strings import bytes_of, is_blank
-from shufflewise._utils.arrays import Array
+from shufflewise._files.sheets.strings import bytes_of, is_blank, pieces
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.threads import on_threads
+
+Columns: TypeAlias = list[pyarrow.ChunkedArray]
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+BLOCK_PER_COLUMN = 2**15
+"""Bytes that Arrow splits at once. It passes over them for each column, so they should stay in the
+cache, yet give each column thousands of cells."""
 
 
 def open_text(text: Text, target: str | None) -> Sheet:
@@ -48,13 +51,16 @@ def open_text(text: Text, target: str | None) -> Sheet:
 
     start = sum(len(line.encode()) for each in heads[delimiter][:n_skipped] for line in each.lines)
     [(stored_width, _)] = Counter(map(len, rows[delimiter])).most_common(1)
+    stored_width = max(width, stored_width)
     columns = None
     if not has_spaced_quotes:
-        with suppress(pyarrow.ArrowInvalid):  # Some row has another length.
+        with suppress(pyarrow.ArrowInvalid):  # Some row has another length, or outgrows a block.
             utf8 = memoryview(text.utf8)[start:]
-            columns = _split(utf8, delimiter, max(width, stored_width), has_quotes)
+            block = min(stored_width * BLOCK_PER_COLUMN, LONGEST_LINE)
+            columns = _split(utf8, delimiter, stored_width, has_quotes, block)
     if columns is None or _needs_a_closer_look(columns, width, has_quotes):
-        columns = _split(memoryview(squared(body(), width, delimiter)), delimiter, width, True)
+        utf8 = memoryview(squared(body(), width, delimiter))
+        columns = _split(utf8, delimiter, width, has_quotes=True, block=LONGEST_LINE)
     columns = _without_blank_rows(columns[:width])
     form = f"{text.encoding}, {DELIMITERS[delimiter]}"
     has_header = target is not None
@@ -83,31 +89,31 @@ def _evenest(rows: dict[str, list[list[str]]]) -> str:
     return max(rows, key=lambda delimiter: (n_alike(delimiter), delimiter != ","))
 
 
-def _split(utf8: memoryview, delimiter: str, width: int, has_quotes: bool) -> list[pyarrow.Array]:
+def _split(utf8: memoryview, delimiter: str, width: int, has_quotes: bool, block: int) -> Columns:
     kinds = {str(j): pyarrow.large_string() for j in range(width)}
     table = csv.read_csv(
         pyarrow.py_buffer(utf8 or b"\n"),
-        csv.ReadOptions(column_names=list(kinds), block_size=LONGEST_LINE),
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
+        csv.ReadOptions(column_names=list(kinds), block_size=block),
+        csv.ParseOptions(
+            delimiter=delimiter, quote_char=has_quotes and '"', newlines_in_values=has_quotes
+        ),
         csv.ConvertOptions(check_utf8=False, column_types=kinds),
     )
-    return list(on_threads(pyarrow.ChunkedArray.combine_chunks, zip(table.columns)))
+    return list(table.columns)
 
 
-def _needs_a_closer_look(columns: list[pyarrow.Array], width: int, has_quotes: bool) -> bool:
+def _needs_a_closer_look(columns: Columns, width: int, has_quotes: bool) -> bool:
     """Whether Arrow may have let pass values beyond the header's last name, or a stray quote."""
     if not all(is_blank(cells).all() for cells in columns[width:]):
         return True
-    texts = (bytes_of(cells)[0] for cells in columns if has_quotes)
+    texts = (bytes_of(piece)[0] for cells in columns if has_quotes for _, piece in pieces(cells))
     return any((text == ord("\n")).any() or (text == ord("\r")).any() for text in texts)
 
 
-def _without_blank_rows(columns: list[pyarrow.Array]) -> list[pyarrow.Array]:
-    blank: Array = np.flatnonzero(is_blank(columns[0]))
+def _without_blank_rows(columns: Columns) -> Columns:
+    blank = is_blank(columns[0])
     for cells in columns[1:]:
-        blank = blank[is_blank(cells.take(blank))]
-        if not len(blank):
+        if not blank.any():
             return columns
-    is_kept = np.ones(len(columns[0]), bool)
-    is_kept[blank] = False
-    return [cells.filter(is_kept) for cells in columns]
+        blank[blank] = is_blank(cells.filter(blank))
+    return [cells.filter(~blank) for cells in columns]

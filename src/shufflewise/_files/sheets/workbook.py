@@ -37,12 +37,14 @@ def open_workbook(path: Path, target: str | None, page: str | None) -> Sheet:
     numerals = (map(_as_numeral, values[j].tolist(), texts[j].tolist()) for j in texts)
     return Sheet(
         header,
-        [pyarrow.array(texts[j].tolist(), pyarrow.large_string()) for j in texts],
+        [pyarrow.chunked_array([texts[j].tolist()], pyarrow.large_string()) for j in texts],
         f"sheet {quoted(page)}",
         lambda row: f"row {texts.index[row] + 1}",
         has_header=target is not None,
         values=values.to_numpy().tolist(),
-        numerals=[pyarrow.array(cells, pyarrow.large_string()) for cells in numerals],
+        numerals=[
+            pyarrow.chunked_array([list(cells)], pyarrow.large_string()) for cells in numerals
+        ],
     )
 
 
