@@ -95,3 +95,25 @@ def test_grades_in_every_column_are_no_second_table(tmp_path):
     rows = [f"{doors},{seats},ok" for doors in (2, 3, "5more") for seats in (2, 4, "more")]
     (path := tmp_path / "t.csv").write_text("\n".join(["doors,seats,Sales", *rows]))
     assert len(read_table(path)) == 9
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "message"),
+    [
+        ("All,210,420\n", "", "Line 2 holds totals"),
+        ("", ",,420\n", "Line 22 holds totals"),
+        ("", "Total,,420\nAverage,,21\n", 'line 22, column "shop", "Total" marks'),
+        ("", "Avg,10.5,21\n", 'line 22, column "shop", "Avg" marks'),
+        ("a,4,5\na,6,7\na Total,10,12\n", "b Total,210,420\n", "Line 4 holds subtotals"),
+    ],
+)
+def test_totals_in_other_places(tmp_path, above, below, message):
+    rows = "".join(f"b,{n},{2 * n}\n" for n in range(1, 21))
+    (path := tmp_path / "t.csv").write_text(f"shop,size,Sales\n{above}{rows}{below}")
+    assert message in error_of("run", path, "--target", "Sales")
+
+
+def test_a_level_may_be_called_total(tmp_path):
+    rows = "".join(f"{'Total' if n % 2 else 'Partial'},{n},{n % 7}\n" for n in range(5, 30))
+    (path := tmp_path / "t.csv").write_text(f"loss,size,Sales\n{rows}")
+    assert len(read_table(path)) == 25

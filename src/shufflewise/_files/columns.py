@@ -10,7 +10,8 @@ import pandas as pd
 from shufflewise._data.dates import AmbiguousDate, parse_dates
 from shufflewise._files.cells import NO_NUMBER, Cells
 from shufflewise._files.numerals import FEW_STRAYS, Numerals
-from shufflewise._files.strays import refuse_second_header, refuse_second_table, refuse_totals
+from shufflewise._files.strays import refuse_second_header, refuse_second_table
+from shufflewise._files.totals import refuse_totals
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import on_threads
