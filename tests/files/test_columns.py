@@ -15,6 +15,9 @@ from support import (
     write_workbook,
 )
 
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Notation, read_columns
+from shufflewise._files.sheets import open_sheet
 from shufflewise._utils.errors import BadInput
 
 
@@ -190,3 +193,9 @@ def test_levels_that_differ_in_case_or_spaces_are_one(tmp_path):
         path := tmp_path / "t.csv", index=False
     )
     assert read_table(path).place.tolist() == ["South"] * 4 + ["New York"] * 3 + ["1 12", "11 2"]
+
+
+def test_a_column_that_is_not_used_still_shows_the_decimal_mark(tmp_path):
+    (path := tmp_path / "t.csv").write_text('size,rate,Sales\n882,"0,5",1\n2.608,"1,5",2\n')
+    cells = Cells(open_sheet(path, "Sales"))
+    assert read_columns(cells, ["size"], Notation())["size"].tolist() == [882, 2608]

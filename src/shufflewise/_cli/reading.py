@@ -8,8 +8,9 @@ from shufflewise._cli.request import Request
 from shufflewise._cli.roles import assign_roles, codes_by_column
 from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._cli.study import Study
-from shufflewise._files.cells import NO_VALUE, Cells
+from shufflewise._files.cells import Cells
 from shufflewise._files.columns import Notation, kind_of, read_columns
+from shufflewise._files.missing_codes import NO_VALUE
 from shufflewise._files.sheets import open_sheet
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import threads

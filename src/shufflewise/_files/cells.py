@@ -1,6 +1,7 @@
 """A sheet's cells less the codes for missing, and errors that point at a cell."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,12 @@ from pyarrow import compute, types
 
 from shufflewise._files.levels import joined_levels
 from shufflewise._files.missing_codes import MissingCodes
+from shufflewise._files.numerals import Numerals
 from shufflewise._files.sheets.sheet import Sheet
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import quoted
 
-EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
-NO_VALUE = ("na", "n/a", "null", "nan", "?", *EXCEL_ERRORS, "#spill!", "#calc!")
-"""In lower case, what programs write for a gap."""
-NO_NUMBER = ("", *NO_VALUE, "none", "<na>", "nat", "n.a.")
-"""The gaps among numbers or dates. Among categories, "none" may well be a level."""
 NUMERIC_TYPES = (types.is_integer, types.is_floating, types.is_boolean)
 LONGEST_QUOTED = 40
 """So many characters let the user find a cell, and keep the message to one line."""
@@ -32,19 +29,44 @@ class Cells:
         self.codes = dict.fromkeys(sheet.names, MissingCodes()) | dict(codes or {})
         self._columns = dict(zip(sheet.names, sheet.columns, strict=True))
         self._numerals = dict(zip(sheet.names, sheet.numerals or sheet.columns, strict=True))
+        self._surveys: dict[str, Numerals] = {}
 
     def strings(self, name: str) -> pyarrow.Array:
         """Return any column as it is written. An empty cell is an empty string."""
         return _as_strings(self._columns[name]).combine_chunks()
 
-    def numerals(self, name: str) -> pyarrow.ChunkedArray:
-        """Return the text to read a column's numbers from, with its codes for missing emptied."""
+    def numerals(self, name: str) -> Numerals:
+        """Return a column seen as numbers. Its codes for missing count as empty cells."""
+        if name not in self._surveys:
+            self._surveys[name] = Numerals(self._without_codes(name))
+        return self._surveys[name]
+
+    def _without_codes(self, name: str) -> pyarrow.ChunkedArray:
         numerals = _as_strings(self._numerals[name])
         if not self.codes[name].texts:
             return numerals
         written = compute.utf8_lower(compute.utf8_trim_whitespace(self.strings(name)))
         codes = pyarrow.array(self.codes[name].spellings, numerals.type)
         return compute.if_else(compute.is_in(written, codes), "", numerals)
+
+    def decimal_mark(self, name: str) -> str | None:
+        """Return the mark that a column shows, or else that the others do. None if in doubt."""
+        numerals = self.numerals(name)
+        if numerals.mark or numerals.first_doubtful() is None:
+            return numerals.mark or "."
+        if len(self._marks_shown) == 1:
+            return min(self._marks_shown)
+        # Where commas part the cells, a point is decimal unless some column shows otherwise.
+        is_parted_by_commas = self.sheet.encoding and self.sheet.delimiter == ","
+        if is_parted_by_commas and not self._marks_shown and not numerals.has_commas:
+            return "."
+        return None
+
+    @cached_property
+    def _marks_shown(self) -> set[str]:
+        """By all the columns of text, so that a value does not depend on which are in use."""
+        texts = [name for name, each in self._columns.items() if types.is_large_string(each.type)]
+        return {each.mark for each in map(self.numerals, texts) if each.mark and each.are_numbers}
 
     def stored_numbers(self, name: str) -> Array | None:
         """Return a column's values, if the file stores them all as numbers or as flags."""

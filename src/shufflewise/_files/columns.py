@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._data.dates import AmbiguousDate, parse_dates
-from shufflewise._files.cells import NO_NUMBER, Cells
-from shufflewise._files.numerals import FEW_STRAYS, Numerals
+from shufflewise._files.cells import Cells
+from shufflewise._files.missing_codes import NO_NUMBER
+from shufflewise._files.numerals import FEW_STRAYS
 from shufflewise._files.strays import refuse_second_header, refuse_second_table
 from shufflewise._files.totals import refuse_totals
 from shufflewise._utils.arrays import Array
@@ -34,7 +35,7 @@ def read_columns(cells: Cells, names: Sequence[str], notation: Notation) -> pd.D
     """Return columns as float64, datetime64 or categories."""
     refuse_second_header(cells)
     typed = {*notation.categorical, *filter(cells.stores_dates, names)}
-    numbers = read_numbers(cells, [name for name in names if name not in typed], notation.decimal)
+    numbers = _read_numbers(cells, [name for name in names if name not in typed], notation.decimal)
     refuse_totals(cells, numbers)
 
     def read(name: str) -> Array | pd.Series:
@@ -49,18 +50,17 @@ def read_columns(cells: Cells, names: Sequence[str], notation: Notation) -> pd.D
     return pd.DataFrame({name: read(name) for name in names}, copy=False)
 
 
-def read_numbers(cells: Cells, names: Sequence[str], decimal: str | None) -> dict[str, Array]:
+def _read_numbers(cells: Cells, names: Sequence[str], decimal: str | None) -> dict[str, Array]:
     """Return those of the columns that hold numbers. `decimal` is the mark, if the user gave it."""
     stored = {name: values for name in names if (values := cells.stored_numbers(name)) is not None}
     texts = [name for name in names if name not in stored]
-    surveys = on_threads(lambda name: Numerals(cells.numerals(name)), zip(texts))
-    surveyed = dict(zip(texts, surveys, strict=True))
+    surveyed = dict(zip(texts, on_threads(cells.numerals, zip(texts)), strict=True))
     refuse_second_table(cells, surveyed)
-    numeric = {name: numerals for name, numerals in surveyed.items() if numerals.are_numbers}
-    shown = {numerals.mark for numerals in numeric.values() if numerals.mark}
+    numeric = [name for name in texts if surveyed[name].are_numbers]
+    marks = {name: decimal or _decimal_mark(cells, name) for name in numeric}
 
-    def read(name: str, numerals: Numerals) -> Array:
-        mark = decimal or numerals.mark or _borrowed_mark(cells, name, numerals, shown)
+    def read(name: str, mark: str) -> Array:
+        numerals = surveyed[name]
         if (row := numerals.first_stray(mark)) is not None:
             raise cells.stray(name, row, "number")
         numbers = numerals.read(mark)
@@ -69,22 +69,15 @@ def read_numbers(cells: Cells, names: Sequence[str], decimal: str | None) -> dic
             raise cells.fault(name, row, complaint)
         return numbers
 
-    return stored | dict(zip(numeric, on_threads(read, numeric.items()), strict=True))
+    return stored | dict(zip(numeric, on_threads(read, marks.items()), strict=True))
 
 
-def _borrowed_mark(cells: Cells, name: str, numerals: Numerals, shown: set[str]) -> str:
-    """Return the decimal mark of a column that shows none, from those that others have `shown`."""
-    doubtful = numerals.first_doubtful()
-    if doubtful is None:
-        return "."
-    if len(shown) == 1:
-        return min(shown)
-    # Where commas part the cells, a point is decimal unless some column shows otherwise.
-    is_parted_by_commas = cells.sheet.encoding and cells.sheet.delimiter == ","
-    if is_parted_by_commas and not shown and not numerals.has_commas:
-        return "."
-    fix = 'Pass --decimal "." or --decimal ",".'
-    raise cells.fault(name, doubtful, f"could be read two ways. {fix}")
+def _decimal_mark(cells: Cells, name: str) -> str:
+    if mark := cells.decimal_mark(name):
+        return mark
+    row = cells.numerals(name).first_doubtful()
+    assert row is not None
+    raise cells.fault(name, row, 'could be read two ways. Pass --decimal "." or --decimal ",".')
 
 
 def _dates_or_categories(cells: Cells, name: str, order: str | None) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Values that stand for "missing": those that the user names, and those that look so."""
+"""Values that stand for "missing": the usual ones, those that the user names, and those that look so."""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +12,11 @@ from shufflewise._utils.arrays import Array
 from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed
 
+EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+NO_VALUE = ("na", "n/a", "null", "nan", "?", *EXCEL_ERRORS, "#spill!", "#calc!")
+"""In lower case, what programs write for a gap."""
+NO_NUMBER = ("", *NO_VALUE, "none", "<na>", "nat", "n.a.")
+"""The gaps among numbers or dates. Among categories, "none" may well be a level."""
 FEWEST_OTHERS = 3
 """Fewer different values have no range for a code to stand apart from."""
 FAR = 10

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pyarrow
 
-from shufflewise._files.cells import NO_NUMBER
+from shufflewise._files.missing_codes import NO_NUMBER
 from shufflewise._files.sheets.strings import bytes_of, pieces, strings_from
 from shufflewise._utils.arrays import Array
 

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
-from shufflewise._files.cells import NO_NUMBER
 from shufflewise._files.columns import EXACT_WHOLE
 from shufflewise._files.levels import level_key
-from shufflewise._files.missing_codes import as_number
+from shufflewise._files.missing_codes import NO_NUMBER, as_number
 from shufflewise._models.expected import Expected, Input, Kind
 from shufflewise._models.levels import UNSEEN, Key, as_levels, level_positions
 from shufflewise._utils.arrays import Array
