@@ -199,3 +199,15 @@ def test_a_copy_as_text_has_the_delimiter_of_its_suffix(tmp_path, sales, source,
     copy = tmp_path / f"out.{suffix}"
     write_kept(tmp_path / source, open_sheet(tmp_path / source, "Sales"), [1, 4], copy)
     pd.testing.assert_frame_equal(pd.read_csv(copy, sep=delimiter), sales[["price", "Sales"]])
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_a_typed_copy_has_the_numbers_that_were_read(tmp_path, suffix):
+    source, copy = tmp_path / "in.csv", tmp_path / f"out.{suffix}"
+    source.write_text("code;size;Sales\n007;882;0,5\n012;2.608;-1.234,5\n")
+    write_kept(source, open_sheet(source, "Sales"), [0, 1, 2], copy)
+    if suffix == "xlsx":
+        found = pd.read_excel(copy, engine="calamine", dtype=object)
+    else:
+        found = pd.read_parquet(copy)
+    assert found.to_numpy().tolist() == [["007", 882, 0.5], ["012", 2608, -1234.5]]

@@ -66,7 +66,7 @@ def select_file(
         selection = _select(_task(study), threshold, max_features)
     result = described(selection.choice.result, study)
     kept = [j for j, name in enumerate(cells.sheet.names) if name not in selection.removed]
-    write_copy = partial(write_kept, request.file, cells.sheet, kept)
+    write_copy = partial(write_kept, request.file, cells.sheet, kept, decimal=request.decimal)
     write_outputs({out: write_copy, request.report: result.to_html})
     if request.json:
         print(as_json(result, **_as_json(selection)))

@@ -1,4 +1,4 @@
-"""Values that stand for "missing": the usual ones, those that the user names, and those that look so."""
+"""Values that stand for "missing": the usual ones, those that are named, and likely ones."""
 
 import re
 from collections.abc import Iterable

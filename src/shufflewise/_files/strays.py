@@ -24,9 +24,10 @@ def refuse_second_header(cells: Cells) -> None:
         is_header &= np.asarray(compute.equal(written, heading.strip()))
         if not is_header.any():
             return
+    place = sheet.place(int(is_header.argmax()))
     raise BadInput(
-        f"The header comes again in {sheet.place(int(is_header.argmax()))}, as if a second table began "
-        "there. Delete that row if the two belong together."
+        f"The header comes again in {place}, as if a second table began there. Delete that row if "
+        "the two belong together."
     )
 
 

@@ -48,9 +48,7 @@ def refuse_totals(cells: Cells, numbers: Mapping[str, Array]) -> None:
         for row in sorted(subtotals):
             if _holds(columns, row, _sums(columns, slice(row))):
                 place = sheet.place(row).capitalize()
-                raise BadInput(
-                    f"{place} holds subtotals, which are not data. Delete all such rows."
-                )
+                raise BadInput(f"{place} holds subtotals, which are not data. Delete them all.")
         for row, sums in _rows_at_the_ends(columns, tail):
             if _holds(columns, row, sums):
                 place = sheet.place(row).capitalize()

@@ -10,20 +10,23 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow
 import xlsxwriter
 from pyarrow import compute, parquet
 from xlsxwriter.exceptions import FileCreateError
 
+from shufflewise._files.cells import Cells
 from shufflewise._files.sheets import PARQUET
 from shufflewise._files.sheets.sheet import Sheet
+from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 
 Rows: TypeAlias = Iterable[Sequence[Any]]
 
 FORMATS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *PARQUET)
 WHOLE_NUMBER = r"-?(0|[1-9]\d{0,17})"
-PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
+PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})([.,]\d+)*([eE][-+]\d+)?"
 """A number that loses nothing by being stored as one, unlike a code such as 007 or 12E3."""
 EXACT_IN_EXCEL = 10**15
 """Excel keeps 15 digits, so a longer whole number is written as text."""
@@ -31,36 +34,49 @@ FORMULA = re.compile(r"\s*[-=+@].")
 TIMES = {date: "yyyy-mm-dd", time: "hh:mm:ss", datetime: "yyyy-mm-dd hh:mm:ss"}
 
 
-def write_kept(source: Path, sheet: Sheet, columns: Sequence[int], path: Path) -> None:
-    """Write some columns of a sheet, with every value as it was read."""
+def write_kept(
+    source: Path, sheet: Sheet, columns: Sequence[int], path: Path, decimal: str | None = None
+) -> None:
+    """Write some columns of a sheet, with every value as it was read. `decimal` is --decimal."""
     suffix = path.suffix.lower()
+    cells = Cells(sheet)
+    names = [sheet.names[j] for j in columns]
     if suffix in PARQUET and source.suffix.lower() in PARQUET:
         with parquet.ParquetFile(source) as file:  # The sheet lacks the types that pandas stores.
             parquet.write_table(file.read().select(columns), path)
         return
     if suffix in PARQUET:
-        typed = {sheet.names[j]: _typed(sheet.columns[j]) for j in columns}
+        typed = {name: _typed(cells, name, decimal) for name in names}
         parquet.write_table(pyarrow.table(typed), path)
         return
     rows: Rows = sheet.stored_rows(columns)
     header = [[sheet.header[j] for j in columns]] if sheet.has_header else []
     if sheet.encoding and suffix == ".xlsx":
+        numbers = np.column_stack([_plain_numbers(cells, name, decimal) for name in names])
         rows = (
-            [float(cell) if re.fullmatch(PLAIN_NUMBER, cell) else cell for cell in row]
-            for row in rows
+            [text if np.isnan(number) else number for text, number in zip(*pair, strict=True)]
+            for pair in zip(rows, numbers, strict=True)
         )
     # A text file's cells stay as they were. Those of other files were text, and must remain so.
     n_guarded = len(header) if sheet.encoding else None
     write_rows(path, chain(header, rows), sheet.delimiter, sheet.encoding or "utf-8", n_guarded)
 
 
-def _typed(cells: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
+def _typed(cells: Cells, name: str, decimal: str | None) -> pyarrow.Array:
     """Return a column of text as whole numbers or as numbers, if nothing is lost by that."""
-    cells = compute.if_else(compute.equal(cells, ""), None, cells)
-    for kind, pattern in (("int64", WHOLE_NUMBER), ("float64", PLAIN_NUMBER)):
-        if compute.all(compute.match_substring_regex(cells, f"^{pattern}$")).as_py():
-            return cells.cast(kind)
-    return cells
+    texts = cells.strings(name)
+    texts = compute.if_else(compute.equal(texts, ""), None, texts)
+    if compute.all(compute.match_substring_regex(texts, f"^{WHOLE_NUMBER}$")).as_py():
+        return texts.cast("int64")
+    numbers = pyarrow.array(_plain_numbers(cells, name, decimal), from_pandas=True)
+    return numbers if numbers.null_count == texts.null_count < len(texts) else texts
+
+
+def _plain_numbers(cells: Cells, name: str, decimal: str | None) -> Array:
+    """Return a column's numbers, with NaN for each cell that must stay text."""
+    is_plain = compute.match_substring_regex(cells.strings(name), f"^{PLAIN_NUMBER}$")
+    mark = decimal or cells.decimal_mark(name)
+    return np.where(is_plain, cells.numerals(name).read(mark) if mark else np.nan, np.nan)
 
 
 def write_rows(
