@@ -199,3 +199,11 @@ def test_a_column_that_is_not_used_still_shows_the_decimal_mark(tmp_path):
     (path := tmp_path / "t.csv").write_text('size,rate,Sales\n882,"0,5",1\n2.608,"1,5",2\n')
     cells = Cells(open_sheet(path, "Sales"))
     assert read_columns(cells, ["size"], Notation())["size"].tolist() == [882, 2608]
+
+
+def test_amounts_must_be_in_one_currency(tmp_path):
+    (path := tmp_path / "a.csv").write_text("fee,Sales\nCHF 1'250.50,1\n(CHF 3),2\n0,3\n")
+    assert read_table(path).fee.tolist() == [1250.5, -3, 0]
+    path.write_text("fee,Sales\n$1.20,1\n50¢,2\n", "utf-8")
+    with pytest.raises(ValueError, match=r'line 3, column "fee", "50¢" is in another currency'):
+        read_table(path)

@@ -63,6 +63,8 @@ def _read_numbers(cells: Cells, names: Sequence[str], decimal: str | None) -> di
         numerals = surveyed[name]
         if (row := numerals.first_stray(mark)) is not None:
             raise cells.stray(name, row, "number")
+        if (row := numerals.first_in_other_currency(mark)) is not None:
+            raise cells.fault(name, row, "is in another currency than those above. Convert it.")
         numbers = numerals.read(mark)
         if (row := numerals.first_without_percent(mark, numbers)) is not None:
             complaint = "lacks the % that others there have. Write them all alike."

@@ -26,7 +26,12 @@ NUMBERS_PER_WORD = 5
 GLANCE = 1000
 """So many rows usually show that a column is varied, which spares counting the rest."""
 
-_SIGNS = r"(?:[\s%$¢-¥₠-⃀֏؋৳฿៛﷼\uff04\uffe0\uffe1\uffe5\uffe6]|[A-Z]{1,2}\$)*+"
+_CURRENCY = (
+    r"[$¢-¥\u20a0-\u20c0֏؋৳฿៛﷼\uff04\uffe0\uffe1\uffe5\uffe6]|[A-Z]{1,2}\$"
+    # Any other three letters may begin a code, such as "INV 1001".
+    r"|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN"
+)
+_SIGNS = rf"(?:[\s%]|{_CURRENCY})*+"
 # Without a space before them, most letters belong to a code such as 860xx or 12B.
 _UNIT = r"(?:(?<=\s)[^\W\d_]|°)[^\W\d_]{0,7}(?:/[^\W\d_]{1,3})?|[kcm]?[gm][²³]?|m?l|lbs?|kWh?"
 
@@ -59,6 +64,7 @@ class Layout:
     """What the bare number is divided by, for a sign or a percentage that it does not show."""
     is_percent: bool
     unit: str
+    currency: str
 
 
 @lru_cache(2**14)
@@ -80,7 +86,8 @@ def _layout(shape: str, mark: str) -> Layout | None:
     if has_minus:
         places.add(found.start("opening"))
     kept = b"".join(bytes([i in places]) * len(each.encode()) for i, each in enumerate(shape))
-    return Layout(kept, divisor, is_percent, found["unit"])
+    currency = "".join(re.findall(_CURRENCY, shape))
+    return Layout(kept, divisor, is_percent, found["unit"], currency)
 
 
 def _shapes_of(cells: pyarrow.Array) -> pyarrow.Array:
@@ -188,6 +195,12 @@ class Numerals:
             return None
         is_bare = ~has_sign[self._shape_of_row] & (abs(numbers) > 1)
         return int(is_bare.argmax()) if is_bare.any() else None
+
+    def first_in_other_currency(self, mark: str) -> int | None:
+        """Return a row whose currency is not the first one's, such as 50¢ below $1.20."""
+        currencies = [each.currency if each else "" for each in self._layouts[mark]]
+        first = next(filter(None, currencies), "")
+        return self._first_row(np.array([each not in ("", first) for each in currencies], bool))
 
     def read(self, mark: str) -> Array:
         """Return the numbers, with NaN for gaps and strays."""
