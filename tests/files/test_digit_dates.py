@@ -12,6 +12,8 @@ from shufflewise._files.digit_dates import joined_dates, with_dates
         ("date", [2013.0, 2013.2], ["2013-01-01", "2013-03-15"]),
         ("week", [202301, 202320], ["2023-01-02", "2023-05-15"]),
         ("Date", [310123, 150299], ["2023-01-31", "1999-02-15"]),
+        ("date", [11297, 10198], ["1997-12-01", "1998-01-01"]),
+        ("date", [190617, 200102], ["2017-06-19", "2002-01-20"]),
     ],
 )
 def test_forms_that_only_a_name_shows_to_be_dates(name, numbers, dates):

@@ -30,6 +30,8 @@ YEAR_FIRST = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%
 EXCEL_START = pd.Timestamp("1899-12-30")
 EXCEL_DAYS = (3_654, 73_051)
 """From 1910 to 2100, as days since Excel's start."""
+LIKELY_SERIAL = 20_000
+"""Late 1954. A column that ends before it likelier holds firsts of months, such as 010123."""
 UNIX_SECONDS = (1e8, 4.1e9)
 """From 1973 to 2100. The range spans less than a factor of 1,000, so it tells the units apart."""
 PARTS = ("month", "quarter", "day")
@@ -146,16 +148,20 @@ def _known_by_name(numbers: Array, name: str, order: str | None) -> pd.Series | 
     if _are_years(values):  # 2012.917
         starts = _parsed(values.astype(np.int64), "%Y")
         return None if starts is None else starts + values % 1 * 365 * DAY
+    are_serials = values.between(*EXCEL_DAYS).all()
+    has_six_digits = is_whole and "date" in name.lower() and values.between(101, 999_999).all()
+    if has_six_digits and not (are_serials and values.max() >= LIKELY_SERIAL):  # 230131 or 010123
+        dates = _in_three_parts(values.astype(np.int64), 6, name, order)
+        if dates is not None:
+            return dates
     if is_whole and _are_years(values // 100) and (values % 100).between(1, 53).all():  # ISO weeks
         return _parsed(values.astype(np.int64) * 10 + 1, "%G%V%u")
     for unit, per_second in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         # A birth may lie before 1970, so only the farthest value says what the unit is.
         if UNIX_SECONDS[0] <= values.abs().max() / per_second <= UNIX_SECONDS[1]:
             return pd.to_datetime(values, unit=unit)
-    if values.between(*EXCEL_DAYS).all():
+    if are_serials:
         return (EXCEL_START + values * DAY).dt.round("s")
-    if is_whole and "date" in name.lower() and values.between(101, 999_999).all():  # 230131
-        return _in_three_parts(values.astype(np.int64), 6, name, order)
     return None
 
 
