@@ -211,3 +211,8 @@ def test_a_typed_copy_has_the_numbers_that_were_read(tmp_path, suffix):
     else:
         found = pd.read_parquet(copy)
     assert found.to_numpy().tolist() == [["007", 882, 0.5], ["012", 2608, -1234.5]]
+
+
+def test_a_zero_byte_is_named_as_the_cause(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes(b"city,Sales\nBe\0rn,1\nRome,2\n")
+    assert "zero byte" in error_of("run", path, "--target", "Sales")

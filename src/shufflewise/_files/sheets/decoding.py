@@ -36,8 +36,12 @@ def decode(path: Path, encoding: str | None) -> Text:
     found = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"])
     text = found.unicode_markup or ""
     name = found.original_encoding
-    is_binary = "\0" in text[:FIRST_CHARACTERS]
-    if text and (name not in USUAL or found.contains_replacement_characters or is_binary):
+    if "\0" in text[:FIRST_CHARACTERS]:
+        raise BadInput(
+            f"{path.name} is not text: it has a zero byte (NUL) near its start. Remove that, or "
+            "save it as CSV UTF-8. For UTF-16 without a mark, pass --encoding utf-16le."
+        )
+    if text and (name not in USUAL or found.contains_replacement_characters):
         raise BadInput(
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
             "--encoding, or save it as CSV UTF-8."
