@@ -170,3 +170,12 @@ def test_a_dropped_column_may_be_named_as_categorical(tmp_path, saved):
     model = Ridge().fit(frame[["a", "k"]], frame.y)
     options = (*saved(model), "--drop", "memo", "--categorical", "memo")
     assert_scores_as(model, frame, write_parts(frame, tmp_path), *options)
+
+
+def test_a_code_for_missing_in_the_target_is_noted(tmp_path, saved):
+    frame = make_frame()
+    model = saved(Ridge().fit(frame[["a", "k"]], frame.y))
+    frame.loc[[4, 7], "y"] = -200  # One in each part.
+    arguments = (write_parts(frame, tmp_path / "parts"), "--target", "y", *model)
+    assert "-200 looks like a code for missing" in str(run_json(*arguments)["notes"])
+    assert "looks like a code" not in str(run_json(*arguments, "--missing=-200")["notes"])

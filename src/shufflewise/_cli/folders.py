@@ -17,7 +17,7 @@ from shufflewise._cli.saved_models.values import Translation, translation
 from shufflewise._cli.study import Study
 from shufflewise._cli.targets import MOST_CLASSES
 from shufflewise._data.dates import parse_dates
-from shufflewise._files.missing_codes import MissingCodes
+from shufflewise._files.missing_codes import MissingCodes, ends_of, notes_on_codes
 from shufflewise._files.parts import DaskFrame, open_folder
 from shufflewise._measure.distributed.text import inputs_by_column, restored
 from shufflewise._models.expected import Input, Kind
@@ -56,12 +56,12 @@ def prepare_folder(request: Request, model: SavedModel | None) -> Study:
     n_untargeted = 0 if request.period else int(frame[roles.target].isna().sum().compute())
     if n_untargeted:
         frame = frame.dropna(subset=[roles.target])
+    notes = _notes_on_target(frame, roles.target) + untargeted(n_untargeted)
     frame, n_classes = _with_target(frame, roles.target, request.task, model.expected.classes)
     if request.dates:
         frame = _with_dates(frame, roles.labels["period"], request.dates)
     frame = _with_inputs(frame, roles, keys, model, asks_missing=not request.missing)
     labels = {option: roles.inputs.get(name, name) for option, name in roles.labels.items()}
-    notes = untargeted(n_untargeted)
     return Study(request, roles, frame, roles.target, labels, n_classes, notes=notes)
 
 
@@ -79,6 +79,13 @@ def _without_codes(values: pd.Series, codes: MissingCodes) -> pd.Series:
         return values.mask(values.isin(codes.numbers))
     found = [each for each in values.dropna().unique() if codes.matches(str(each))]
     return values.mask(values.isin(found))
+
+
+def _notes_on_target(frame: DaskFrame, name: str) -> list[str]:
+    """Look for a code for missing. The model takes its inputs as it was trained, codes and all."""
+    if frame[name].dtype.kind not in "iuf":
+        return []
+    return notes_on_codes([frame[name].map_partitions(ends_of, meta=(name, float)).compute()])
 
 
 def _with_target(

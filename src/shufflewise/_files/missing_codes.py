@@ -78,6 +78,14 @@ def _looks_like_a_code(value: float, numbers: Array) -> bool:
     return (is_apart or is_lone_negative) and len(pd.unique(others)) >= fewest
 
 
+def ends_of(values: pd.Series) -> pd.Series:
+    """Return the few lowest and highest values, which show a code just as all of them would."""
+    values = values.astype(float)
+    distinct = np.unique(values[np.isfinite(values)])
+    ends = values[values.isin([*distinct[:FEW_GRADES], *distinct[-FEW_GRADES:]])]
+    return ends[ends.groupby(ends.to_numpy()).cumcount().to_numpy() < 2]  # Two show a repeat.
+
+
 def notes_on_codes(table: Iterable[pd.Series]) -> list[str]:
     """Name each value that looks like a code, and the columns that have it."""
     columns: dict[float, list[str]] = {}
