@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
@@ -251,3 +252,14 @@ def test_select_keeps_the_types_of_a_parquet_file(frame, tmp_path):
 def test_exact_mode_on_a_job_too_small_for_the_kernels(frame, file):
     options = ("--features", "b", "--repeats", "exact", "--engine", "plain", "--cv", 2)
     assert importances(run_json(file, "--target", "y", *options))["b"] > 0
+
+
+def test_the_ranks_of_a_date_are_not_shown_as_days_in_1970(tmp_path):
+    rng = np.random.default_rng(0)
+    listed = pd.Timestamp("2001") + pd.to_timedelta(rng.integers(3000, size=240), "D")
+    frame = pd.DataFrame({"month": np.arange(240) // 20, "listed": listed})
+    frame.assign(y=rng.normal(size=240)).to_csv(path := tmp_path / "t.csv", index=False)
+    options = ("--period", "month", "--horizon", 1, "--rank", "--model", "linear", "--cv", 2)
+    outputs = ("--report", tmp_path / "page.html", "--out", tmp_path / "result.json")
+    assert command("run", path, "--target", "y", *options, *outputs).code == 0
+    assert all(abs(rank) <= 0.5 for rank in sw.load(tmp_path / "result.json").effects["value"])

@@ -23,7 +23,6 @@ from shufflewise._files.missing_codes import notes_on_codes
 from shufflewise._folds.choosing import periods_of
 from shufflewise._folds.ties.copies import row_hashes
 from shufflewise._folds.ties.finding import find_ties
-from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.notes import Note
 from shufflewise._utils.wording import listed, untargeted
@@ -50,7 +49,7 @@ def prepare(request: Request, cells: Cells, model: SavedModel | None = None) -> 
     else:
         _suit_built_in_model(study)
     if request.rank:
-        study.X = _ranked(study.X, periods_of(study.labels))
+        _rank(study)
     return study
 
 
@@ -145,10 +144,11 @@ def _within_range(values: pd.Series) -> pd.Series:
     return (values / scale).mask(sizes / scale > LARGEST)
 
 
-def _ranked(X: pd.DataFrame, periods: Array) -> pd.DataFrame:
-    """Return ranks within each period, about 0. A column that never varies there stays as it is."""
-    by_period = X.select_dtypes("number").groupby(periods, observed=True)
+def _rank(study: Study) -> None:
+    """Take ranks within each period, about 0. A column that never varies there stays as it is."""
+    by_period = study.X.select_dtypes("number").groupby(periods_of(study.labels), observed=True)
     varies = (by_period.max() > by_period.min()).any()
-    X = X.copy()
-    X[varies.index[varies]] = by_period.rank(pct=True).loc[:, varies] - 0.5
-    return X
+    ranked = varies.index[varies]
+    study.X = study.X.copy()
+    study.X[ranked] = by_period.rank(pct=True)[ranked] - 0.5
+    study.as_days = [name for name in study.as_days if name not in ranked]
