@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from support import run_json
 
 from shufflewise._files.identifiers import why_not_a_feature
@@ -61,3 +62,10 @@ def test_identifiers_go_by_their_values_as_well_as_their_names():
         assert why_not_a_feature(pd.Series(values, name=name)) == "row numbers"
     for name, values in (("Index", 10**6 + scattered), ("paid", scattered), ("rank", drawn)):
         assert why_not_a_feature(pd.Series(values, name=name)) is None
+
+
+@pytest.mark.parametrize("name", ["CUSTOMERID", "Patient No.", "account_number"])
+def test_an_identifier_may_be_named_after_what_it_numbers(name):
+    numbers = np.random.default_rng(0).choice(10**6, 50, replace=False).astype(float)
+    assert why_not_a_feature(pd.Series(numbers, name=name)) == "row numbers"
+    assert why_not_a_feature(pd.Series(numbers, name="paid")) is None

@@ -12,8 +12,11 @@ FEW_LEVELS = 30
 """So many levels are a category even if they seldom repeat, as in a mostly empty column."""
 IDENTIFIER = re.compile(
     r"(?i:^(seqn?|serial|key|[cpsu]id|rowid|column \d+|unnamed.*|__index_level.*)$"
-    r"|(^|[\W_])id($|[\W_]))|[a-z]I[Dd]$"
+    r"|(^|[\W_])id($|[\W_])"
+    r"|^(account|client|cust|customer|employee|member|patient|person|store|subject|user)"
+    r"[\W_]?(id|no|nr|number)\.?$)|[a-z]I[Dd]$"
 )
+"""A name such as "order_id", "CUSTOMERID" or "Patient No.", but not "paid"."""
 COUNTER = re.compile(r"(?i)(no|nr|index|idx|row|line|#)\.?")
 """Names that a measurement may have too, such as a price index."""
 FEWEST_NUMBERED = 10
