@@ -3,8 +3,9 @@
 import joblib
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.linear_model import Ridge
-from support import error_of, run_json
+from support import error_of, importances, run_json
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 2)).round(3), columns=["a", "b"])
@@ -46,3 +47,13 @@ def test_select_refuses_it(tmp_path):
     FRAME.to_csv(tmp_path / "shops.csv", index=False)
     options = ["--target", "y", "--by", "shop", "--out", tmp_path / "kept.csv"]
     assert "--by does not apply to select" in error_of("select", tmp_path / "shops.csv", *options)
+
+
+def test_the_table_has_a_column_for_each_segment(tmp_path):
+    FRAME.to_csv(tmp_path / "shops.csv", index=False)
+    options = ["--target", "y", "--by", "shop", "--model", "linear", "--out", tmp_path / "t.xlsx"]
+    output = run_json(tmp_path / "shops.csv", *options)
+    table = pd.read_excel(tmp_path / "t.xlsx", engine="calamine", index_col="feature")
+    for segment in output["segments"]["results"]:
+        written = table[f"importance: {segment['name']}"].to_dict()
+        assert written == pytest.approx(importances(segment))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import importances, run_json
+from support import error_of, importances, run_json
 
 from shufflewise._files.missing_codes import suspect_code
 
@@ -52,3 +52,11 @@ def test_zero_as_a_code_leaves_the_target_alone(frame, file):
 )
 def test_what_looks_like_a_code(values, code):
     assert suspect_code(np.array(values, float)) == code
+
+
+def test_a_dot_among_numbered_classes_is_no_class(tmp_path):
+    rows = "".join(f"{n % 17},{'01.'[n % 3]}\n" for n in range(90))
+    (path := tmp_path / "t.csv").write_text(f"x,y\n{rows}")
+    arguments = (path, "--target", "y", "--model", "linear")
+    assert 'line 4, column "y", "." is not a number' in error_of("run", *arguments)
+    assert run_json(*arguments, "--missing", ".")["n_rows"] == 60

@@ -10,7 +10,7 @@ from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._cli.study import Study
 from shufflewise._files.cells import Cells
 from shufflewise._files.columns import Notation, kind_of, read_columns
-from shufflewise._files.missing_codes import NO_VALUE
+from shufflewise._files.missing_codes import NO_VALUE, as_number
 from shufflewise._files.sheets import open_sheet
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.threads import threads
@@ -42,6 +42,8 @@ def read_study(request: Request, cells: Cells, model: SavedModel | None) -> Stud
     size = f"{counted(len(frame), 'row')}, {counted(len(sheet.names), 'column')}"
     say(f"Read {request.file.name} ({sheet.form}): {size}.")
     y = _without_placeholders(frame[roles.target])
+    if roles.target not in notation.categorical:
+        _refuse_marks_among_numbers(y, cells)
     if y.count() < 2:
         raise BadInput(f"The target {quoted(roles.target)} has a value in fewer than 2 rows.")
     if "weight" in roles.labels:
@@ -90,3 +92,13 @@ def _without_placeholders(target: pd.Series) -> pd.Series:
     if levels.str.fullmatch(r"[A-Z]{2,5}").all():
         is_placeholder &= levels != "NA"
     return target.cat.set_categories(levels[~is_placeholder])
+
+
+def _refuse_marks_among_numbers(target: pd.Series, cells: Cells) -> None:
+    """A "." or "-" among numbered classes may be a gap or a zero, but is hardly one more class."""
+    if kind_of(target) != "category":
+        return
+    levels = target.cat.categories
+    words = [level for level in levels if as_number(level) is None]
+    if len(words) == 1 and len(levels) > 2 and not any(map(str.isalnum, words[0])):
+        raise cells.stray(target.name, int((target == words[0]).argmax()), "number")
