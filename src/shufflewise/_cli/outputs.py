@@ -8,12 +8,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from shufflewise._cli.study import Study
 from shufflewise._files.sheets import PARQUET
 from shufflewise._files.writing import write_rows
 from shufflewise._result.comparison import Comparison
 from shufflewise._result.importance import Importance
-from shufflewise._result.saving import as_json, summary_of
+from shufflewise._result.saving import as_json
 from shufflewise._utils.notes import for_command
 from shufflewise._utils.wording import printable
 from shufflewise._utils.writing import replacing
@@ -22,13 +24,17 @@ from shufflewise._utils.writing import replacing
 def write_table(result: Importance, path: Path) -> None:
     if path.suffix.lower() == ".json":
         path.write_text(as_json(result))
-    elif path.suffix.lower() in PARQUET:
-        result.to_frame().reset_index().to_parquet(path)
-    else:
-        features = summary_of(result)["features"]
-        rows = [list(row.values()) for row in features]
-        is_ascii = all(str(row[0]).isascii() for row in rows)
-        write_rows(path, [list(features[0]), *rows], ",", "utf-8" if is_ascii else "utf-8-sig")
+        return
+    table = result.to_frame()
+    for label, segment in (result.segments or {}).items():
+        table[f"importance: {label}"] = segment.to_frame()["importance"]
+    table = table.reset_index()
+    if path.suffix.lower() in PARQUET:
+        table.to_parquet(path)
+        return
+    is_blank = table.isna() | table.isin([np.inf, -np.inf])
+    rows = [list(table), *table.astype(object).mask(is_blank, None).to_numpy().tolist()]
+    write_rows(path, rows, ",", "utf-8" if str(rows).isascii() else "utf-8-sig")
 
 
 def write_outputs(writers: Mapping[Path | None, Callable[[Path], object]]) -> None:
