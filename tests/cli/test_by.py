@@ -51,9 +51,9 @@ def test_select_refuses_it(tmp_path):
 
 def test_the_table_has_a_column_for_each_segment(tmp_path):
     FRAME.to_csv(tmp_path / "shops.csv", index=False)
-    options = ["--target", "y", "--by", "shop", "--model", "linear", "--out", tmp_path / "t.xlsx"]
+    options = ["--target", "y", "--by", "shop", "--model", "linear", "--out", tmp_path / "t.csv"]
     output = run_json(tmp_path / "shops.csv", *options)
-    table = pd.read_excel(tmp_path / "t.xlsx", engine="calamine", index_col="feature")
+    table = pd.read_csv(tmp_path / "t.csv", index_col="feature")
     for segment in output["segments"]["results"]:
         written = table[f"importance: {segment['name']}"].to_dict()
         assert written == pytest.approx(importances(segment))

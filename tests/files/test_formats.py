@@ -207,10 +207,10 @@ def test_a_typed_copy_has_the_numbers_that_were_read(tmp_path, suffix):
     source.write_text("code;size;Sales\n007;882;0,5\n012;2.608;-1.234,5\n")
     write_kept(source, open_sheet(source, "Sales"), [0, 1, 2], copy)
     if suffix == "xlsx":
-        found = pd.read_excel(copy, engine="calamine", dtype=object)
+        rows = open_sheet(copy, "Sales").values
     else:
-        found = pd.read_parquet(copy)
-    assert found.to_numpy().tolist() == [["007", 882, 0.5], ["012", 2608, -1234.5]]
+        rows = pd.read_parquet(copy).to_numpy().tolist()
+    assert rows == [["007", 882, 0.5], ["012", 2608, -1234.5]]
 
 
 def test_a_zero_byte_is_named_as_the_cause(tmp_path):
