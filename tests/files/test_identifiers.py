@@ -69,3 +69,14 @@ def test_an_identifier_may_be_named_after_what_it_numbers(name):
     numbers = np.random.default_rng(0).choice(10**6, 50, replace=False).astype(float)
     assert why_not_a_feature(pd.Series(numbers, name=name)) == "row numbers"
     assert why_not_a_feature(pd.Series(numbers, name="paid")) is None
+
+
+def test_an_identifier_with_some_repeats_is_one_in_digits_as_in_text(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"customer_id": rng.integers(300, size=300), "x": rng.normal(size=300)})
+    frame["y"] = frame.x + rng.normal(size=300)[frame.customer_id]
+    for labels in (frame.customer_id, frame.customer_id.map("C{}".format)):
+        frame.assign(customer_id=labels).to_csv(path := tmp_path / "t.csv", index=False)
+        result = run_json(path, "--target", "y", "--model", "linear")
+        assert [row["feature"] for row in result["features"]] == ["x"]
+        assert 'Rows with the same "customer_id" were kept in one fold.' in result["notes"]

@@ -10,8 +10,10 @@ from shufflewise._utils.arrays import Array
 
 FEW_LEVELS = 30
 """So many levels are a category even if they seldom repeat, as in a mostly empty column."""
+NAMELESS = r"(?i:column \d+|unnamed.*|__index_level.*)"
+"""What programs call a column without a name. It is often a row index, but may be anything."""
 IDENTIFIER = re.compile(
-    r"(?i:^(seqn?|serial|key|[cpsu]id|rowid|column \d+|unnamed.*|__index_level.*)$"
+    rf"(?i:^(seqn?|serial|key|[cpsu]id|rowid|{NAMELESS})$"
     r"|(^|[\W_])id($|[\W_])"
     r"|^(account|client|cust|customer|employee|member|patient|person|store|subject|user)"
     r"[\W_]?(id|no|nr|number)\.?$)|[a-z]I[Dd]$"
@@ -37,10 +39,23 @@ def why_not_a_feature(values: pd.Series) -> str | None:
     if not n_filled:
         return "empty"
     if kind_of(values) == "category":
-        most = max(n_filled / 2, min(FEW_LEVELS, len(values) / 2))
-        return "identifiers or free text" if values.nunique() > most else None
+        return "identifiers or free text" if _seldom_repeat(values) else None
     is_complete = kind_of(values) == "number" and n_filled == len(values) >= FEWEST_NUMBERED
-    return "row numbers" if is_complete and _are_assigned(values) else None
+    if is_complete and _are_assigned(values):
+        return "row numbers"
+    return "identifiers or free text" if _are_labels(values) and _seldom_repeat(values) else None
+
+
+def _seldom_repeat(values: pd.Series) -> bool:
+    return bool(values.nunique() > max(values.count() / 2, min(FEW_LEVELS, len(values) / 2)))
+
+
+def _are_labels(values: pd.Series) -> bool:
+    """Whether a column holds whole numbers under a name that says they only stand for something."""
+    name = str(values.name)
+    if kind_of(values) != "number" or not IDENTIFIER.search(name) or re.match(NAMELESS, name):
+        return False
+    return bool(values.count() >= FEWEST_NUMBERED and (values.dropna() % 1 == 0).all())
 
 
 def _are_assigned(values: pd.Series) -> bool:
