@@ -6,6 +6,8 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import pyarrow
+
 
 @dataclass(frozen=True)
 class Row:
@@ -58,11 +60,13 @@ def cores(count):
     can_pin = hasattr(os, "sched_getaffinity")
     before, allowed = os.environ["OMP_NUM_THREADS"], can_pin and os.sched_getaffinity(0)
     os.environ["OMP_NUM_THREADS"] = str(count)
+    pyarrow.set_cpu_count(count)  # It reads the variable only once, when it is first used.
     if can_pin:
         os.sched_setaffinity(0, sorted(allowed)[:count])
     try:
         yield
     finally:
         os.environ["OMP_NUM_THREADS"] = before
+        pyarrow.set_cpu_count(int(before))
         if can_pin:
             os.sched_setaffinity(0, allowed)
