@@ -1,11 +1,10 @@
 """Permutation importance over folds, with a model fitted on each."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.features import read_features
-from shufflewise._data.sample import Labels, read_sample, require_aligned
+from shufflewise._data.reading import Labels, read_sample, require_aligned
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.plan import Plan
 from shufflewise._measure.options import Options
@@ -75,8 +74,9 @@ def cross_importance(
         An `Importance`, or a `Comparison` of them if `scoring` holds several scores.
     """
     scoring = "ic" if scoring is None and period is not None else scoring
-    options = Options(scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress)
-    options = replace(options, effects=effects)
+    options = Options(
+        scoring, n_repeats, n_jobs, max_samples, intervals, engine, progress, effects=effects
+    )
     labels = Labels(within, groups, period, asset, horizon, by)
     plan = Plan(Fitter(estimator, params or {}), cv, method, options, random_state)
     sample = read_sample(X, y, sample_weight, labels)

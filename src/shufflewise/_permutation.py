@@ -6,7 +6,8 @@ from typing import Any, Literal, Unpack, overload
 
 from shufflewise._data.donors import draw_seeds
 from shufflewise._data.features import Features, read_features
-from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.reading import Labels, read_sample
+from shufflewise._data.sample import Sample
 from shufflewise._measure.distributed import is_dask, measure_frame
 from shufflewise._measure.distributed.effects import with_curves
 from shufflewise._measure.distributed.roles import FrameRoles, read_roles

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from support import command, shop_panel
 
 from shufflewise._cli import selecting
-from shufflewise._data.sample import Labels, read_sample
+from shufflewise._data.reading import Labels, read_sample
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.nesting import nested_score
 from shufflewise._folds.plan import Plan

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from support import run_json
 
 import shufflewise as sw
-from shufflewise._data.sample import Labels, read_sample
+from shufflewise._data.reading import Labels, read_sample
 from shufflewise._folds.splits import draw_folds
 from shufflewise._measure.distributed import panel as distributed_panel
 

@@ -23,7 +23,7 @@ from support import CONTAINERS, make_panel, run_json
 import shufflewise as sw
 from shufflewise._data.conditional import Matching, redundant
 from shufflewise._data.features import read_features
-from shufflewise._data.sample import Labels, read_sample
+from shufflewise._data.reading import Labels, read_sample
 from shufflewise._utils.errors import BadInput
 
 OPTIONS = {"method": "conditional", "random_state": 0}

@@ -18,7 +18,8 @@ from shufflewise._cli.request import Request
 from shufflewise._cli.study import Study
 from shufflewise._cli.workspace import workspace
 from shufflewise._data.features import read_features
-from shufflewise._data.sample import Sample, read_sample
+from shufflewise._data.reading import read_sample
+from shufflewise._data.sample import Sample
 from shufflewise._files.writing import write_kept
 from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.nesting import nested_score

@@ -6,7 +6,7 @@ import pandas as pd
 
 from shufflewise._cli.request import Request
 from shufflewise._cli.roles import Roles
-from shufflewise._data.sample import Labels
+from shufflewise._data.reading import Labels
 from shufflewise._folds.built_in_models import Recipe
 from shufflewise._folds.choosing import FoldChooser, FoldOptions
 from shufflewise._measure.scorers import usual_score

@@ -10,7 +10,8 @@ import pandas as pd
 
 from shufflewise._data.association import Associations, by_value
 from shufflewise._data.linkage import Nearest, clusters, nearest_of_each
-from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.reading import Labels, read_sample
+from shufflewise._data.sample import Sample
 from shufflewise._data.table import Table
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput

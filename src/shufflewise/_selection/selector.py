@@ -12,7 +12,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from shufflewise._data.features import Features, as_names, read_features
-from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.reading import Labels, read_sample
+from shufflewise._data.sample import Sample
 from shufflewise._data.table import as_table
 from shufflewise._data.table.containers import SequenceTable
 from shufflewise._folds.fitting import Fitter

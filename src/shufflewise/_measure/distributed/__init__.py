@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from shufflewise._data.features import Features, positions
-from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.reading import Labels, read_sample
+from shufflewise._data.sample import Sample
 from shufflewise._engines.checking import require_row_wise
 from shufflewise._inference.neighbours import ROWS_CHECKED, run_length
 from shufflewise._measure.distributed.census import Census, take_census

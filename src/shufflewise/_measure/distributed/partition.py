@@ -10,7 +10,8 @@ import pandas as pd
 from shufflewise._data.donors import Donors
 from shufflewise._data.features import Features, positions, varying
 from shufflewise._data.panel import Panel, in_time_order
-from shufflewise._data.sample import Labels, Sample, read_sample
+from shufflewise._data.reading import Labels, read_sample
+from shufflewise._data.sample import Sample
 from shufflewise._data.segments import Segmenting
 from shufflewise._data.table import as_table
 from shufflewise._inference.blocks import Blocks

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.sample import Labels, checked_weights, require_aligned
+from shufflewise._data.reading import Labels, checked_weights, require_aligned
 from shufflewise._measure.distributed.text import inputs_by_column, restored
 from shufflewise._models import expected_by
 from shufflewise._models.columns import was_trained_without
