@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, StratifiedKFold
 
 from shufflewise._data.periods import order_periods
-from shufflewise._folds.splits import Fold
+from shufflewise._folds.splits import Fold, rarest_classes
 from shufflewise._folds.ties.timelines import times_of
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
@@ -55,8 +55,7 @@ class StratifiedGroups:
     def split(self, X: object, y: Array, groups: Array) -> Iterator[Fold]:
         classes, _ = pd.factorize(np.asarray(y))
         members, _ = pd.factorize(np.asarray(groups))
-        rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
-        rarest = pd.Series(rarity[classes]).groupby(members).min().to_numpy()
+        rarest = rarest_classes(classes, members)
         luck = np.random.default_rng(self.random_state).random(len(rarest))
         turn = np.argsort(np.lexsort((luck, -np.bincount(members), rarest)))
         folds = turn[members] % self.n_splits

@@ -50,6 +50,12 @@ def are_in_time(folds: Sequence[Fold]) -> bool:
     return all(train.max() < test.min() for train, test in folds)
 
 
+def rarest_classes(classes: Array, groups: Array) -> Array:
+    """Return the rarest class in each group, where 0 is the rarest of all. Both are codes."""
+    rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+    return np.asarray(pd.Series(rarity[classes]).groupby(groups).min())
+
+
 def classifies(estimator: object) -> bool:
     """Return whether scikit-learn takes this for a classifier. A model without tags is none."""
     return hasattr(estimator, "__sklearn_tags__") and bool(is_classifier(estimator))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from shufflewise._data.periods import read_periods
 from shufflewise._data.sample import Sample
-from shufflewise._folds.splits import Fold, are_in_time, clear_of
+from shufflewise._folds.splits import Fold, are_in_time, clear_of, rarest_classes
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._walk_forward import WalkForward
@@ -38,10 +38,10 @@ class Cutter:
 
     def cut(self, cv: Any, folds: Sequence[Fold], seeds: Sequence[int]) -> tuple[list[Cut], str]:
         """Return a cut for each fold, and in words which of its rows validate."""
-        units = "rows" if self.together is None else "groups"
+        units = self._units
         if self.sample.panel:
             cuts = [self._by_period(*fold) for fold in folds]
-            how = f"the latest fifth of its periods, purged at horizon {self.sample.panel.horizon}"
+            how = f"the latest fifth of its {units}, purged at horizon {self.sample.panel.horizon}"
         elif (times := self._times(cv, folds)) is not None:
             # One listed fold may skip rows for any reason, so only a repeated gap is taken for one.
             gaps = [times[test].min() - times[train].max() - 1 for train, test in folds]
@@ -51,9 +51,12 @@ class Cutter:
         else:
             cuts = [self._drawn(train, seed) for (train, _), seed in zip(folds, seeds, strict=True)]
             how = f"a {'random' if self.classes is None else 'stratified'} fifth of its {units}"
-        for number, cut in enumerate(cuts):
-            cuts[number] = self._checked(number, cut, folds[number][0])
+        cuts = [self._checked(number, cut, folds[number][0]) for number, cut in enumerate(cuts)]
         return cuts, f"each fold's training set holds back {how}"
+
+    @property
+    def _units(self) -> str:
+        return "periods" if self.sample.panel else "rows" if self.together is None else "groups"
 
     def _times(self, cv: Any, folds: Sequence[Fold]) -> Array | None:
         """Return each row's place in time, if every fold tests after it trains."""
@@ -88,9 +91,7 @@ class Cutter:
         distinct, members = np.unique(together[train], return_inverse=True)
         order = np.random.default_rng(seed).permutation(len(distinct))
         if self.classes is not None:
-            classes = self.classes[train]
-            rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
-            rarest = pd.Series(rarity[classes]).groupby(members).min().to_numpy()
+            rarest = rarest_classes(self.classes[train], members)
             order = order[np.argsort(rarest[order], kind="stable")]
         is_drawn = np.isin(members, order[min(ONE_IN, len(order)) // 2 :: ONE_IN])
         return Cut(train[~is_drawn], train[is_drawn])
@@ -110,9 +111,8 @@ class Cutter:
             learning = np.union1d(learning, self._whole(train, is_unmet))
             validation = _without(validation, learning)
         if not (len(learning) and len(validation)):
-            units = "rows" if self.together is None else "groups"
             raise BadInput(
-                f"Fold {number} trains on too few {'periods' if self.sample.panel else units} to "
+                f"Fold {number} trains on too few {self._units} to "
                 "hold some back for early stopping. Give it more, as with a larger min_train in "
                 "WalkForward, or turn early stopping off."
             )
