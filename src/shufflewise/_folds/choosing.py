@@ -11,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, Strat
 
 from shufflewise._data.periods import order_periods
 from shufflewise._folds.splits import Fold, rarest_classes
-from shufflewise._folds.ties.timelines import times_of
+from shufflewise._folds.ties.timelines import places_in_time
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
 from shufflewise._utils.wording import counted, quoted
@@ -39,7 +39,7 @@ class FoldOptions:
 
 def periods_of(labels: dict[str, pd.Series]) -> Array:
     """Return each row's period, as the library will read it."""
-    return times_of(labels["period"], labels.get("asset"), "--period")
+    return places_in_time(labels["period"], labels.get("asset"), "--period")
 
 
 @dataclass(frozen=True)

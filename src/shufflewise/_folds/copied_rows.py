@@ -22,13 +22,13 @@ AGREEING = 0.9
 """The share of copies that agree in the target. The margin is for chance repeats among them."""
 
 
-class Rows:
+class Keys:
     """A table's rows as keys that equal rows share: of their features, their target, and both."""
 
     def __init__(self, table: Table, y: Array, with_features: bool) -> None:
         self.target = row_keys(as_table(y.reshape(len(y), -1), fewest_rows=1))
         self.features = row_keys(table) if with_features else np.zeros_like(self.target)
-        self.keys = scattered(self.features) + self.target
+        self.both = scattered(self.features) + self.target
         self.index = table.native.index if isinstance(table.native, pd.DataFrame) else None
 
 
@@ -50,9 +50,9 @@ def holds_test_rows(
         ours = ours.select([ours.position(name, "X") for name in theirs.names])
 
     def has_copies(with_features: bool) -> bool:
-        our_rows = Rows(ours, sample.target[order], with_features)
-        their_rows = Rows(theirs, np.asarray(y), with_features)
-        return _has_copies(our_rows, their_rows, is_tested[order], with_features and _is_fine(ours))
+        our_keys = Keys(ours, sample.target[order], with_features)
+        their_keys = Keys(theirs, np.asarray(y), with_features)
+        return _has_copies(our_keys, their_keys, is_tested[order], with_features and _is_fine(ours))
 
     is_comparable = len(theirs.names) == len(ours.names)
     if is_comparable and has_copies(with_features=True):
@@ -60,7 +60,7 @@ def holds_test_rows(
     return (may_be_transformed or not is_comparable) and has_copies(with_features=False)
 
 
-def _has_copies(ours: Rows, theirs: Rows, is_tested: Array, is_fine: bool) -> bool:
+def _has_copies(ours: Keys, theirs: Keys, is_tested: Array, is_fine: bool) -> bool:
     """Return whether equal rows are too many for chance, by either of two tests.
 
     A run of their rows lines up with our n by chance with at most n × prod(repeats / n), where a
@@ -70,8 +70,8 @@ def _has_copies(ours: Rows, theirs: Rows, is_tested: Array, is_fine: bool) -> bo
     One of their m rows meets a lone row of ours by chance about as often as one of ours has just
     one equal. So among meetings and such pairs, the meetings are binomial with p = 2m / (2m + n).
     """
-    codes, _ = pd.factorize(np.append(ours.keys, theirs.keys))
-    own, other = np.split(codes, [len(ours.keys)])
+    codes, _ = pd.factorize(np.append(ours.both, theirs.both))
+    own, other = np.split(codes, [len(ours.both)])
     repeats = np.bincount(own)[own]
     for rows in _lined_up(own, other, ours.index, theirs.index):
         changes = rows[1:][np.diff(own[rows]) != 0]
@@ -99,7 +99,7 @@ def _lined_up(
             yield rows[rows >= 0]
 
 
-def _is_a_rerun(ours: Rows, theirs: Rows) -> bool:
+def _is_a_rerun(ours: Keys, theirs: Keys) -> bool:
     """Return whether the same features come with other outcomes, as when a grid is run again."""
     targets = pd.Series(ours.target, ours.features)
     targets = targets[~targets.index.duplicated(keep=False)]

@@ -21,8 +21,8 @@ from shufflewise._folds.ties.timelines import (
     Timeline,
     find_entity,
     judge_dates,
+    places_in_time,
     positions_of,
-    times_of,
 )
 from shufflewise._inference.neighbours import follows_its_neighbours
 from shufflewise._utils.arrays import Array
@@ -190,7 +190,7 @@ def _follow(ties: Ties, timeline: Timeline, X: pd.DataFrame, y: pd.Series) -> No
 
 def _set_times(ties: Ties, dates: pd.Series, entity: pd.Series | None) -> Array:
     """Return each row's position in time. Dates that are one period are replaced by it."""
-    times = times_of(dates, entity)
+    times = places_in_time(dates, entity)
     if times.max() + 1 < dates.nunique():
         rows = ties.labels["order_by"].index
         ties.labels["order_by"] = pd.Series(times, dates.index, name=dates.name).reindex(rows)

@@ -119,7 +119,7 @@ def _is_vintage(dates: pd.Series) -> bool:
     return is_yearly and not OWN_YEAR.fullmatch(str(dates.name))
 
 
-def times_of(labels: pd.Series, entity: pd.Series | None, flag: str = "--order-by") -> Array:
+def places_in_time(labels: pd.Series, entity: pd.Series | None, flag: str = "--order-by") -> Array:
     """Return each row's position in time. A panel's labels may spell one period in several ways."""
     entities = None if entity is None else positions_of(entity)
     return read_periods(labels, flag, entities).places
@@ -143,7 +143,9 @@ def find_entity(labels: pd.Series, X: pd.DataFrame) -> pd.Series | None:
         (X[name] for name, values in busiest.items() if may_be_entity(values)),
         key=lambda values: (kind_of(values) != "category", not IDENTIFIER.search(str(values.name))),
     )
-    recurring = (each for each in columns if _recurs(times_of(labels, each), positions_of(each)))
+    recurring = (
+        each for each in columns if _recurs(places_in_time(labels, each), positions_of(each))
+    )
     return next(recurring, None)
 
 
