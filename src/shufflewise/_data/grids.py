@@ -77,11 +77,8 @@ def _of_column(values: Array, shares: Array, order: Array | tuple[()] | None = N
     else:
         scale = "ranks" if kind == "boolean" else "numbers" if order is None else "levels"
         ranking = known.argsort()
-        if (
-            known.dtype.kind == "f"
-            and (is_finite := np.isfinite(distinct[ranking].astype(float))).any()
-        ):
-            ranking = ranking[is_finite]
+        if known.dtype.kind == "f" and np.isfinite(known).any():
+            ranking = ranking[np.isfinite(known[ranking])]
 
     places, held = (_commonest if scale == "levels" else _quantiles)(masses[ranking])
     chosen = ranking[places]

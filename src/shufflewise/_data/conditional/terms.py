@@ -58,7 +58,12 @@ class Terms:
 
 
 def terms_of(sample: Sample) -> Terms:
-    """Return the terms of all the columns that are no labels, and those of the target."""
+    """Return the terms of all the columns that are no labels, and those of the target.
+
+    They fill one array, in this order: values, gaps, further levels, curves, products, target.
+    A category's value is the flag of its commonest level. `owners` has the column behind each term
+    that comes before the products.
+    """
     if len(sample.table.native.shape) > 2:
         raise BadInput('method="conditional" needs a table, but X has three dimensions.')
     columns = np.setdiff1d(range(len(sample.table.names)), sample.label_columns)
@@ -92,11 +97,7 @@ def terms_of(sample: Sample) -> Terms:
     values[len(values) - len(target) :] = target
     _standardised(values[: len(owners)], sample.strata)
 
-    probes = _standardised(np.vstack([target, target**2]), sample.strata)
-    links = np.zeros(len(columns))
-    np.maximum.at(links, owners, abs(values[: len(owners)] @ probes.T).max(axis=1, initial=0))
-    paired = np.argsort(-links.round(6), kind="stable")[:n_paired]
-    pairs = paired[np.column_stack(np.triu_indices(n_paired, 1))]
+    pairs = _pairs(values[: len(owners)], owners, target, sample.strata)
     for product, (one, other) in zip(values[len(owners) :], pairs, strict=False):
         np.multiply(numbers[one], numbers[other], out=product)
     _standardised(values[len(owners) :], sample.strata)
@@ -108,18 +109,24 @@ def terms_of(sample: Sample) -> Terms:
     return Terms(values, np.repeat(list(Role), sizes), parents, n_rows - n_strata)
 
 
+def _pairs(terms: Array, owners: Array, target: Array, strata: Array | None) -> Array:
+    """Return every pair of the columns whose terms correlate most with the target or its square."""
+    probes = _standardised(np.vstack([target, target**2]), strata)
+    links = np.zeros(owners.max(initial=-1) + 1)
+    np.maximum.at(links, owners, abs(terms @ probes.T).max(axis=1, initial=0))
+    paired = np.argsort(-links.round(6), kind="stable")[:MOST_PAIRED]
+    return np.asarray(paired[np.column_stack(np.triu_indices(len(paired), 1))])
+
+
 def fine_categories(sample: Sample) -> dict[int, Array]:
     """Return the codes of each category with more levels than can have a term each."""
     table = sample.table
     places = np.setdiff1d(np.flatnonzero(np.logical_not(table.numeric())), sample.label_columns)
     if not len(places) or len(table.native.shape) > 2:
         return {}
-    fine = {}
+    fine, most_levels = {}, min(MOST_LEVELS, table.n_rows // ROWS_PER_LEVEL)
     for j, codes in numbers_and_categories(table.select(places.tolist()))[1].items():
-        n_levels = codes.max() + 1
-        if n_levels > min(MOST_LEVELS, table.n_rows // ROWS_PER_LEVEL) and not _is_identifier(
-            codes
-        ):
+        if codes.max() + 1 > most_levels and not _is_identifier(codes):
             fine[int(places[j])] = codes
     return fine
 
@@ -190,11 +197,9 @@ def _fill_curves(numbers: Array, curves: Array) -> None:
     for j, each in enumerate(numbers):
         stop_if_abandoned()
         ranks = _double_ranks(each)
-        curves[0, j], curves[1, j], curves[2:, j] = (
-            scores[ranks],
-            each**2,
-            waves.take(ranks, axis=1),
-        )
+        curves[0, j] = scores[ranks]
+        curves[1, j] = each**2
+        curves[2:, j] = waves.take(ranks, axis=1)
 
 
 def _of_target(sample: Sample) -> Array:
