@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import shufflewise as sw
 
@@ -54,3 +56,12 @@ def test_a_cox_model_loses_the_column(data):
     model = survival.CoxPHSurvivalAnalysis()
     result = sw.cross_importance(model, X, outcome, method="refit")
     assert_allclose(result.importances_mean, drops_by_hand(model, X, outcome), atol=1e-9)
+
+
+def test_a_constant_column_does_not_pass_for_an_intercept_in_silence(data):
+    X, y = data[0] + 3, data[1] + 9
+    model = LinearRegression(fit_intercept=False)
+    result = sw.cross_importance(model, X, y, method="refit", params={"sample_weight": X.a * 0 + 1})
+    assert_allclose(result.importances_mean, drops_by_hand(model, X, y), atol=1e-9)
+    blanked = sw.cross_importance(make_pipeline(FunctionTransformer(), model), X, y, method="refit")
+    assert ["an intercept" in " ".join(each.notes) for each in (result, blanked)] == [False, True]

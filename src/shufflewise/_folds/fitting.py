@@ -73,6 +73,10 @@ class Fitter:
                 }
         return sample.with_table(table.without([j for j in sample.label_columns if j not in read]))
 
+    def has_other_params(self, n_rows: int) -> bool:
+        """Return whether `params` holds more than values for each row, and so may name columns."""
+        return not all(_is_per_row(name, value, n_rows) for name, value in self.params.items())
+
     def offsets(self, n_rows: int) -> Array | None:
         """Return where the model starts from, by row and output, if `params` gives it that.
 
@@ -80,7 +84,11 @@ class Fitter:
         """
         for name, value in self.params.items():
             is_for_model = name.startswith(prefix_of(self.estimator))
-            if is_for_model and name.split("__")[-1] in OFFSETS and _is_per_row(value, n_rows):
+            if (
+                is_for_model
+                and name.split("__")[-1] in OFFSETS
+                and _is_per_row(name, value, n_rows)
+            ):
                 model = final_model(self.estimator)
                 if not habits_of(model).predict_from:
                     raise BadInput(
@@ -163,7 +171,7 @@ class Fitter:
         """Return the arguments of `fit`. Those that have a value for each row are cut to these."""
         params = {}
         for name, value in self.params.items():
-            is_cut = _is_per_row(value, train.n_given) and not is_for_evaluation(name)
+            is_cut = _is_per_row(name, value, train.n_given)
             params[name] = take_rows(value, train.origin) if is_cut else _own_copy(value)
         if sizes := sizes_argument(final_model(self.estimator), self._own_arguments, train.n_given):
             del params[prefix_of(self.estimator) + sizes]  # These rows have queries of their own.
@@ -201,6 +209,6 @@ def _own_copy(value: Any) -> object:
         return value
 
 
-def _is_per_row(value: object, n_rows: int) -> bool:
+def _is_per_row(name: str, value: object, n_rows: int) -> bool:
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return bool(shape[:1] == (n_rows,))
+    return bool(shape[:1] == (n_rows,)) and not is_for_evaluation(name)

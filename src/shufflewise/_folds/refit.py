@@ -1,7 +1,7 @@
 """An engine for `method="refit"`: where the others shuffle a feature, it fits again without it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.validation import Cut
 from shufflewise._models.forms import Estimator, is_exactly
 from shufflewise._models.makers import works_row_by_row
+from shufflewise._models.pipelines import final_model
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
@@ -77,19 +78,33 @@ class RefitEngine:
 
 
 def hidden_from(fitter: Fitter, sample: Sample, columns: Columns, train: Array) -> Table:
-    """Return the table without these columns. Where that could break the fit, blank them.
-
-    Unknown code may go by position, and would then read the wrong column without a word.
-    """
-    is_known = is_library_made(fitter.estimator) or works_row_by_row(fitter.estimator, GENERAL)
-    if is_known and not _must_stay(fitter, sample, columns):
+    """Return the table without these columns. Where that could break the fit, blank them."""
+    if _can_remove(fitter, sample, columns):
         return sample.table.without(columns)
     return _blanked(sample.table, columns, train)
 
 
+def refit_notes(fitter: Fitter, sample: Sample) -> Iterator[str]:
+    """Yield a warning if a blank column is not as good as none."""
+    has_intercept = getattr(final_model(fitter.estimator), "fit_intercept", True)
+    if not (has_intercept or _can_remove(fitter, sample, ())):
+        yield (
+            "Each feature was held constant rather than removed. Unless a step centres it, that "
+            "gives the model an intercept, so the drops may be too small."
+        )
+
+
+def _can_remove(fitter: Fitter, sample: Sample, columns: Columns) -> bool:
+    """Unknown code may go by position, and would then read the wrong column without a word."""
+    is_known = is_library_made(fitter.estimator) or works_row_by_row(fitter.estimator, GENERAL)
+    return is_known and not _must_stay(fitter, sample, columns)
+
+
 def _must_stay(fitter: Fitter, sample: Sample, columns: Columns) -> bool:
     are_all = len(columns) + len(sample.label_columns) == len(sample.table.names)
-    return bool(are_all or fitter.params or _may_name_columns(fitter.estimator))
+    return bool(
+        are_all or fitter.has_other_params(sample.n_given) or _may_name_columns(fitter.estimator)
+    )
 
 
 def _may_name_columns(estimator: Estimator) -> bool:
