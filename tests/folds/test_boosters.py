@@ -186,6 +186,14 @@ def test_a_class_that_comes_late_is_still_learnt(fits):
     assert {290, 295} < set(fits[0].rows)
 
 
+@pytest.mark.parametrize("n_late", [0, 1])
+def test_validation_rows_of_one_class_get_a_note(n_late):
+    y = Y > 0
+    y[240 + n_late : 300], y[239 + n_late] = False, True
+    result = run(booster(task=CLASSIFIER, **STOP), y, cv=[(np.arange(300), np.arange(300, N))])
+    assert any("only one class" in note for note in result.notes) == (not n_late)
+
+
 @pytest.mark.parametrize("task", [REGRESSOR, CLASSIFIER])
 def test_groups_stay_whole(fits, task):
     cv = GroupKFold(2)
