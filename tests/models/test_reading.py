@@ -1,5 +1,7 @@
 """Models that go by name, that cannot be read, or that have ways of their own."""
 
+from importlib import import_module
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import shufflewise as sw
-from shufflewise._models import lightgbm
+from shufflewise._models import lightgbm, xgboost
 
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 
@@ -79,6 +81,14 @@ def test_a_ranker_keeps_its_query_column(data):
     np.testing.assert_allclose(fast.importances, plain.importances, atol=1e-6)
     folded = sw.cross_importance(model, X, y, groups="qid", cv=2, n_repeats=1)
     assert folded.to_frame().index[0] == "a"
+
+
+def test_an_early_stopped_xgboost_file_keeps_names_that_are_not_ascii(data, tmp_path):
+    X, y, path = data[0].rename(columns={"a": "âge"}), data[1], tmp_path / "model.json"
+    model = xgb.XGBRegressor(n_estimators=9, early_stopping_rounds=2)
+    model.fit(X, y, eval_set=[(X, -y)], verbose=False).save_model(path)
+    booster = xgboost.LIBRARY.load(path, path.read_bytes(), import_module)
+    np.testing.assert_array_equal(booster.inplace_predict(X), model.predict(X))
 
 
 def test_xgboost_answers_for_a_level_that_it_never_saw(data):

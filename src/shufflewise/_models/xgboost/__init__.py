@@ -43,7 +43,8 @@ def _load(path: Path, start: bytes, imported: Importer) -> Estimator | None:
     levels = model_in(json.loads(booster.save_raw("json"))).get("cats")
     if levels:
         model_in(best)["cats"] = levels
-    return library.Booster(model_file=bytearray(json.dumps(best).encode()))
+    text = json.dumps(best, ensure_ascii=False)  # XGBoost leaves escaped letters as they stand.
+    return library.Booster(model_file=bytearray(text.encode()))
 
 
 def _expects(estimator: Estimator) -> Expected:
