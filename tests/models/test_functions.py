@@ -103,6 +103,7 @@ def test_a_margin_ranks():
         (lambda X: X.a, TWO, "accuracy", "binary and continuous"),
         (lambda X: X, Y, None, "returns 3 columns"),
         (lambda X: X.clip(0, 1), THREE, None, "do not add up"),
+        (lambda X: X.sort_values("b").a, Y, None, "in another order"),
         (lambda X: None, Y, None, "returned a NoneType"),
         (lambda X: (X, X.a), Y, None, "returned a tuple"),
         (lambda X: X.a[:5], Y, None, r"shape \(5,\)"),

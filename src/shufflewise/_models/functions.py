@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from shufflewise._data.sample import require_aligned
 from shufflewise._models import heads
 from shufflewise._models.expected import Bare, Expected
 from shufflewise._models.forms import Estimator
@@ -83,6 +84,8 @@ def read_function(function: Any, X: Any, y: Array, given_X: object = None) -> Re
     model = Function(function, given_X.new_tensor if is_tensor(given_X) else None)
     answer = model(X)
     output = _as_array(answer, X.shape[0])
+    if not isinstance(getattr(answer, "index", None), pd.RangeIndex):  # That one names no rows.
+        require_aligned(X, answer, "estimator(X)")
     if not y.ndim or y.dtype.names:
         return Reading(model, None)
     if y.ndim > 1:
