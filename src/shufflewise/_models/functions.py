@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.sample import require_aligned
+from shufflewise._data.reading import require_aligned
 from shufflewise._models import heads
 from shufflewise._models.expected import Bare, Expected
 from shufflewise._models.forms import Estimator
