@@ -29,8 +29,9 @@ def threads(n_jobs: int | None) -> Iterator[None]:
 
     As in joblib, an `n_jobs` of -1 means every core, -2 all but one, and so on.
     """
-    cores = int(joblib.cpu_count())
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    is_alone = n_jobs == 1 or limit == "1"
+    cores = 1 if is_alone else int(joblib.cpu_count())  # Counting them reads several files.
     if limit.isdigit():
         cores = min(cores, int(limit))
     n_jobs = n_jobs or -1
