@@ -169,8 +169,9 @@ class ColumnsRead:
         if features not in self._known:
             feature_of = {j: number for number, feature in enumerate(features) for j in feature}
             read: list[list[int]] = [[] for _ in features]
-            for column in np.flatnonzero(np.isin(self._owners, list(feature_of))).tolist():
-                read[feature_of[self._owners[column]]].append(column)
+            columns = np.flatnonzero(np.isin(self._owners, list(feature_of)))
+            for column, owner in zip(columns.tolist(), self._owners[columns].tolist(), strict=True):
+                read[feature_of[owner]].append(column)
             self._known[features] = tuple(map(tuple, read))
         return self._known[features]
 
