@@ -26,7 +26,10 @@ BY_COLUMN = re.compile(
 """Parts of the names of settings that may list columns, or have a value for each."""
 GENERAL = ("sksurv",)
 """Libraries that no engine reads, but whose models take whatever columns they are given."""
-SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
+EVEN_HANDED = (
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer"),
+    *("QuantileTransformer", "PowerTransformer", "PolynomialFeatures", "Binarizer"),
+)
 """These treat every column alike, and so do not mind which there are."""
 
 
@@ -121,8 +124,8 @@ def _may_name_columns(estimator: Estimator) -> bool:
 
 
 def _takes_any_columns(step: Estimator) -> bool:
-    is_scaler = is_exactly(step, "sklearn.preprocessing", *SCALERS)
-    return is_scaler or is_exactly(step, "sklearn.impute", "SimpleImputer")
+    is_known = is_exactly(step, "sklearn.preprocessing", *EVEN_HANDED)
+    return is_known or is_exactly(step, "sklearn.impute", "SimpleImputer", "KNNImputer")
 
 
 def _is_several(value: object) -> bool:
