@@ -33,6 +33,9 @@ class Associations:
             numbers, categories = numbers_and_categories(table.select(range(some.stop)[some]))
             self._ranks[some] = _ranks(numbers, periods)
             self._levels |= {some.start + j: _indicators(codes) for j, codes in categories.items()}
+        every = np.arange(len(table.names))
+        self._all_pairs = self._compared(every, every) if len(every) <= BLOCK else None
+        """Those of a narrow table are worked out only once."""
 
     def blocks(self, ours: Array, theirs: Array) -> Iterator[tuple[slice, slice, Array]]:
         """Yield the parts of `between`, each after its rows and its columns there."""
@@ -48,6 +51,11 @@ class Associations:
         return strength
 
     def _block(self, ours: Array, theirs: Array) -> Array:
+        if self._all_pairs is None:
+            return self._compared(ours, theirs)
+        return self._all_pairs[ours].take(theirs, axis=1)
+
+    def _compared(self, ours: Array, theirs: Array) -> Array:
         """A category's ranks are all 0, so each step leaves at 0 the pairs that are not its own."""
         our_ranks, their_ranks = self._ranks[ours], self._ranks[theirs]
         our_levels, their_levels = self._levels_among(ours), self._levels_among(theirs)
@@ -69,9 +77,9 @@ class Associations:
 def by_value(table: Table, periods: Array | None) -> Array:
     """Return |Pearson's r| of each pair, within periods. A category has none, and counts as 1."""
     numbers, categories = numbers_and_categories(table)
-    values = pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan).T)
+    values = pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan).T, copy=False)
     means = values.mean() if periods is None else values.groupby(periods).transform("mean")
-    centred = (values - means).to_numpy().T
+    centred = values.to_numpy().T - np.atleast_2d(means).T
     strength = strengths.correlation(centred, centred).clip(0, 1)
     strength[list(categories)] = strength[:, list(categories)] = 1
     return np.asarray(strength)

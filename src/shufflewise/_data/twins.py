@@ -103,13 +103,13 @@ def find_twins_at(
     return [_twins(table, associations, nearest, threshold) for threshold in thresholds]
 
 
-def correlations_by_value(sample: Sample, names: pd.Index) -> pd.DataFrame:
+def correlations_by_value(sample: Sample, names: list[Hashable]) -> pd.DataFrame:
     """Return Pearson's correlation between the columns of these names, without its sign."""
-    if names.empty:
+    if not names:
         return pd.DataFrame()
-    columns = [sample.table.position(name, "X") for name in names]
+    [columns] = sample.table.positions([names], "X")
     part = _part(sample, columns, min(ROWS, CELLS_BY_VALUE // len(columns)))
-    return pd.DataFrame(by_value(*part), names, names)
+    return _square(by_value(*part), names)
 
 
 def _twins(table: Table, associations: Associations, nearest: Nearest, threshold: float) -> Twins:
@@ -118,11 +118,15 @@ def _twins(table: Table, associations: Associations, nearest: Nearest, threshold
     members = np.array([j for cluster in found for j in cluster], np.intp)
     closest = {table.names[j]: nearest.strength[j] for j in members}
     shown = members[:MOST_SHOWN]
-    strength = associations.between(shown, shown).astype(np.float64).clip(0, 1)
+    strength = associations.between(shown, shown).clip(0, 1).astype(np.float64)
     np.fill_diagonal(strength, 1)
-    names = pd.Index([table.names[j] for j in shown], tupleize_cols=False)
-    association = pd.DataFrame(strength, names, names)
+    association = _square(strength, [table.names[j] for j in shown])
     return Twins({_name(each): each for each in sets}, association, closest)
+
+
+def _square(strength: Array, names: list[Hashable]) -> pd.DataFrame:
+    index = pd.Index(names, tupleize_cols=False)
+    return pd.DataFrame(strength, index, index, copy=False)
 
 
 def _part(sample: Sample, columns: Sequence[int], n_rows: int) -> tuple[Table, Array | None]:
