@@ -21,7 +21,8 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import Normalizer, OneHotEncoder, QuantileTransformer, StandardScaler
+from sklearn.svm import SVR
 from support import LABELS, make_panel
 
 import shufflewise as sw
@@ -50,6 +51,7 @@ def copies_of_factors(blur):
 
 
 REAL = ["x0", "x1", "x2"]
+READINGS = ["x1", "x2", "x3"]
 
 
 @pytest.mark.parametrize("blur", [0, 0.1])
@@ -96,6 +98,23 @@ def test_a_note_tells_of_a_clear_gain_from_copies_that_was_given_up():
         selector = smallest().fit(readings, X[REAL] @ [3, 2, 1] + 0.01 * y.to_numpy()[::-1])
         assert len(kept(selector)) == 3
         assert any("Near-copies were" in note for note in selector.importance_.notes) == is_told
+
+
+def test_copies_that_do_matter_stay_without_the_noise_that_ranked_above_them():
+    X, _ = three_of(12, 600)
+    readings = X.drop(columns="x0").assign(**{name: X.x0 + 0.18 * X[name] for name in READINGS})
+    selector = smallest(scoring="neg_mean_absolute_error").fit(readings, X.x0)
+    assert set(READINGS) <= set(kept(selector))
+    assert len(kept(selector)) <= 5
+
+
+@pytest.mark.parametrize("step", [Normalizer(), QuantileTransformer(n_quantiles=20)])
+def test_the_score_is_that_of_a_pipeline_without_the_removed_columns(step):
+    X, _ = three_of(4)
+    X, y, model = X + 5, 3 * X.x0, make_pipeline(step, SVR())
+    selector = smallest(model, max_features=1).fit(X, y)
+    expected = cross_val_score(model, X[kept(selector)], y, cv=3).mean()
+    assert selector.score_ == pytest.approx(expected, abs=1e-3)
 
 
 def test_features_stay_that_help_a_model_which_scores_below_chance():

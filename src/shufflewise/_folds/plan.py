@@ -24,6 +24,7 @@ from shufflewise._measure.finding import Measurement
 from shufflewise._measure.held_out import HeldOut, Training, measure_held_out
 from shufflewise._measure.job import Progress, unheard
 from shufflewise._measure.options import Options
+from shufflewise._models.forms import Estimator
 from shufflewise._models.provenance import is_library_made
 from shufflewise._result.summary import Measured, summarise
 from shufflewise._utils.errors import BadInput
@@ -72,12 +73,21 @@ class Plan:
         setup = {"folds": how} | ({"early stopping": how_stopped} if how_stopped else {})
         return Folding(folds, cuts, seeds, bound, setup)
 
+    def fit(self, sample: Sample, folding: Folding) -> list[Estimator]:
+        """Return each fold's model, for a caller that has more use for them than one `run`."""
+        models = []
+        for number, cut in enumerate(folding.cuts):
+            with _naming_fold(number), threads(self.options.n_jobs):
+                models.append(self.fitter.fit(sample, cut))
+        return models
+
     def run(
         self,
         sample: Sample,
         layers: Sequence[Features],
         twins: Twins | None = None,
         folding: Folding | None = None,
+        models: Sequence[Estimator] = (),
     ) -> list[Any]:
         """Return a result for each layer of features, all from the same folds and fits."""
         folding = folding or self.fold(sample)
@@ -91,7 +101,7 @@ class Plan:
             setup["method"] = "refit"
             sample = replace(sample, notes=(*sample.notes, *refit_notes(self.fitter, sample)))
 
-        by_layer = zip(*self._measure_folds(sample, layers, folding), strict=True)
+        by_layer = zip(*self._measure_folds(sample, layers, folding, models), strict=True)
         measured = [
             Measured(measurements, sample, features, setup, are_in_time(folds))
             for measurements, features in zip(by_layer, layers, strict=True)
@@ -104,6 +114,7 @@ class Plan:
         sample: Sample,
         layers: Sequence[Features],
         folding: Folding,
+        models: Sequence[Estimator],
     ) -> Iterator[list[Measurement]]:
         """Yield each fold's measurement of each layer, from `n_jobs` workers."""
         folds, cuts, seeds, bound, _ = folding
@@ -121,7 +132,7 @@ class Plan:
             refit = partial(RefitEngine, self.fitter, sample, cuts[number]) if is_refit else None
             training = Training(sample, train, bound) if bound else None
             with _naming_fold(number), threads(options.n_jobs):
-                model = self.fitter.fit(sample, cuts[number])
+                model = models[number] if models else self.fitter.fit(sample, cuts[number])
                 offsets = self.fitter.offsets(sample.n_given)
                 held = HeldOut(model, sample.take(test), seeds[number], offsets, refit, training)
                 found = measure_held_out(held, layers, options, advance)

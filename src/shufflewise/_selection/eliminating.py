@@ -13,6 +13,8 @@ STEP_REPEATS = 3
 """With more, the rows are nearly all of the noise in a drop, and a ranking gains little."""
 FEWEST_LEFT, MOST_LEFT = 1 / 4, 1 / 2
 """The shares of the features that one step may leave."""
+TOO_FEW = 2
+"""A step that leaves no more features is not worth its fits: it could only swap two."""
 MARGIN = 2
 """Between those, a step leaves so many times the features that are plainly useful."""
 
@@ -40,7 +42,7 @@ def eliminate(survey: Survey, stuck: Sequence[Hashable], down_to: int = 1) -> Ra
         n_left = np.clip(MARGIN * n_useful, FEWEST_LEFT * len(free), MOST_LEFT * len(free))
         n_left = min(ceil(n_left), len(free) - ranking.n_spare)
         is_settled = n_useful > MOST_LEFT * len(free) and not survey.kin.twins.groups
-        if is_settled or len(free) <= 2 or n_left <= max(1, down_to - len(stuck)):
+        if is_settled or n_left <= max(TOO_FEW, down_to - len(stuck)):
             return first._replace(features=[*stuck, *free, *removed])
         removed = [*free[n_left:], *removed]
         survey = survey.again_with([*stuck, *free[:n_left]])

@@ -29,7 +29,7 @@ class Likeness:
     def __init__(self, matrix: pd.DataFrame, if_unknown: float) -> None:
         """A very wide table's matrix lacks some columns, which then count as `if_unknown`."""
         self._values = np.pad(matrix.to_numpy(float), (0, 1), constant_values=if_unknown)
-        self._places = {name: place for place, name in enumerate(matrix.index)}
+        self._places = {name: place for place, name in enumerate(matrix.index.tolist())}
 
     def between(self, one: Hashable, others: Sequence[Hashable]) -> Array:
         row, *columns = (self._places.get(name, -1) for name in (one, *others))
@@ -56,7 +56,7 @@ class Kin:
         note = f"Twins were looked for among the first {MOST_COLUMNS:,} columns that vary only."
         if for_ranking:
             twins, copies = find_twins_at(sample, alone[:MOST_COLUMNS], [TWINS, NEAR_EXACT])
-            by_value = correlations_by_value(sample, twins.association.index)
+            by_value = correlations_by_value(sample, twins.association.index.tolist())
         else:
             [twins] = find_twins_at(sample, alone[:MOST_COLUMNS], [TWINS])
             copies, by_value = Twins({}, pd.DataFrame()), pd.DataFrame()
@@ -68,6 +68,10 @@ class Kin:
             by_value=Likeness(by_value, if_unknown=1),
             notes=(note,) if len(alone) > MOST_COLUMNS else (),
         )
+
+    def without_copies(self) -> Self:
+        """Return the same twins, with no set that is taken for mere copies."""
+        return replace(self, copies=replace(self.copies, groups={}))
 
     def within(self, features: Features) -> Self:
         """Return what is left of each set among fewer features."""

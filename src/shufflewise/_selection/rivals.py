@@ -16,6 +16,7 @@ from shufflewise._inference.blocks import deviation
 from shufflewise._inference.errors import Errors, across_periods
 from shufflewise._measure.finding import Measurement
 from shufflewise._measure.held_out import HeldOut, measure_held_out
+from shufflewise._models.forms import Estimator
 from shufflewise._models.predictor import Predictor
 from shufflewise._result.splits import Splits
 from shufflewise._selection.kin import features_by_column
@@ -39,45 +40,46 @@ class Trial(NamedTuple):
 class Arena:
     """One fold, in which models with the first so many features of a ranking are tried."""
 
-    def __init__(self, task: Task, cut: Cut, test: Array, ranking: Sequence[Hashable]) -> None:
+    def __init__(
+        self, task: Task, cut: Cut, test: Array, ranking: Sequence[Hashable], whole: Estimator
+    ) -> None:
+        """`whole` is the fold's model with all the features."""
         self._task, self._cut, self._test, self._ranking = task, cut, test, ranking
-        self._options = replace(
-            task.plan.options, n_repeats=1, intervals=False, is_conditional=False
-        )
-        self.trials: dict[int, Trial] = {}
-        self._whole = self._try(len(ranking))
+        # Replaying predictions is too little work to send to other processes.
+        self._options = replace(task.plan.options, n_repeats=1, intervals=False, n_jobs=1)
+        self._whole = HeldOut(whole, task.sample.take(test), 0)
+        self._trials = {len(ranking): self._scored(self._whole, task.features)}
 
     def trial(self, size: int) -> Trial:
-        if size not in self.trials:
-            self._try(size)
-        return self.trials[size]
+        """Fit and score a model, once. Only its predictions are kept, as models may be large."""
+        if size not in self._trials:
+            task = self._task.with_features(self._ranking[:size])
+            with threads(task.plan.options.n_jobs):
+                model = task.plan.fitter.fit(task.sample, self._cut)
+            held = HeldOut(model, task.sample.take(self._test), 0)
+            self._trials[size] = self._scored(held, task.features)
+        return self._trials[size]
 
-    def _try(self, size: int) -> HeldOut:
-        """Fit and score a model. Only its predictions are kept, as models may be large."""
-        task = self._task.with_features(self._ranking[:size])
+    def _scored(self, held: HeldOut, features: Features) -> Trial:
         predictions: Predictions = {}
 
         def recording(predictor: Predictor, rows: Sample, responses: Collection[str]) -> _Replay:
             predictions.update(PlainEngine(predictor, rows.table, responses).baseline)
             return _Replay(predictions, {})
 
-        with threads(self._options.n_jobs):
-            model = task.plan.fitter.fit(task.sample, self._cut)
-            held = HeldOut(model, task.sample.take(self._test), 0, make_engine=recording)
-            [measurement] = measure_held_out(held, [{}], self._options)
-        self.trials[size] = Trial(task.features, predictions, measurement)
-        return held
+        [found] = measure_held_out(replace(held, make_engine=recording), [{}], self._options)
+        return Trial(features, predictions, found)
 
     def against(self, best: int, sizes: Sequence[int]) -> Measurement:
         """Measure how far each size falls short of the best, as if that were a feature's drop."""
         sets: Features = {
-            size: tuple(features_by_column(self.trials[size].features)) for size in sizes
+            size: tuple(features_by_column(self.trial(size).features)) for size in sizes
         }
 
         def replaying(predictor: Predictor, rows: Sample, responses: Collection[str]) -> _Replay:
             places = zip(positions(rows.table, sets), sizes, strict=True)
-            others = {columns: self.trials[size].predictions for columns, size in places}
-            return _Replay(self.trials[best].predictions, others)
+            others = {columns: self.trial(size).predictions for columns, size in places}
+            return _Replay(self.trial(best).predictions, others)
 
         options = replace(self._options, intervals=True)
         return measure_held_out(replace(self._whole, make_engine=replaying), [sets], options)[0]
@@ -93,7 +95,6 @@ class Rivals:
         self._gap_errors: dict[int, dict[int, float]] = {}
         """By the size that was taken for the best, and by the size that was compared with it."""
         self._is_near_chance: dict[int, bool] = {}
-        self.try_sizes(arenas[0].trials)
 
     @property
     def sizes(self) -> list[int]:
@@ -132,13 +133,16 @@ class Rivals:
             self._is_near_chance[best] = bool(is_near)
         return pd.Series(known).sort_index()
 
+    def differ_clearly(self, best: int, other: int) -> bool:
+        gap = self._by_split[best].mean() - self._by_split[other].mean()
+        return bool(abs(gap) > CLEARLY * self.gap_errors(best)[other])
+
     def may_be_luck(self, best: int) -> bool:
         """Return whether a size scores clearly above neither chance nor the smallest size.
 
         Features can matter to a model that stays below chance, as one with class weights does.
         """
-        fewest, scores, gap_errors = self.sizes[0], self.scores(), self.gap_errors(best)
-        beats_fewest = scores[best] - scores[fewest] > CLEARLY * gap_errors[fewest]
+        beats_fewest = self.differ_clearly(best, self.sizes[0])
         return self._is_near_chance[best] and not beats_fewest
 
     def gain(self, size: int) -> float:

@@ -1,6 +1,6 @@
 """Measuring and ranking features so that twins do not hide each other."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple, Self
@@ -10,6 +10,7 @@ import numpy as np
 from shufflewise._data.features import Features, varying
 from shufflewise._data.twins import Twins
 from shufflewise._folds.plan import Folding
+from shufflewise._models.forms import Estimator
 from shufflewise._result.importance import Importance
 from shufflewise._selection.kin import NEAR_EXACT, Kin, Likeness, features_by_column
 from shufflewise._selection.narrowing import Task
@@ -51,14 +52,15 @@ class Survey:
     of_copies: Importance | None
 
     @classmethod
-    def of(cls, task: Task, kin: Kin | None = None, folding: Folding | None = None) -> Self:
+    def of(
+        cls, task: Task, kin: Kin, folding: Folding | None = None, models: Sequence[Estimator] = ()
+    ) -> Self:
         """Measure each feature, and each set as one, all with the same fits."""
-        kin = kin or Kin.among(task.sample, task.features)
         folding = folding or task.plan.fold(task.sample)
         sample = replace(task.sample, notes=(*task.sample.notes, *kin.notes))
         layers = [_as_features(kin.twins), _as_features(kin.copies)]
         measured = [task.features, *filter(None, layers)]
-        result, *joint = task.plan.run(sample, measured, kin.twins, folding)
+        result, *joint = task.plan.run(sample, measured, kin.twins, folding, models)
         if not isinstance(result, Importance):  # Only a call shows that a scorer returns a dict.
             raise BadInput(ONE_SCORE)
         of_twins, of_copies = (joint.pop(0) if layer else None for layer in layers)
@@ -68,6 +70,9 @@ class Survey:
         """Fit and measure on the same folds, with only these features."""
         task = self.task.with_features(names)
         return self.of(task, self.kin.within(task.features), self.folding)
+
+    def without_copies(self) -> Self:
+        return replace(self, kin=self.kin.without_copies(), of_copies=None)
 
     @property
     def unmeasured(self) -> list[Hashable]:
