@@ -17,9 +17,10 @@ demo: .venv/has-base
 test: .venv/has-dev
 	$(PYTEST)
 
+# Old libraries use what their newer neighbours have deprecated, which is no fault of ours.
 test-lowest: BIN = .venv-lowest/bin
 test-lowest: .venv-lowest/ready
-	$(PYTEST)
+	$(PYTEST) -W ignore::DeprecationWarning
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
