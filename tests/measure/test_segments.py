@@ -86,15 +86,13 @@ def test_a_segment_has_scikit_learns_drops_on_its_rows_and_the_whole_is_unchange
 
 
 @pytest.mark.parametrize("model", [RIDGE, TREES])
-@pytest.mark.parametrize(
-    "options", [{}, {"n_repeats": "exact"}, {"method": "conditional"}, {"intervals": False}]
-)
+@pytest.mark.parametrize("options", [{}, {"n_repeats": "exact"}, {"intervals": False}])
 def test_drops_in_a_mean_loss_add_up_to_the_whole(model, options):
     result = measured(model, scoring=MSE, sample_weight=WEIGHTS, **options)
     np.testing.assert_allclose(added_up(result, BY, WEIGHTS), result.importances, atol=1e-12)
 
 
-@pytest.mark.parametrize("method", ["shuffle", "conditional", "refit"])
+@pytest.mark.parametrize("method", ["shuffle", "refit"])
 def test_they_add_up_over_folds_of_which_they_hold_unequal_shares(method):
     result = sw.cross_importance(Ridge(), X, Y, by=BY, scoring=MSE, method=method, n_repeats=2)
     np.testing.assert_allclose(added_up(result), result.importances, atol=1e-12)
@@ -303,3 +301,23 @@ def test_dask_finds_the_segments_of_a_column_that_it_turned_into_text(options):
     )
     assert list(ours) == [False, True]
     assert ours[True].baseline_score == pytest.approx(in_memory[True].baseline_score, abs=1e-3)
+
+
+def test_a_conditional_drop_is_scaled_up_by_the_rows_that_count_in_it():
+    """Only the north's rows have others to swap with. A swap of x adds 2 b² var(x) to the loss."""
+    north = BY == "north"
+    options = {"method": "conditional", "scoring": MSE, "within": np.where(north, -1, X.index)}
+    y = RIDGE.predict(X)
+    result, weighted = measured(y=y, **options), measured(y=y, sample_weight=north, **options)
+    expected = 2 * RIDGE.coef_**2 * X[north].var()
+    for each in (result, result.segments["north"], weighted):
+        np.testing.assert_allclose(each.importances_mean, expected, rtol=0.15)
+    assert (result.segments["north"].to_frame()["moved"] > 0.9).all()
+    assert (result.segments["south"].to_frame()["moved"] == 0).all()
+
+
+def test_a_segment_in_which_no_rows_are_alike_enough_is_unmeasured():
+    frame = X.assign(x0=X["x0"] * np.where(BY == "west", 1e4, 1))
+    frame["x1"] += frame["x0"]
+    west = measured(X=frame, method="conditional", by=abs(frame["x0"]) > 1e3).segments[True]
+    assert west.to_frame().loc["x1", ["moved", "verdict"]].tolist() == [0, "unmeasured"]

@@ -48,6 +48,8 @@ class Finding:
     """What the same shuffles showed on each segment."""
     left_out: dict[int, str] = field(default_factory=dict)
     """Why each of the other segments that have rows here has no score."""
+    matched: Matched | None = None
+    """What conditional donors could do on these rows."""
 
     def __add__(self, other: Self) -> Self:
         """Join the findings on different units."""
@@ -71,13 +73,16 @@ class Finding:
             raise Undefined(self.why_undefined)
         return self
 
-    def over(self, reach: Array) -> Self:
-        """Scale up the drops of features that were only partly shuffled."""
+    def scaled_up(self, matched: Matched, by_segment: Mapping[int, Matched]) -> Self:
+        """Scale up the drops of features that were only partly shuffled, in each segment too."""
+        reach = matched.reach
         factor = np.divide(1, reach, out=np.ones(len(reach)), where=reach > 0)
         noise = self.drops.noise and self.drops.noise.times(factor)
-        segments = {code: each.over(reach) for code, each in self.segments.items()}
+        segments = {
+            code: each.scaled_up(by_segment[code], {}) for code, each in self.segments.items()
+        }
         drops = Drops(self.drops.values * factor[:, None], noise)
-        return replace(self, drops=drops, segments=segments)
+        return replace(self, drops=drops, segments=segments, matched=matched)
 
     def with_gains_from(self, all_shuffled: "Finding") -> Self:
         """Take chance to be the score with all the features shuffled at once."""
@@ -95,17 +100,22 @@ class Finding:
         first = findings[0]
         values = np.zeros((len(first.splits), size, first.drops.values.shape[2]))
         noise = Noise(np.zeros(size), np.zeros(size)) if first.drops.noise else None
+        matched = Matched(*np.zeros((3, size))) if first.matched else None
         for finding, at in zip(findings, places, strict=True):
             values[:, at] = finding.drops.values
             if noise and finding.drops.noise:
                 noise.seen[at], noise.null[at] = finding.drops.noise
+            for whole, own in zip(matched or (), finding.matched or (), strict=True):
+                whole[at] = own
         left_out = {code: why for each in findings for code, why in each.left_out.items()}
         segments = {
             code: Finding.side_by_side([each.segments[code] for each in findings], places, size)
             for code in first.segments
             if code not in left_out
         }
-        return replace(first, drops=Drops(values, noise), segments=segments, left_out=left_out)
+        return replace(
+            first, drops=Drops(values, noise), segments=segments, left_out=left_out, matched=matched
+        )
 
 
 @dataclass(frozen=True)
@@ -142,10 +152,13 @@ class Measurement:
     """The rows that were scored, by position in the caller's X."""
     is_bound: Array | bool = False
     """Whether each feature is bound to the folds, and so took training rows as donors too."""
-    matched: Matched | None = None
-    """Set if the donors were conditional."""
     seconds: float = np.inf
     """What the shuffles took. A table in partitions always counts as slow."""
     curves: Curves | None = None
     segment_sizes: Array | None = None
     """Each segment's rows, where `rows` are only a sample of the table."""
+
+    @property
+    def matched(self) -> Matched | None:
+        """Set if the donors were conditional. It is the same for every score."""
+        return next(iter(self.findings.values())).matched

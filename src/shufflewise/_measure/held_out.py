@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shufflewise._data.conditional import Matched, Matching
+from shufflewise._data.conditional import Matching
 from shufflewise._data.donors import DONORS_PER_BATCH, Donors, subsample
 from shufflewise._data.features import Features, positions, varying
 from shufflewise._data.sample import Sample
@@ -68,7 +68,6 @@ class _Found(NamedTuple):
     batch: _Batch
     findings: dict[str, Finding]
     engines: dict[str, str]
-    matched: Matched | None
 
 
 def measure_held_out(
@@ -96,16 +95,12 @@ def measure_held_out(
         own = [each for each in found if each.batch.layer == layer]
         moved = np.zeros(len(features), bool)
         moved[np.concatenate([each.batch.places for each in own])] = True
-        matched = None
-        if options.is_conditional:
-            matched = Matched(*np.zeros((3, len(features))))
-            for each in own:
-                for whole, values in zip(matched, each.matched or (), strict=True):
-                    whole[each.batch.places] = values
+        findings = _side_by_side(own, len(features), gains)
+        if matched := next(iter(findings.values())).matched:
             moved = matched.share_moved > 0
         measurements.append(
             Measurement(
-                _side_by_side(own, len(features), gains),
+                findings,
                 is_several=part.scoring.is_several,
                 wants_intervals=bool(options.intervals),
                 moved=moved,
@@ -113,7 +108,6 @@ def measure_held_out(
                 impurity=shares_of(held_out.estimator, part.sample.table, features),
                 engines={name: why for each in own for name, why in each.engines.items()},
                 rows=part.sample.origin,
-                matched=matched,
                 seconds=seconds,
             )
         )
@@ -217,11 +211,26 @@ def _measure_batches(
         features = [[layers[layer][j] for j in places] or [()] for layer, places in batches]
         results = measure(part, features, options, lambda done: advance(done / n_features))
         for batch, columns, sums in zip(batches, features, results, strict=True):
-            findings, matched = sums.findings(), None
+            findings = sums.findings()
             if part.donors.matching:
-                matched = part.donors.matching.of(columns)
-                findings = {name: each.over(matched.reach) for name, each in findings.items()}
-            yield _Found(batch, findings, sums.engines, matched)
+                findings = _scaled_up(findings, part.donors.matching, columns, part.sample)
+            yield _Found(batch, findings, sums.engines)
+
+
+def _scaled_up(
+    findings: dict[str, Finding], matching: Matching, features: list[Columns], sample: Sample
+) -> dict[str, Finding]:
+    """Allow for the rows that had nobody to swap with, by what they count for in the score."""
+    weights = np.ones(len(sample.origin)) if sample.weights is None else sample.weights
+    if sample.weights is not None and sample.units is not None:  # They count within a period.
+        means = pd.Series(weights).groupby(sample.units).transform("mean").to_numpy()
+        weights = weights / np.where(means > 0, means, 1)
+    codes = {code for each in findings.values() for code in each.segments}
+    by_segment = {
+        code: matching.of(features, weights * (sample.segments == code)) for code in codes
+    }
+    matched = matching.of(features, weights)
+    return {name: each.scaled_up(matched, by_segment) for name, each in findings.items()}
 
 
 def _side_by_side(found: list[_Found], size: int, gains: dict[str, Finding]) -> dict[str, Finding]:

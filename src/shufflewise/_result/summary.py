@@ -114,6 +114,8 @@ def _by_segment(measured: Measured, score: str, whole: Importance) -> Comparison
         is_unmeasured = whole._unmeasured
         if not measured.is_refit:
             is_stuck = stuck_in(each.rows, measured.sample, measured.features, result.importances)
+            if result._share_moved is not None:
+                is_stuck |= measured.moved & (result._share_moved == 0)
             is_unmeasured = is_unmeasured | is_stuck
         results[each.label] = replace(
             result,
