@@ -211,10 +211,14 @@ def test_the_targets_scale_changes_no_test(data, monkeypatch, scale, way):
 
 
 def test_rows_without_weight_do_not_count_towards_enough_for_an_interval(rng):
-    X = rng.normal(size=(600, 2))
-    y = X[:, 0] + rng.normal(size=600) > 0
+    X = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"])
+    y = X["a"] + rng.normal(size=600) > 0
     model, two_positives = LogisticRegression().fit(X, y), ~y | (y.cumsum() <= 2)
     for weights, why in ((two_positives, "largest class"), (np.arange(600) < 20, "30 rows")):
-        result = sw.permutation_importance(model, X, y, scoring="roc_auc", sample_weight=weights)
-        assert (result.to_frame().verdict == "untested").all()
-        assert why in " ".join(result.notes)
+        frame = X.assign(y=y, w=1.0 * weights)
+        for rows in (frame, dd.from_pandas(frame, 2)):
+            result = sw.permutation_importance(
+                model, rows, "y", scoring="roc_auc", sample_weight="w"
+            )
+            assert (result.to_frame().verdict == "untested").all()
+            assert why in " ".join(result.notes)

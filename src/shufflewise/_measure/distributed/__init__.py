@@ -136,6 +136,8 @@ def measure_frame(
         segment_sizes=shown.segment_sizes,
     )
     pool = noting_rest(pool, n_rows - int(shown.segment_sizes.sum()))
+    if (of_pool := roles.weights(census.pool.rows)[pool.origin]).any():
+        pool = replace(pool, weights=of_pool)  # They show which rows are no evidence.
     return MeasuredFrame(measurement, pool, typical, features, n_rows)
 
 
