@@ -317,7 +317,8 @@ def test_a_conditional_drop_is_scaled_up_by_the_rows_that_count_in_it():
 
 
 def test_a_segment_in_which_no_rows_are_alike_enough_is_unmeasured():
-    frame = X.assign(x0=X["x0"] * np.where(BY == "west", 1e4, 1))
+    is_far = np.arange(600) < 24
+    frame = X.assign(x0=np.where(is_far, 10 + np.arange(600), X["x0"]))
     frame["x1"] += frame["x0"]
-    west = measured(X=frame, method="conditional", by=abs(frame["x0"]) > 1e3).segments[True]
-    assert west.to_frame().loc["x1", ["moved", "verdict"]].tolist() == [0, "unmeasured"]
+    far = measured(X=frame, method="conditional", by=is_far).segments[True]
+    assert far.to_frame().loc["x1", ["moved", "verdict"]].tolist() == [0, "unmeasured"]
