@@ -322,3 +322,10 @@ def test_a_segment_in_which_no_rows_are_alike_enough_is_unmeasured():
     frame["x1"] += frame["x0"]
     far = measured(X=frame, method="conditional", by=is_far).segments[True]
     assert far.to_frame().loc["x1", ["moved", "verdict"]].tolist() == [0, "unmeasured"]
+
+
+def test_a_conditional_drop_allows_for_small_periods_that_cannot_swap():
+    month = np.append(np.arange(10).repeat(55), np.arange(10, 20).repeat(5))
+    options = {"period": month, "within": np.where(month < 10, -1, X.index), "scoring": MSE}
+    result = measured(y=RIDGE.predict(X), method="conditional", by=None, **options)
+    np.testing.assert_allclose(result.importances_mean, 2 * RIDGE.coef_**2 * X.var(), rtol=0.2)

@@ -73,17 +73,6 @@ class Finding:
             raise Undefined(self.why_undefined)
         return self
 
-    def scaled_up(self, matched: Matched, by_segment: Mapping[int, Matched]) -> Self:
-        """Scale up the drops of features that were only partly shuffled, in each segment too."""
-        reach = matched.reach
-        factor = np.divide(1, reach, out=np.ones(len(reach)), where=reach > 0)
-        noise = self.drops.noise and self.drops.noise.times(factor)
-        segments = {
-            code: each.scaled_up(by_segment[code], {}) for code, each in self.segments.items()
-        }
-        drops = Drops(self.drops.values * factor[:, None], noise)
-        return replace(self, drops=drops, segments=segments, matched=matched)
-
     def with_gains_from(self, all_shuffled: "Finding") -> Self:
         """Take chance to be the score with all the features shuffled at once."""
         drops, known = all_shuffled.drops, all_shuffled.segments
@@ -160,5 +149,5 @@ class Measurement:
 
     @property
     def matched(self) -> Matched | None:
-        """Set if the donors were conditional. It is the same for every score."""
+        """Set if the donors were conditional. The first score speaks for all."""
         return next(iter(self.findings.values())).matched

@@ -19,6 +19,7 @@ from shufflewise._measure.finding import Finding, Measurement
 from shufflewise._measure.job import Progress, unheard
 from shufflewise._measure.method import EngineMaker, Part, measure
 from shufflewise._measure.options import Options
+from shufflewise._measure.reach import scaled_up
 from shufflewise._measure.scoring import Scoring, read_scoring
 from shufflewise._measure.tallies import Dealer
 from shufflewise._models.columns import as_trained, query_columns
@@ -212,25 +213,12 @@ def _measure_batches(
         results = measure(part, features, options, lambda done: advance(done / n_features))
         for batch, columns, sums in zip(batches, features, results, strict=True):
             findings = sums.findings()
-            if part.donors.matching:
-                findings = _scaled_up(findings, part.donors.matching, columns, part.sample)
+            if matching := part.donors.matching:
+                findings = {
+                    name: scaled_up(each, matching, columns, part.sample)
+                    for name, each in findings.items()
+                }
             yield _Found(batch, findings, sums.engines)
-
-
-def _scaled_up(
-    findings: dict[str, Finding], matching: Matching, features: list[Columns], sample: Sample
-) -> dict[str, Finding]:
-    """Allow for the rows that had nobody to swap with, by what they count for in the score."""
-    weights = np.ones(len(sample.origin)) if sample.weights is None else sample.weights
-    if sample.weights is not None and sample.units is not None:  # They count within a period.
-        means = pd.Series(weights).groupby(sample.units).transform("mean").to_numpy()
-        weights = weights / np.where(means > 0, means, 1)
-    codes = {code for each in findings.values() for code in each.segments}
-    by_segment = {
-        code: matching.of(features, weights * (sample.segments == code)) for code in codes
-    }
-    matched = matching.of(features, weights)
-    return {name: each.scaled_up(matched, by_segment) for name, each in findings.items()}
 
 
 def _side_by_side(found: list[_Found], size: int, gains: dict[str, Finding]) -> dict[str, Finding]:
