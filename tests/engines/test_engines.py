@@ -480,6 +480,16 @@ def test_a_row_keeps_its_offset_whoever_its_donor_is(model, way, n_offsets, monk
     assert_takes_donors_beyond(engine, X, predict)
 
 
+@pytest.mark.parametrize("wanted", ["trees", "plain"])
+def test_a_dart_booster_takes_its_offset_as_in_training(wanted):
+    X, y = make_rows(np.random.default_rng(0), 100, gaps=False)
+    offsets = X[:, :1] / 2
+    model = extreme(booster="dart", rate_drop=0.3).fit(X, y, base_margin=offsets)
+    engine = choose_engine(wanted, Predictor(model, offsets), as_table(X), {"predict"}, None, y)
+    expected = model.get_booster().predict(xgb.DMatrix(X, base_margin=offsets))
+    assert_allclose(engine.baseline["predict"], expected, atol=1e-5)
+
+
 def test_all_the_rows_in_another_order(data):
     X, y = data[0].to_numpy(), data[1].to_numpy()
     model, rows = lm.Ridge().fit(X, y), np.arange(len(X))[::-1]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,10 @@ def _habits(estimator: Estimator) -> Habits:
 
 
 def _predict_from(estimator: Estimator) -> PredictFrom:
+    """Predicting in place, a dart booster adds the offset again for every tree."""
+    if estimator.booster == "dart":
+        estimator = copy(estimator)
+        estimator._can_use_inplace_predict = lambda: False
     return lambda method, X, offsets: getattr(estimator, method)(X, base_margin=offsets)
 
 
