@@ -14,6 +14,8 @@ from shufflewise._files.digit_dates import joined_dates, with_dates
         ("Date", [310123, 150299], ["2023-01-31", "1999-02-15"]),
         ("date", [11297, 10198], ["1997-12-01", "1998-01-01"]),
         ("date", [190617, 200102], ["2017-06-19", "2002-01-20"]),
+        ("date", [201042, 201149], ["2010-10-18", "2011-12-05"]),
+        ("date", [30603, 40603, 50603], ["2003-06-03", "2003-06-04", "2003-06-05"]),
     ],
 )
 def test_forms_that_only_a_name_shows_to_be_dates(name, numbers, dates):

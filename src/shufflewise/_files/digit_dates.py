@@ -148,21 +148,35 @@ def _known_by_name(numbers: Array, name: str, order: str | None) -> pd.Series | 
     if _are_years(values):  # 2012.917
         starts = _parsed(values.astype(np.int64), "%Y")
         return None if starts is None else starts + values % 1 * 365 * DAY
-    are_serials = values.between(*EXCEL_DAYS).all()
-    has_six_digits = is_whole and "date" in name.lower() and values.between(101, 999_999).all()
-    if has_six_digits and not (are_serials and values.max() >= LIKELY_SERIAL):  # 230131 or 010123
+    if is_whole and "date" in name.lower() and _may_have_three_parts(values):  # 230131
         dates = _in_three_parts(values.astype(np.int64), 6, name, order)
         if dates is not None:
             return dates
-    if is_whole and _are_years(values // 100) and (values % 100).between(1, 53).all():  # ISO weeks
+    if is_whole and _are_weeks(values):
         return _parsed(values.astype(np.int64) * 10 + 1, "%G%V%u")
     for unit, per_second in {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}.items():
         # A birth may lie before 1970, so only the farthest value says what the unit is.
         if UNIX_SECONDS[0] <= values.abs().max() / per_second <= UNIX_SECONDS[1]:
             return pd.to_datetime(values, unit=unit)
-    if are_serials:
+    if values.between(*EXCEL_DAYS).all():
         return (EXCEL_START + values * DAY).dt.round("s")
     return None
+
+
+def _may_have_three_parts(numbers: pd.Series) -> bool:
+    """Whether six digits are likelier a day, a month and a year than weeks or Excel's days."""
+    endings = numbers % 100
+    if _are_weeks(numbers):
+        return bool(endings.max() <= 31)
+    if numbers.between(*EXCEL_DAYS).all():
+        is_one_year = len(numbers) >= FEWEST_DATES and endings.nunique() == 1
+        return bool(is_one_year or numbers.max() < LIKELY_SERIAL)
+    return bool(numbers.between(101, 999_999).all())
+
+
+def _are_weeks(numbers: pd.Series) -> bool:
+    """Whether they are ISO weeks, such as 202352."""
+    return _are_years(numbers // 100) and bool((numbers % 100).between(1, 53).all())
 
 
 def _are_years(numbers: pd.Series) -> bool:
