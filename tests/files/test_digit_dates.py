@@ -31,3 +31,11 @@ def test_a_year_a_month_and_a_day_make_one_date():
     table = with_dates(pd.DataFrame(parts).assign(day=1.0 * days.dt.day), None)
     joined = joined_dates(table)["year"]
     assert (joined.name, joined.tolist()) == ("year + month + day", days.tolist())
+
+
+def test_firsts_of_months_may_have_the_year_first():
+    months = pd.Series(pd.date_range("2015-10", periods=20, freq="MS"))
+    table = pd.DataFrame({"date": months.dt.strftime("%y%m%d").astype(float)})
+    with pytest.raises(ValueError, match="could have the year first"):
+        with_dates(table, None)
+    assert with_dates(table, "ymd").date.tolist() == months.tolist()

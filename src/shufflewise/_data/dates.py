@@ -44,7 +44,7 @@ def parse_dates(distinct: Iterable[str], order: str | None = None) -> pd.Series:
 
     `order` is a key of `ORDERS`. Without it, texts that fit two orders raise `AmbiguousDate`. But
     nearly any 31.01.23 could be in 2031, so the year is suspected of coming first only if more
-    texts fit that way, or the dates are then twice as regular.
+    texts fit that way, or the dates are then twice as regular, or all the first of a month.
     """
     texts = pd.Series(distinct, dtype=object).str.strip()
     some = texts.iloc[:: 1 + len(texts) // TRIED_ON]
@@ -67,7 +67,8 @@ def parse_dates(distinct: Iterable[str], order: str | None = None) -> pd.Series:
         raise AmbiguousDate(f"{quoted(doubtful)} could have the day or the month first")
     rival = best(ORDERS["ymd"])
     is_in_doubt = not order and rival.count() >= max(dates.count(), len(texts) / 2)
-    if is_in_doubt and (rival.count() > dates.count() or 2 * unevenness(rival) < unevenness(dates)):
+    is_regular = 2 * unevenness(rival) < unevenness(dates) or (rival.dt.day == 1).all()
+    if is_in_doubt and (rival.count() > dates.count() or is_regular):
         raise AmbiguousDate(f"{quoted(texts[rival.notna()].iloc[0])} could have the year first")
     return dates + _time_of_day(texts)
 
