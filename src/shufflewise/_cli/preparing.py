@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from shufflewise._cli import say
+from shufflewise._cli.built_in import suit_built_in_model
 from shufflewise._cli.reading import read_study
 from shufflewise._cli.request import Request
 from shufflewise._cli.saved_models.inputs import suit_saved_model
 from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._cli.study import Study
-from shufflewise._cli.targets import LARGEST, read_target
 from shufflewise._data.periods import order_periods
 from shufflewise._files.cells import Cells
 from shufflewise._files.columns import Notation, kind_of, read_columns
-from shufflewise._files.digit_dates import as_days, with_dates
+from shufflewise._files.digit_dates import with_dates
 from shufflewise._files.identifiers import why_not_a_feature
 from shufflewise._files.missing_codes import notes_on_codes
 from shufflewise._folds.choosing import periods_of
@@ -47,7 +47,7 @@ def prepare(request: Request, cells: Cells, model: SavedModel | None = None) -> 
     if model:
         suit_saved_model(study, cells, model)
     else:
-        _suit_built_in_model(study)
+        suit_built_in_model(study)
     if request.rank:
         _rank(study)
     return study
@@ -114,34 +114,6 @@ def _in_time_order(times: pd.Series, study: Study) -> pd.Index:
         columns.append(study.labels["weight"])
     hashes = row_hashes([each[times.index] for each in columns])
     return times.index[np.lexsort((hashes, order_periods(times, "--order-by")[0]))]
-
-
-def _suit_built_in_model(study: Study) -> None:
-    """Turn dates into days and huge values into gaps, and settle the kind of target."""
-    X = study.X = study.X.copy(deep=False)
-    infinite = []
-    for name, values in list(X.items()):
-        if kind_of(values) == "date":
-            X[name] = as_days(values)
-            study.as_days.append(name)
-        elif kind_of(values) == "number" and values.abs().max() > LARGEST:
-            X[name] = _within_range(values)
-            if X[name].count() < values.count():
-                infinite.append(name)
-    if infinite:
-        study.notes.append(
-            f"Infinite values were taken as missing in {listed(infinite)}, as were any over "
-            f"{LARGEST:.0e}."
-        )
-    study.y, study.n_classes = read_target(study.y, study.request.task, bool(study.request.period))
-
-
-def _within_range(values: pd.Series) -> pd.Series:
-    """Blank the huge values. No built-in model minds a unit, so a huge column is scaled down."""
-    sizes = values.abs()
-    usual = sizes[np.isfinite(sizes) & (sizes > 0)].quantile(0.5, interpolation="lower")
-    scale = usual if usual > np.sqrt(LARGEST) else 1
-    return (values / scale).mask(sizes / scale > LARGEST)
 
 
 def _rank(study: Study) -> None:

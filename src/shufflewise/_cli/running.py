@@ -4,7 +4,7 @@ import warnings
 from functools import partial
 from pathlib import Path
 
-from shufflewise._cli.effects import with_dates_restored
+from shufflewise._cli.built_in import with_dates_restored
 from shufflewise._cli.folders import prepare_folder
 from shufflewise._cli.outputs import described, write_outputs, write_table
 from shufflewise._cli.preparing import prepare
