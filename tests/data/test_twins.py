@@ -214,3 +214,9 @@ def test_twins_that_cannot_be_moved_are_kept(data):
         True,
         True,
     ]
+
+
+def test_clusters_that_spell_the_same_name_are_both_found():
+    factors = np.random.default_rng(0).normal(size=(50, 2))
+    X = pd.DataFrame(factors.repeat(2, axis=1), columns=["a + b", "c", "a", "b + c"])
+    assert list(sw.cluster_features(X).values()) == [["a + b", "c"], ["a", "b + c"]]

@@ -121,7 +121,7 @@ def _twins(table: Table, associations: Associations, nearest: Nearest, threshold
     strength = associations.between(shown, shown).clip(0, 1).astype(np.float64)
     np.fill_diagonal(strength, 1)
     association = _square(strength, [table.names[j] for j in shown])
-    return Twins({_name(each): each for each in sets}, association, closest)
+    return Twins(_named(sets), association, closest)
 
 
 def _square(strength: Array, names: list[Hashable]) -> pd.DataFrame:
@@ -144,6 +144,17 @@ def _some_rows(sample: Sample, most: int) -> Array:
     run = 1 if sample.periods is None else PANEL_RUN
     runs = np.sort(np.random.default_rng(0).choice(n_rows // run, most // run, replace=False))
     return np.asarray(run * runs[:, None] + np.arange(run)).ravel()
+
+
+def _named(sets: list[list[Hashable]]) -> dict[str, list[Hashable]]:
+    """Two sets can spell the same name, as "a + b" with "c" and "a" with "b + c" do."""
+    named: dict[str, list[Hashable]] = {}
+    for columns in sets:
+        name = _name(columns)
+        while name in named:
+            name += "'"
+        named[name] = columns
+    return named
 
 
 def _name(columns: Sequence[Hashable]) -> str:
