@@ -81,6 +81,7 @@ class OneVsRestAUC(OneVsRest):
     """
 
     needs: ClassVar[tuple[str, ...]] = ("predict_proba",)
+    chance = 0.5
 
     def prepare(self) -> None:
         super().prepare()
