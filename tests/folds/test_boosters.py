@@ -186,12 +186,14 @@ def test_a_class_that_comes_late_is_still_learnt(fits):
     assert {290, 295} < set(fits[0].rows)
 
 
-@pytest.mark.parametrize("n_late", [0, 1])
-def test_validation_rows_of_one_class_get_a_note(n_late):
-    y = Y > 0
-    y[240 + n_late : 300], y[239 + n_late] = False, True
-    result = run(booster(task=CLASSIFIER, **STOP), y, cv=[(np.arange(300), np.arange(300, N))])
-    assert any("only one class" in note for note in result.notes) == (not n_late)
+def test_validation_rows_of_one_class_are_refused():
+    y, model = Y > 0, booster(task=CLASSIFIER, **STOP)
+    cv = [(np.arange(300), np.arange(300, N))]
+    y[240:300] = False
+    with pytest.raises(ValueError, match="early stopping have only one class"):
+        run(model, y, cv=cv)
+    y[240] = True
+    assert "latest fifth" in run(model, y, cv=cv).setup["early stopping"]
 
 
 @pytest.mark.parametrize("task", [REGRESSOR, CLASSIFIER])

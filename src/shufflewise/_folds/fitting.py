@@ -20,7 +20,7 @@ from shufflewise._folds.eval_sets import is_for_evaluation
 from shufflewise._folds.queries import own_queries, queries_of, require_grades, sizes_argument
 from shufflewise._folds.routing import addressed_to, prefix_of, weight_keyword
 from shufflewise._folds.splits import Fold, classifies
-from shufflewise._folds.validation import Cut, Cutter, one_class_notes
+from shufflewise._folds.validation import Cut, Cutter
 from shufflewise._models import OFFSETS, habits_of
 from shufflewise._models.columns import query_columns
 from shufflewise._models.forms import Estimator, is_exactly
@@ -99,11 +99,8 @@ class Fitter:
                 return np.asarray(value, np.float64).reshape(n_rows, -1)
         return None
 
-    def notes(self, sample: Sample, cuts: Sequence[Cut]) -> Iterator[str]:
-        """Yield what a reader should know of the early stops, the offsets and the weights."""
-        held = [cut.validation for cut in cuts if cut.validation is not None]
-        if held and (classes := self._classes(sample)) is not None:
-            yield from one_class_notes(classes, held)
+    def notes(self, sample: Sample) -> Iterator[str]:
+        """Yield what a reader should know of how the offsets and weights count."""
         if self.offsets(sample.n_given) is not None:
             yield (
                 "The offset counts in every prediction and is never shuffled. Skill, and chance, "
@@ -137,7 +134,9 @@ class Fitter:
             )
         if sample.groups is not None and not sample.panel:
             together = pd.factorize(sample.groups, sort=True)[0]
-        return Cutter(sample, together, self._classes(sample)).cut(cv, folds, seeds)
+        has_classes = classifies(model) and sample.target.ndim == 1
+        classes = pd.factorize(sample.target, sort=True)[0] if has_classes else None
+        return Cutter(sample, together, classes).cut(cv, folds, seeds)
 
     def fit(self, sample: Sample, cut: Cut) -> Estimator:
         """Return a copy that is fitted on one fold's rows."""
@@ -155,10 +154,6 @@ class Fitter:
     def _own_arguments(self) -> dict[str, Any]:
         """Those of `params` that are for the final model."""
         return addressed_to(prefix_of(self.estimator), self.params)
-
-    def _classes(self, sample: Sample) -> Array | None:
-        has_classes = classifies(final_model(self.estimator)) and sample.target.ndim == 1
-        return pd.factorize(sample.target, sort=True)[0] if has_classes else None
 
     def _queries(self, sample: Sample) -> Array | None:
         return queries_of(self.estimator, self._own_arguments, sample)

@@ -94,7 +94,7 @@ class Plan:
         folds = folding.folds
         fit_first = partial(self.fitter.fit, sample, folding.cuts[0])
         refuse_test_rows(self.fitter.params, sample, folds, fit_first)
-        sample = replace(sample, notes=(*sample.notes, *self.fitter.notes(sample, folding.cuts)))
+        sample = replace(sample, notes=(*sample.notes, *self.fitter.notes(sample)))
         setup = self._options_for_method.described(self.fitter.estimator, self.random_state)
         setup |= folding.setup
         if self.method == "refit":

@@ -1,6 +1,6 @@
 """Validation rows for early stopping, cut from a fold's training rows as the folds were cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,6 @@ from shufflewise._data.sample import Sample
 from shufflewise._folds.splits import Fold, are_in_time, clear_of, rarest_classes
 from shufflewise._utils.arrays import Array
 from shufflewise._utils.errors import BadInput
-from shufflewise._utils.wording import counted
 from shufflewise._walk_forward import WalkForward
 
 ONE_IN = 5
@@ -117,16 +116,12 @@ class Cutter:
                 "hold some back for early stopping. Give it more, as with a larger min_train in "
                 "WalkForward, or turn early stopping off."
             )
+        if self.classes is not None and not np.ptp(self.classes[validation]):
+            raise BadInput(
+                f"In fold {number}, the rows for early stopping have only one class, so the model "
+                "would stop far too soon. Turn early stopping off, or use other folds."
+            )
         return Cut(learning, validation)
-
-
-def one_class_notes(classes: Array, validations: Sequence[Array]) -> Iterator[str]:
-    """On one class, AUC never improves, so a booster would stop at its first tree."""
-    if count := sum(not np.ptp(classes[rows]) for rows in validations):
-        yield (
-            f"In {counted(count, 'fold')}, the rows for early stopping have only one class, so "
-            "the model may have stopped far too soon. Turn early stopping off, or use other folds."
-        )
 
 
 def _fifth(count: int) -> int:
