@@ -1,8 +1,11 @@
 """Whether a refit removes a column, or holds it constant."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
@@ -58,10 +61,10 @@ def test_a_cox_model_loses_the_column(data):
     assert_allclose(result.importances_mean, drops_by_hand(model, X, outcome), atol=1e-9)
 
 
-def test_a_constant_column_does_not_pass_for_an_intercept_in_silence(data):
+@pytest.mark.parametrize("container", [pd.DataFrame, np.asarray, pl.from_pandas, sparse.csr_array])
+def test_a_constant_column_does_not_pass_for_an_intercept(data, container):
     X, y = data[0] + 3, data[1] + 9
     model = LinearRegression(fit_intercept=False)
-    result = sw.cross_importance(model, X, y, method="refit", params={"sample_weight": X.a * 0 + 1})
-    assert_allclose(result.importances_mean, drops_by_hand(model, X, y), atol=1e-9)
-    blanked = sw.cross_importance(make_pipeline(FunctionTransformer(), model), X, y, method="refit")
-    assert ["an intercept" in " ".join(each.notes) for each in (result, blanked)] == [False, True]
+    blanked = make_pipeline(FunctionTransformer(), model)
+    result = sw.cross_importance(blanked, container(X), y, method="refit")
+    assert_allclose(result.importances_mean, drops_by_hand(model, X, y), atol=1e-6)

@@ -16,7 +16,7 @@ from shufflewise._data.sample import Sample
 from shufflewise._data.twins import Twins
 from shufflewise._folds.eval_sets import refuse_test_rows
 from shufflewise._folds.fitting import Fitter
-from shufflewise._folds.refit import RefitEngine, refit_notes
+from shufflewise._folds.refit import RefitEngine
 from shufflewise._folds.splits import Fold, are_in_time, draw_folds
 from shufflewise._folds.validation import Cut
 from shufflewise._measure.effects import Tracer
@@ -99,7 +99,6 @@ class Plan:
         setup |= folding.setup
         if self.method == "refit":
             setup["method"] = "refit"
-            sample = replace(sample, notes=(*sample.notes, *refit_notes(self.fitter, sample)))
 
         by_layer = zip(*self._measure_folds(sample, layers, folding, models), strict=True)
         measured = [

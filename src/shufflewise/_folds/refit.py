@@ -1,7 +1,7 @@
 """An engine for `method="refit"`: where the others shuffle a feature, it fits again without it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -81,26 +81,19 @@ class RefitEngine:
 
 
 def hidden_from(fitter: Fitter, sample: Sample, columns: Columns, train: Array) -> Table:
-    """Return the table without these columns. Where that could break the fit, blank them."""
-    if _can_remove(fitter, sample, columns):
-        return sample.table.without(columns)
-    return _blanked(sample.table, columns, train)
+    """Return the table without these columns. Where that could break the fit, blank them.
 
-
-def refit_notes(fitter: Fitter, sample: Sample) -> Iterator[str]:
-    """Yield a warning if a blank column is not as good as none."""
-    has_intercept = getattr(final_model(fitter.estimator), "fit_intercept", True)
-    if not (has_intercept or _can_remove(fitter, sample, ())):
-        yield (
-            "Each feature was held constant rather than removed. Unless a step centres it, that "
-            "gives the model an intercept, so the drops may be too small."
-        )
-
-
-def _can_remove(fitter: Fitter, sample: Sample, columns: Columns) -> bool:
-    """Unknown code may go by position, and would then read the wrong column without a word."""
+    Unknown code may go by position, and would then read the wrong column without a word. To a model
+    without an intercept, any constant but zero would give one.
+    """
     is_known = is_library_made(fitter.estimator) or works_row_by_row(fitter.estimator, GENERAL)
-    return is_known and not _must_stay(fitter, sample, columns)
+    if is_known and not _must_stay(fitter, sample, columns):
+        return sample.table.without(columns)
+    table = _blanked(sample.table, columns, train)
+    if getattr(final_model(fitter.estimator), "fit_intercept", True):
+        return table
+    is_numeric = table.numeric()
+    return type(table)(table.zeroed(tuple(j for j in columns if is_numeric[j])), table.names)
 
 
 def _must_stay(fitter: Fitter, sample: Sample, columns: Columns) -> bool:

@@ -83,6 +83,10 @@ class Table(ABC):
     def blended(self, blend: Blend) -> Container:
         """Return a new container of the blend's rows."""
 
+    @abstractmethod
+    def zeroed(self, columns: Columns) -> Container:
+        """Return a new container of all the rows, with zeros in these columns of numbers."""
+
     def equals(self, other: Container) -> bool:
         """Return whether a container of the same kind has just these names, types and values."""
         return bool(self.native.equals(other))

@@ -45,6 +45,11 @@ class ArrayTable(Table):
     def blended(self, blend: Blend) -> Container:
         return np.where(blend.is_donated, self.native[blend.donors], self.native[blend.rows])
 
+    def zeroed(self, columns: Columns) -> Container:
+        fresh = self.copy()
+        fresh[:, list(columns)] = 0
+        return fresh
+
 
 class SequenceTable(ArrayTable):
     """An array by row, feature and step. A cell is a whole sequence, which moves as one."""
@@ -106,6 +111,11 @@ class SparseTable(ArrayTable):
         shape = (len(blend.rows), len(self.names))
         return type(self.native)((both.data[kept], (rows[kept], both.col[kept])), shape)
 
+    def zeroed(self, columns: Columns) -> Container:
+        fresh = self.native.tocoo(copy=True)
+        fresh.data[np.isin(fresh.col, columns)] = 0
+        return type(self.native)(fresh)
+
     def _differs_from(self, others: Array) -> Array:
         return np.asarray((self.native != self.native[others]).sum(axis=0)).ravel() > 0
 
@@ -163,6 +173,11 @@ class PandasTable(Table):
         }
         return pd.DataFrame(columns).set_axis(frame.columns, axis=1).set_axis(index)
 
+    def zeroed(self, columns: Columns) -> Container:
+        fresh = self.copy()
+        fresh.iloc[:, list(columns)] = 0
+        return fresh
+
 
 class FrameTable(Table):
     """polars, pyarrow and any other eager frame that narwhals knows."""
@@ -203,3 +218,8 @@ class FrameTable(Table):
         frame = self._frame
         columns = (each[blend.sources(j)] for j, each in enumerate(frame.iter_columns()))
         return frame[blend.rows, :].with_columns(columns).to_native()
+
+    def zeroed(self, columns: Columns) -> Container:
+        frame = self._frame
+        zeros = (nw.lit(0, frame[:, j].dtype).alias(frame.columns[j]) for j in columns)
+        return frame.with_columns(zeros).to_native()
