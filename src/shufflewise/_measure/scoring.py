@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -40,6 +40,7 @@ class Score:
     metric: Callable[..., Metric]
     """It takes the target."""
     is_by_query: bool = False
+    is_built_in: bool = True
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,15 @@ def read_scoring(scoring: Any, predictor: Predictor, sample: Sample) -> Scoring:
             others = {*scores, *named_scorers(scoring)} - {key}
             if taken := [each for each in answer if each in others]:
                 raise BadInput(f"scoring has more than one score named {listed(taken)}.")
-            scores |= {each: Score("table", partial(called, key=each)) for each in answer}
+            scores |= {
+                each: Score("table", partial(called, key=each), is_built_in=False)
+                for each in answer
+            }
             is_several = True
         else:
-            scores[key or name] = Score("table", called)
+            scores[key or name] = Score("table", called, is_built_in=False)
+    if all(each.is_built_in for each in scores.values()):
+        target = replace(target, y=values)  # The caller's container is slow to cut into periods.
     return Scoring(scores, target, is_several, unshuffled)
 
 
@@ -166,7 +172,7 @@ def _of_predictions(
             **({"pos_label": target.labels[target.positive()]} if len(target.labels) == 2 else {}),
         )
     response = _response(name, methods, predictor)
-    return Score(response, partial(Replayed, response=response, scorer=scorer))
+    return Score(response, partial(Replayed, response=response, scorer=scorer), is_built_in=False)
 
 
 def _built_in(name: str, scorer: Any, predictor: Predictor, target: Target) -> Score | None:
