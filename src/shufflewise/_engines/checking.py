@@ -9,9 +9,7 @@ from shufflewise._data.table import Blend, Table
 from shufflewise._engines.base import Predictions, Responder
 from shufflewise._engines.suspects import surprising_rows, unusual_rows
 from shufflewise._models.predictor import Predictor
-from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
-from shufflewise._utils.errors import BadInput
 
 DIFFERS = "its own predictions differ from those worked out from its parameters"
 
@@ -22,8 +20,6 @@ MOST_RANDOM = 2**12
 limits. The plain engine would ask about five thousand times as many."""
 MOST_SETS = 32
 """The sets of columns in one grouping, so that those of both fit into 64 bits."""
-ROWS_COMPARED = 256
-"""A model of the user's own that ranks or centres its input shows it among so many rows."""
 ROWS_FOR_SPREAD = 1000
 """So many predictions give their typical spread closely enough."""
 
@@ -143,32 +139,6 @@ def _crossed_sets(n_columns: int, stream: np.random.Generator) -> list[tuple[Col
         tuple(tuple(np.flatnonzero(labels == label).tolist()) for label in np.unique(labels))
         for labels in (down % side, across)
     ]
-
-
-def require_row_wise(predictor: Predictor, table: Table, responses: Collection[str]) -> None:
-    """Refuse a model that ranks or centres within its input, for work that cuts the table up.
-
-    An eighth of some rows are predicted `among` the rest, then so `again`, and then `alone`. A
-    model may be random, and a network rounds differently in batches of another size. So it allows
-
-        mean|alone - among| <= 10 mean|again - among| + std(among) / 100 + mean|among| / 1e6
-    """
-    if is_library_made(predictor.estimator):
-        return
-    rows = np.arange(min(table.n_rows, ROWS_COMPARED))
-    few = rows[: 1 + len(rows) // 8]
-    for response in set(responses) - {"table"}:
-        among, again, alone = (
-            predictor.respond(response, table.shuffled((), some, some))[few].astype(np.float64)
-            for some in (rows, rows, few)
-        )
-        noise = 10 * abs(again - among).mean() + 1e-2 * among.std() + 1e-6 * abs(among).mean()
-        if abs(alone - among).mean() > noise:
-            raise BadInput(
-                "The model's prediction for a row depends on the other rows that it is given, so "
-                "the partitions would change it. Name those rows with period or within, or "
-                "collect X into memory."
-            )
 
 
 def spread_of(predictions: Array) -> Array:

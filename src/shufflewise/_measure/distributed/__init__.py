@@ -10,7 +10,6 @@ import numpy as np
 from shufflewise._data.features import Features, positions
 from shufflewise._data.reading import Labels, read_sample
 from shufflewise._data.sample import Sample
-from shufflewise._engines.checking import require_row_wise
 from shufflewise._inference.neighbours import ROWS_CHECKED, run_length
 from shufflewise._measure.distributed.census import Census, take_census
 from shufflewise._measure.distributed.panel import as_panel
@@ -18,6 +17,7 @@ from shufflewise._measure.distributed.partition import WorkerContext, join_shown
 from shufflewise._measure.distributed.passes import pass_over
 from shufflewise._measure.distributed.places import regrouped
 from shufflewise._measure.distributed.roles import FrameRoles
+from shufflewise._measure.distributed.row_wise import require_row_wise
 from shufflewise._measure.distributed.scores import summed_scores
 from shufflewise._measure.distributed.segments import noting_rest, segmented, summed_segments
 from shufflewise._measure.finding import Measurement
