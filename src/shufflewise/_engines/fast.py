@@ -186,13 +186,20 @@ def on_grid(terms: Array, bound: float) -> Array:
     """Round terms, in place, onto a grid on which they add exactly and in any order.
 
     That holds while their sizes total at most `bound`. So two rows that the model ties stay tied,
-    however their sums were reached. With 2**e just above `bound`, each term plus 3 * 2**e lies
-    between 2**(e + 1) and 2**(e + 2), where floats are evenly spaced.
+    however their sums were reached.
     """
-    shift = np.ldexp(3.0, np.frexp(bound)[1])
+    shift = grid_shift(bound)
     terms += shift
     terms -= shift
     return terms
+
+
+def grid_shift(bound: float) -> np.float64:
+    """Return 3 * 2**e, with 2**e just above `bound`.
+
+    Any term plus that lies between 2**(e + 1) and 2**(e + 2), where floats are evenly spaced.
+    """
+    return np.float64(np.ldexp(3.0, np.frexp(bound)[1]))
 
 
 def from_donors(

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from shufflewise._engines.fast import on_grid
+from shufflewise._engines.fast import grid_shift, on_grid
 from shufflewise._engines.sums.base import ColumnSums, Swaps, column_ranges, filled_in
 from shufflewise._engines.sums.network_kernel import LOG2_E, VANISHED, Plan, Room, add_outputs
 from shufflewise._engines.sums.vectors import aligned
@@ -105,7 +105,7 @@ def _plans(network: Network, ranges: Array) -> list[Plan]:
             weights,
             on_grid(biases, bound),
             scales,
-            float(np.ldexp(3.0, np.frexp(bound)[1])),
+            grid_shift(bound),
             int(network.activation if later else Activation.IDENTITY),
             network.degree,
             np.array([len(biases), *(len(each.biases) for each in following)]),
