@@ -181,7 +181,7 @@ def test_levels_that_differ_in_case_or_spaces_are_one(tmp_path):
     cells = [
         "South",
         "SOUTH",
-        " south",
+        " south.",
         "South",
         "New  York",
         "New York",

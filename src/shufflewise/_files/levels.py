@@ -8,12 +8,14 @@ import pandas as pd
 
 IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 """A space between two digits parts numbers, as in "1 12" and "11 2". Any other means nothing."""
+FULL_STOP = re.compile(r"(?<=[^\W\d])\.$")
+"""One that ends a word, as in "Yes." or "Inc."."""
 
 
 def level_key(text: str) -> str:
-    """Return what the spellings of a level share, whatever their letter case and spaces."""
+    """Return what the spellings of a level share, whatever their case, spaces and full stop."""
     words = unicodedata.normalize("NFKC", text).casefold().split()
-    return IDLE_SPACE.sub("", " ".join(words))
+    return IDLE_SPACE.sub("", FULL_STOP.sub("", " ".join(words)))
 
 
 def joined_levels(column: pd.Series) -> pd.Series:
