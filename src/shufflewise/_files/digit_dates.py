@@ -128,6 +128,8 @@ def _showing_a_year(numbers: Array, name: str, order: str | None) -> pd.Series |
         return _parsed(whole, "%Y")
     if _are_years(whole // 10) and (whole % 10).between(1, 4).all():  # 20231 is a quarter.
         return _parsed(whole // 10 * 100 + whole % 10 * 3 - 2, "%Y%m")
+    if NAMED_AS_TIME.search(name) and _are_firsts_of_months(whole):
+        return _parsed(whole, "%y%m%d")
     for width, layout in YEAR_FIRST.items():
         if _are_years(whole // 10 ** (width - 4)) and (dates := _parsed(whole, layout)) is not None:
             return dates
@@ -172,6 +174,12 @@ def _may_have_three_parts(numbers: pd.Series) -> bool:
         is_one_year = len(numbers) >= FEWEST_DATES and endings.nunique() == 1
         return bool(is_one_year or numbers.max() < LIKELY_SERIAL)
     return bool(numbers.between(101, 999_999).all())
+
+
+def _are_firsts_of_months(whole: pd.Series) -> bool:
+    """Whether they run like 191201 and 200101, which are hardly the Januaries of 1912 and 2001."""
+    months = (whole // 100 % 100).between(1, 12).all() and (whole % 100 == 1).all()
+    return bool(months and 180_000 < whole.min() < 200_000 and whole.max() < 1_000_000)
 
 
 def _are_weeks(numbers: pd.Series) -> bool:
