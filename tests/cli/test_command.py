@@ -263,3 +263,16 @@ def test_the_ranks_of_a_date_are_not_shown_as_days_in_1970(tmp_path):
     outputs = ("--report", tmp_path / "page.html", "--out", tmp_path / "result.json")
     assert command("run", path, "--target", "y", *options, *outputs).code == 0
     assert all(abs(rank) <= 0.5 for rank in sw.load(tmp_path / "result.json").effects["value"])
+
+
+def test_shuffling_columns_together_does_not_make_a_feature_of_the_date(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
+    frame["day"] = pd.date_range("2020", periods=200)
+    frame["y"] = frame.a + rng.normal(size=200).cumsum()
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    options = (path, "--target", "y", "--model", "linear")
+    score = run_json(*options)["baseline_score"]
+    for together in ("auto", "both=a,b"):
+        assert run_json(*options, "--together", together)["baseline_score"] == score
+    assert set(importances(run_json(*options, "--together", "g=a,day"))) == {"g", "b"}

@@ -11,6 +11,7 @@ from shufflewise._cli import say
 from shufflewise._cli.built_in import suit_built_in_model
 from shufflewise._cli.reading import read_study
 from shufflewise._cli.request import Request
+from shufflewise._cli.roles import members_of
 from shufflewise._cli.saved_models.inputs import suit_saved_model
 from shufflewise._cli.saved_models.model import SavedModel
 from shufflewise._cli.study import Study
@@ -60,8 +61,9 @@ def _follow_ties(study: Study, cells: Cells) -> None:
     study.labels = ties.labels
     study.horizon = ties.horizon
     study.notes += ties.notes
-    taken = [name for name in ties.columns if name in study.X]
-    if taken and not (study.roles.is_chosen or study.roles.together):
+    named = members_of(study.roles.together)
+    taken = [name for name in ties.columns if name in study.X and name not in named]
+    if taken and not study.roles.is_chosen:
         study.X = study.X.drop(columns=taken)
         say(f"The folds go by {listed(taken)}. Name a column in --features to measure it too.")
 

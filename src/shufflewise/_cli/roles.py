@@ -55,7 +55,7 @@ def assign_roles(request: Request, names: Sequence[str], model: SavedModel | Non
     if model and asked:  # A model without names goes by their order.
         inputs.sort(key=asked.index)
     together = _together(request.together or [], names)
-    if outside := sorted(_members(together).difference(inputs)):
+    if outside := sorted(members_of(together).difference(inputs)):
         raise BadInput(f"--together names {listed(outside)}, which is not among the features.")
     categorical = _columns_in(request.categorical, names, "--categorical")
     called = {name: name for name in inputs}
@@ -72,7 +72,7 @@ def _with_inputs(roles: Roles, called: dict[str, str]) -> Roles:
     """Give the model all the inputs that it names. The options then only say what to measure."""
     if roles.target in called:
         raise BadInput(f"The target {quoted(roles.target)} is one of the model's inputs.")
-    alone = roles.inputs.keys() - _members(roles.together)
+    alone = roles.inputs.keys() - members_of(roles.together)
     measured = [called[name] for name in called if name in alone]
     together = roles.together
     if isinstance(together, dict):
@@ -80,7 +80,8 @@ def _with_inputs(roles: Roles, called: dict[str, str]) -> Roles:
     return replace(roles, inputs=called, is_chosen=True, together=together, measured=measured)
 
 
-def _members(together: Together) -> set[str]:
+def members_of(together: Together) -> set[str]:
+    """Return the columns that --together names."""
     return set(chain(*together.values())) if isinstance(together, dict) else set()
 
 
