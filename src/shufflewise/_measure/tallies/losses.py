@@ -34,17 +34,20 @@ class LossTally(ScoredTally[MeanLoss]):
         return np.array([values @ self.metric.target.weights])
 
     def totals(self, predictions: Array, pairs: Pairs) -> Totals:
-        return self.totals_of(self.rises(predictions, pairs.rows), pairs, self.blocks)
+        rises = self.rises(predictions, pairs.rows)
+        return Totals(self.mean_rises(rises, pairs.rows), self.harm_sums(rises, pairs, self.blocks))
 
-    def totals_of(self, rises: Array, pairs: Pairs, blocks: Blocks | None) -> Totals:
-        """Take the rises by feature, repeat and row. They are overwritten."""
-        weights = self.metric.target.weights[pairs.rows]
-        mean_rises = (rises.transpose(1, 0, 2) @ weights).T[None]
+    def mean_rises(self, rises: Array, rows: slice) -> Array:
+        """Take the rises by feature, repeat and row, and return their part of the mean."""
+        return np.asarray((rises.transpose(1, 0, 2) @ self.metric.target.weights[rows]).T[None])
+
+    def harm_sums(self, rises: Array, pairs: Pairs, blocks: Blocks | None) -> dict[str, Array]:
+        """Take the same rises, and overwrite them."""
         if not blocks:
-            return Totals(mean_rises)
+            return {}
         if self.metric.unit != 1:  # So that their squares stay within range.
             rises /= self.metric.unit
-        return Totals(mean_rises, blocks.harm_sums(rises, weights, pairs)._asdict())
+        return blocks.harm_sums(rises, self.metric.target.weights[pairs.rows], pairs)._asdict()
 
     def drops(self, totals: Totals) -> Drops:
         return self._unshuffled.drops(totals)

@@ -152,10 +152,14 @@ class SegmentedLossTally(SegmentedTally):
 
     def totals(self, predictions: Array, pairs: Pairs) -> Totals:
         rises = self.whole.rises(predictions, pairs.rows)
+        of_whole = self.whole.mean_rises(rises, pairs.rows)
+        # Both sums below would otherwise make their own copy in this order.
+        rises = np.ascontiguousarray(rises.transpose(1, 2, 0)).transpose(2, 0, 1)
         weights = self.whole.metric.target.weights[pairs.rows]
         means = self._by_row.totals(rises, weights, pairs)[:-1] * self._factors[:, None, None]
-        whole = self.whole.totals_of(rises, pairs, self._blocks)
-        return Totals(np.concatenate([whole.by_repeat, means]), whole.by_feature)
+        return Totals(
+            np.vstack([of_whole, means]), self.whole.harm_sums(rises, pairs, self._blocks)
+        )
 
     def _unpacked(self, totals: Totals) -> tuple[Named, dict[int, Named]]:
         if not self.blocks:
