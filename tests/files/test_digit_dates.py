@@ -3,7 +3,10 @@
 import pandas as pd
 import pytest
 
+from shufflewise._files.cells import Cells
+from shufflewise._files.columns import Notation, read_columns
 from shufflewise._files.digit_dates import joined_dates, with_dates
+from shufflewise._files.sheets import open_sheet
 
 
 @pytest.mark.parametrize(
@@ -16,7 +19,6 @@ from shufflewise._files.digit_dates import joined_dates, with_dates
         ("date", [190617, 200102], ["2017-06-19", "2002-01-20"]),
         ("date", [201042, 201149], ["2010-10-18", "2011-12-05"]),
         ("date", [191201, 200101], ["2019-12-01", "2020-01-01"]),
-        ("date", [30603, 40603, 50603], ["2003-06-03", "2003-06-04", "2003-06-05"]),
     ],
 )
 def test_forms_that_only_a_name_shows_to_be_dates(name, numbers, dates):
@@ -40,3 +42,11 @@ def test_firsts_of_months_may_have_the_year_first():
     with pytest.raises(ValueError, match="could have the year first"):
         with_dates(table, None)
     assert with_dates(table, "ymd").date.tolist() == months.tolist()
+
+
+@pytest.mark.parametrize(("cell", "day"), [("030510", "2003-05-10"), ("30510", "1983-07-13")])
+def test_a_leading_zero_shows_that_a_date_is_not_one_of_excels_days(tmp_path, cell, day):
+    (path := tmp_path / "t.csv").write_text(f"date,y\n{cell},1\n")
+    cells = Cells(open_sheet(path, "y"))
+    table = read_columns(cells, ["date"], Notation())
+    assert with_dates(table, "ymd", cells.zero_padded()).date[0] == pd.Timestamp(day)

@@ -38,7 +38,7 @@ def prepare(request: Request, cells: Cells, model: SavedModel | None = None) -> 
     # A saved model takes its inputs as it was trained on them, codes and all.
     on_codes = notes_on_codes([study.y] if model else [study.y, *dict(study.X).values()])
     if not model:
-        study.X = with_dates(study.X, request.dates)
+        study.X = with_dates(study.X, request.dates, cells.zero_padded())
     if not model and not request.period:
         _follow_ties(study, cells)
     takes_all = model is not None and model.expected.n_inputs == study.X.shape[1]
@@ -75,7 +75,8 @@ def _unused_columns(study: Study, cells: Cells) -> Iterator[pd.DataFrame]:
     for name in cells.sheet.names:
         if name not in used:
             with suppress(BadInput):  # It may have been dropped because it cannot be read.
-                yield with_dates(read_columns(cells, [name], notation), notation.date_order)
+                column = read_columns(cells, [name], notation)
+                yield with_dates(column, notation.date_order, cells.zero_padded())
 
 
 def _settle_features(study: Study, keeps_all: bool) -> None:

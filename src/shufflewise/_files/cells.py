@@ -68,6 +68,10 @@ class Cells:
         texts = [name for name, each in self._columns.items() if types.is_large_string(each.type)]
         return {each.mark for each in map(self.numerals, texts) if each.mark and each.are_numbers}
 
+    def zero_padded(self) -> set[str]:
+        """Return those of the columns read so far that have numbers such as 030510."""
+        return {name for name, numerals in self._surveys.items() if numerals.is_zero_padded}
+
     def stored_numbers(self, name: str) -> Array | None:
         """Return a column's values, if the file stores them all as numbers or as flags."""
         column = self._columns[name]

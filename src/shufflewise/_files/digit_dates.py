@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 import numpy as np
 import pandas as pd
@@ -38,11 +38,15 @@ PARTS = ("month", "quarter", "day")
 MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
 
-def with_dates(X: pd.DataFrame, order: str | None) -> pd.DataFrame:
-    """Return the table with its numbers as dates where they spell dates. `order` is --dates."""
+def with_dates(X: pd.DataFrame, order: str | None, padded: Collection[str] = ()) -> pd.DataFrame:
+    """Return the table with its numbers as dates where they spell dates.
+
+    `order` is --dates. The `padded` columns were written with leading zeros.
+    """
     X = X.copy(deep=False)
     for name, values in list(X.items()):
-        if kind_of(values) == "number" and (dates := _as_dates(values, order)) is not None:
+        dates = _as_dates(values, order, name in padded) if kind_of(values) == "number" else None
+        if dates is not None:
             X[name] = dates
     return X
 
@@ -88,7 +92,7 @@ def _part_numbers(part: pd.Series) -> pd.Series:
     return _part_numbers(pd.Series(np.append(by_level, np.nan)[part.cat.codes], part.index))
 
 
-def _as_dates(values: pd.Series, order: str | None) -> pd.Series | None:
+def _as_dates(values: pd.Series, order: str | None, is_padded: bool) -> pd.Series | None:
     """Return a column of numbers as dates, or None unless they all spell dates."""
     name = str(values.name)
     is_named = bool(NAMED_AS_TIME.search(name))
@@ -103,7 +107,7 @@ def _as_dates(values: pd.Series, order: str | None) -> pd.Series | None:
         return None
     dates = _showing_a_year(distinct, name, order)
     if dates is None and is_named:
-        dates = _known_by_name(distinct, name, order)
+        dates = _known_by_name(distinct, name, order, is_padded)
     return None if dates is None else dates_by_code(dates, codes).set_axis(values.index)
 
 
@@ -143,14 +147,16 @@ def _showing_a_year(numbers: Array, name: str, order: str | None) -> pd.Series |
     return _in_three_parts(whole, 8, name, order) if has_day_and_month else None
 
 
-def _known_by_name(numbers: Array, name: str, order: str | None) -> pd.Series | None:
+def _known_by_name(
+    numbers: Array, name: str, order: str | None, is_padded: bool
+) -> pd.Series | None:
     """Read forms that any count or amount could take, in a column that is named as a time."""
     values = pd.Series(numbers)
     is_whole = not (numbers % 1).any()
     if _are_years(values):  # 2012.917
         starts = _parsed(values.astype(np.int64), "%Y")
         return None if starts is None else starts + values % 1 * 365 * DAY
-    if is_whole and "date" in name.lower() and _may_have_three_parts(values):  # 230131
+    if is_whole and "date" in name.lower() and _may_have_three_parts(values, is_padded):  # 230131
         dates = _in_three_parts(values.astype(np.int64), 6, name, order)
         if dates is not None:
             return dates
@@ -165,14 +171,12 @@ def _known_by_name(numbers: Array, name: str, order: str | None) -> pd.Series | 
     return None
 
 
-def _may_have_three_parts(numbers: pd.Series) -> bool:
+def _may_have_three_parts(numbers: pd.Series, is_padded: bool) -> bool:
     """Whether six digits are likelier a day, a month and a year than weeks or Excel's days."""
-    endings = numbers % 100
     if _are_weeks(numbers):
-        return bool(endings.max() <= 31)
+        return bool((numbers % 100).max() <= 31)
     if numbers.between(*EXCEL_DAYS).all():
-        is_one_year = len(numbers) >= FEWEST_DATES and endings.nunique() == 1
-        return bool(is_one_year or numbers.max() < LIKELY_SERIAL)
+        return bool(is_padded or numbers.max() < LIKELY_SERIAL)
     return bool(numbers.between(101, 999_999).all())
 
 

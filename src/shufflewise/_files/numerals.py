@@ -167,6 +167,10 @@ class Numerals:
     def has_commas(self) -> bool:
         return any("," in shape for shape in self._shapes)
 
+    @cached_property
+    def is_zero_padded(self) -> bool:
+        return any(re.fullmatch(r"0[09]+", shape.strip()) for shape in self._shapes)
+
     def first_doubtful(self) -> int | None:
         """Return a row that is a number under either mark, but not the same one."""
         pairs = zip(*self._layouts.values(), strict=True)
