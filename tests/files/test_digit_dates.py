@@ -36,12 +36,13 @@ def test_a_year_a_month_and_a_day_make_one_date():
     assert (joined.name, joined.tolist()) == ("year + month + day", days.tolist())
 
 
-def test_firsts_of_months_may_have_the_year_first():
-    months = pd.Series(pd.date_range("2015-10", periods=20, freq="MS"))
-    table = pd.DataFrame({"date": months.dt.strftime("%y%m%d").astype(float)})
+@pytest.mark.parametrize(("start", "step"), [("2015-10-01", "MS"), ("2022-07-17", "W")])
+def test_six_digits_may_have_the_year_first(start, step):
+    dates = pd.Series(pd.date_range(start, periods=20, freq=step))
+    table = pd.DataFrame({"date": dates.dt.strftime("%y%m%d").astype(float)})
     with pytest.raises(ValueError, match="could have the year first"):
         with_dates(table, None)
-    assert with_dates(table, "ymd").date.tolist() == months.tolist()
+    assert with_dates(table, "ymd").date.tolist() == dates.tolist()
 
 
 @pytest.mark.parametrize(("cell", "day"), [("030510", "2003-05-10"), ("30510", "1983-07-13")])

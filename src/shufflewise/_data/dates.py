@@ -31,6 +31,8 @@ UNAMBIGUOUS = [
     ),
 ]
 """Formats that show which part is which. Of those that fit equally well, the first is used."""
+LAST_DAYS = 3
+"""A month's last working day is at most so many before its end."""
 TRIED_ON = 200
 """Texts on which every format is tried. Only the best is then applied to them all."""
 
@@ -44,7 +46,7 @@ def parse_dates(distinct: Iterable[str], order: str | None = None) -> pd.Series:
 
     `order` is a key of `ORDERS`. Without it, texts that fit two orders raise `AmbiguousDate`. But
     nearly any 31.01.23 could be in 2031, so the year is suspected of coming first only if more
-    texts fit that way, or the dates are then twice as regular, or all the first of a month.
+    texts fit that way, or the dates are then tidier.
     """
     texts = pd.Series(distinct, dtype=object).str.strip()
     some = texts.iloc[:: 1 + len(texts) // TRIED_ON]
@@ -67,10 +69,20 @@ def parse_dates(distinct: Iterable[str], order: str | None = None) -> pd.Series:
         raise AmbiguousDate(f"{quoted(doubtful)} could have the day or the month first")
     rival = best(ORDERS["ymd"])
     is_in_doubt = not order and rival.count() >= max(dates.count(), len(texts) / 2)
-    is_regular = 2 * unevenness(rival) < unevenness(dates) or (rival.dt.day == 1).all()
-    if is_in_doubt and (rival.count() > dates.count() or is_regular):
+    if is_in_doubt and (rival.count() > dates.count() or _is_tidier(rival, dates)):
         raise AmbiguousDate(f"{quoted(texts[rival.notna()].iloc[0])} could have the year first")
     return dates + _time_of_day(texts)
+
+
+def _is_tidier(rival: pd.Series, dates: pd.Series) -> bool:
+    """Whether a rival reading is twice as regular, spans half the time, or always starts a month.
+
+    Ends of months always span little time if read the other way, as years from 2028 to 2031.
+    """
+    are_ends = (dates.dt.days_in_month - dates.dt.day).max() <= LAST_DAYS
+    is_compact = not are_ends and rival.max() - rival.min() < (dates.max() - dates.min()) / 2
+    is_regular = 2 * unevenness(rival) < unevenness(dates)
+    return bool(is_regular or is_compact or (rival.dt.day == 1).all())
 
 
 def unevenness(times: pd.Series | pd.Index) -> float:
