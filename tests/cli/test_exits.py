@@ -16,7 +16,8 @@ needs_posix = pytest.mark.skipif(
 
 @pytest.mark.parametrize("kind", [ValueError, TypeError, OSError, KeyError])
 @pytest.mark.parametrize(
-    "place", ["shufflewise._files.columns.read_numbers", "shufflewise._folds.plan.measure_held_out"]
+    "place",
+    ["shufflewise._files.columns.refuse_totals", "shufflewise._folds.plan.measure_held_out"],
 )
 def test_a_bug_of_ours_is_not_called_bad_input(file, monkeypatch, kind, place):
     def fail(*_):
@@ -52,7 +53,7 @@ def in_a_destructor():
 
 @pytest.mark.parametrize("stop", [interrupt, as_another_error, in_a_destructor])
 def test_ctrl_c_during_a_read(file, tmp_path, monkeypatch, stop):
-    monkeypatch.setattr("shufflewise._files.columns.read_numbers", lambda *_: stop())
+    monkeypatch.setattr("shufflewise._files.columns.refuse_totals", lambda *_: stop())
     done = command("run", file, "--target", "y", "--out", tmp_path / "out.csv")
     assert (done.code, done.out, done.err.strip()) == (130, "", "")
     assert list(tmp_path.iterdir()) == [file]
