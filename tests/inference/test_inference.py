@@ -8,7 +8,7 @@ from scipy import special, stats
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, LeaveOneGroupOut, RepeatedKFold, check_cv
 from support import Formula
 
@@ -272,3 +272,16 @@ def test_swapped_classes_are_pointed_out():
     )
     assert "classes in y" in swapped
     assert "classes in y" not in right
+
+
+def test_the_error_in_small_strata_is_near_the_scatter_of_fresh_samples():
+    def rows(seed):
+        X, noise = np.split(np.random.default_rng(seed).normal(size=(6000, 2)), 2, axis=1)
+        return X, (X + noise).ravel()
+
+    model, pairs = LinearRegression().fit(*rows(0)), np.arange(6000) // 2
+    frame = pd.concat(
+        sw.permutation_importance(model, *rows(seed), within=pairs, random_state=seed).to_frame()
+        for seed in range(1, 61)
+    )
+    assert 0.9 < frame.std_error.mean() / frame.importance.std() < 1.6

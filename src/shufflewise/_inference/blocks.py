@@ -226,15 +226,18 @@ def _variance(sums: HarmSums, shares: Array, besides: Array | float) -> Array:
     """Return max(k Σ (r + d)² − t, k Σ r² / 2), summing over B blocks, with k = B / (B − 1).
 
     r and d are a block's centred harms as rows and as donors. t is the pairs' own noise, which
-    (r + d)² counts in two blocks.
+    (r + d)² counts in two blocks. The pairs that are apart are centred on a mean of their own,
+    since in small strata many rows are their own donors, which does no harm.
     """
     n_repeats = sums.row_block_weights.sum(axis=1, keepdims=True)
     mean = sums.by_row_block.sum(axis=1, keepdims=True) / n_repeats
     as_rows = (sums.by_row_block - mean * sums.row_block_weights) / n_repeats + besides
-    as_donors = (sums.by_donor_block - mean * sums.donor_block_weights) / n_repeats
-    mean, n_repeats = mean[:, 0], n_repeats[:, 0]
+    n_apart = sums.donor_block_weights.sum(axis=1, keepdims=True)
+    apart = sums.by_donor_block.sum(axis=1, keepdims=True) / np.where(n_apart > 0, n_apart, 1)
+    as_donors = (sums.by_donor_block - apart * sums.donor_block_weights) / n_repeats
+    apart, n_repeats = apart[:, 0], n_repeats[:, 0]
     counted_twice = (
-        sums.apart_squares - 2 * mean * sums.apart_harms + mean**2 * sums.apart_squared_weights
+        sums.apart_squares - 2 * apart * sums.apart_harms + apart**2 * sums.apart_squared_weights
     ) / n_repeats**2
     n_blocks = effective_count(shares)
     correction = n_blocks / max(n_blocks - 1, 1e-9)  # A lone block gets no interval later.
