@@ -44,7 +44,8 @@ def comparison_cells(
     comparison: "Comparison", most: int | None
 ) -> tuple[list[Hashable], list[tuple[Hashable, list[str]]]]:
     """Return the features, and each column's label and texts. Those of `ABOVE_FEATURES` lead."""
-    frame, verdicts = comparison.to_frame()[:most], comparison._by_result("verdict")[:most]
+    frame = comparison.to_frame().iloc[:most]
+    verdicts = comparison._by_result("verdict").iloc[:most]
     n_results = len(comparison)
     largest = frame.iloc[:, :n_results].abs().max().fillna(0).to_numpy()
     layouts = [layout_for(largest.max() if comparison._has_one_score else each) for each in largest]

@@ -62,7 +62,7 @@ def above_threshold(task: Task, threshold: Threshold, most: int | None) -> Choic
     survey = Survey.of(task, Kin.among(task.sample, task.features, for_ranking=most is not None))
     result, twins = survey.result, survey.kin.twins
     frame = result.to_frame()
-    together = survey.of_twins.to_frame() if survey.of_twins else frame[:0]
+    together = survey.of_twins.to_frame() if survey.of_twins else frame.iloc[:0]
     feature_of = features_by_column(task.features)
 
     if threshold == "significant":

@@ -79,7 +79,7 @@ def compared_answer(comparison: Comparison) -> list[str]:
 def _on_directions(frame: pd.DataFrame, quantity: str) -> list[str]:
     """Say which way the leading signals act, as far down as the finding names them."""
     is_named = frame["verdict"].isin(["signal", "untested"]) & (frame["importance"] > 0)
-    leaders = frame[is_named.cummin()][:MOST_LEADERS]
+    leaders = frame[is_named.cummin()].iloc[:MOST_LEADERS]
     clauses = []
     for direction, wording in DIRECTIONS.items() if "direction" in frame else ():
         if names := [

@@ -128,7 +128,7 @@ def fragment(shown: Importance | Comparison) -> str:
     result, comparison = (None, shown) if isinstance(shown, Comparison) else (shown, shown.segments)
     return TEMPLATES.get_template("notebook.html").render(
         result=result,
-        frame=None if result is None else result.to_frame()[:MOST_PRINTED],
+        frame=None if result is None else result.to_frame().iloc[:MOST_PRINTED],
         compared=None if comparison is None else _compared(comparison, MOST_PRINTED),
     )
 

@@ -85,7 +85,7 @@ def height(result: Importance, kind: str, top: int, width: float = WIDTH) -> flo
 
 def _importance(result: Importance, top: int, ax: Axes) -> None:
     """Draw each mean drop with its interval, and the single shuffles just below."""
-    frame = result.to_frame()[:top]
+    frame = result.to_frame().iloc[:top]
     places = np.arange(len(frame))
     drops = result.importances[result.by_split.columns.get_indexer(frame.index), :MOST_DOTS]
     ax.axvline(0, color=GREY, linewidth=0.8)
