@@ -107,7 +107,7 @@ def test_workbooks_and_parquet(tmp_path, sales):
 NO_TABLE = {
     b"": "holds no table",
     b"Sales\n": "holds no table",
-    b"a,Sales\n": "has a value in fewer than 2 rows",
+    b"a,Sales\n": "has a header, but no rows",
     bytes(range(256)) * 9: "is not text",
 }
 

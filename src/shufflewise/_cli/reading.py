@@ -21,6 +21,8 @@ def open_file(request: Request) -> Cells:
     target = None if request.no_header else request.target
     with threads(None):
         sheet = open_sheet(request.file, target, request.sheet, request.encoding)
+    if not sheet.n_rows:
+        raise BadInput(f"{request.file.name} has a header, but no rows.")
     return Cells(sheet, codes_by_column(request, sheet.names))
 
 
