@@ -61,7 +61,8 @@ def traced(steps, X, y):
     def transformed(X):
         for step in steps:
             X = step.transform(X)
-        return pd.DataFrame(X).astype(object).fillna(-9).to_numpy()
+        cells = pd.DataFrame(X).to_numpy(object)
+        return np.where(pd.isna(cells), -9, cells)
 
     before = transformed(X)
     lineage = lineage_of(steps, len(NAMES), before.shape[1])
