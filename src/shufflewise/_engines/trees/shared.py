@@ -1,6 +1,7 @@
 """What the sums of the two kernels have in common."""
 
 from abc import ABC, abstractmethod
+from math import prod
 
 import numpy as np
 
@@ -102,6 +103,6 @@ def on_cache_lines(shape: tuple[int, ...], dtype: np.dtype) -> Array:
 
     The block kernel measured 9% to 21% slower on one that starts 16 bytes further on.
     """
-    n_bytes = int(np.prod(shape)) * dtype.itemsize
+    n_bytes = prod(shape) * dtype.itemsize
     memory = np.empty(n_bytes + CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
