@@ -127,12 +127,14 @@ def memory():
     """Extra memory on 1,000,000 × 100, as a multiple of the table"""
     models = {
         "LightGBM": light(),
+        "Extra trees, 20 full trees": ExtraTreesRegressor(20, random_state=0),
         "Ridge": Ridge(),
         "Scaler and ridge": make_pipeline(StandardScaler(), Ridge()),
     }
     for name, container in (
         ("LightGBM", "NumPy"),
         ("LightGBM", "polars"),
+        ("Extra trees, 20 full trees", "NumPy"),
         ("Ridge", "pandas"),
         ("Scaler and ridge", "pandas"),
     ):
