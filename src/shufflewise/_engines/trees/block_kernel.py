@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import uint64, uintp, void
+from numba import boolean, uint64, uintp, void
+from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from shufflewise._utils.arrays import Array
@@ -137,10 +138,11 @@ def _vector(builder: Ir, slots: Ir, slot: Ir, row: Ir) -> Ir:
     return builder.bitcast(first_byte, ir.VectorType(ir.IntType(8), VECTOR).as_pointer())
 
 
-def _repeated(builder: Ir, number: Ir) -> Ir:
-    """Emit a vector whose every byte is the number."""
-    zeros = ir.VectorType(ir.IntType(8), VECTOR)(None)
-    first = builder.insert_element(zeros, builder.trunc(number, ir.IntType(8)), number.type(0))
+def _repeated(builder: Ir, number: Ir, n_bits: int = 8) -> Ir:
+    """Emit a vector whose every item is the number."""
+    item = ir.IntType(n_bits)
+    zeros = ir.VectorType(item, VECTOR)(None)
+    first = builder.insert_element(zeros, builder.trunc(number, item), number.type(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR)(None))
 
 
@@ -181,6 +183,32 @@ def _same(_: Ir, slots: Ir, one: Ir, other: Ir, row: Ir) -> Ir:
 @intrinsic
 def _count_bits(_: Ir, bits: Ir) -> Ir:
     return uint64(uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def _compress(_: Ir, rows: Ir, at: Ir, first: Ir, bits: Ir) -> Ir:
+    """Write `first + i` for each set bit i, from `rows[at]` on, if one instruction can list them.
+
+    Return whether one can. Up to a vector's length of further items are overwritten.
+    """
+
+    def emit(context: Ir, builder: Ir, signature: Ir, args: Ir) -> Ir:
+        if "+avx512vbmi2" not in context.codegen().magic_tuple()[2]:
+            return cgutils.false_bit
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        at, first, bits = args[1:]
+        narrow, wide, flags = (ir.VectorType(ir.IntType(size), VECTOR) for size in (8, 16, 1))
+        kind = ir.FunctionType(narrow, [narrow, narrow, flags])
+        name = f"llvm.x86.avx512.mask.compress.v{VECTOR}i8"
+        places = builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, name),
+            [narrow(list(range(VECTOR))), narrow(None), builder.bitcast(bits, flags)],
+        )
+        found = builder.add(builder.zext(places, wide), _repeated(builder, first, n_bits=16))
+        builder.store(found, builder.bitcast(builder.gep(data, [at]), wide.as_pointer()), align=1)
+        return cgutils.true_bit
+
+    return boolean(rows, uintp, uintp, uint64), emit
 
 
 @helper
@@ -266,6 +294,8 @@ def _list_changed(slots: Array, before: int, after: int, n_rows: int, changed: A
         bits &= ~uint64(0) >> uint64(max(0, first + VECTOR - n_rows))  # No row past the last.
         at = count
         count += _count_bits(bits)
+        if _compress(changed, at, first, bits):
+            continue
         while True:
             for i in range(UNROLLED):
                 changed[at + uintp(i)] = uintp(first) + trailing_zeros(bits)
