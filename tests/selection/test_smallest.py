@@ -314,3 +314,11 @@ def test_conditional_keeps_a_determined_feature_and_one_of_twins_that_add_nothin
     assert "square" in kept(selector)
     assert {"x0", "x3"} & set(kept(selector))
     assert "x5" not in kept(selector)
+
+
+@pytest.mark.parametrize("threshold", [None, "significant", "smallest"])
+@pytest.mark.parametrize("has_own", [False, True])
+def test_a_column_that_serves_as_the_intercept_stays(data, threshold, has_own):
+    X, y = data[0].assign(zero=0, one=1, two=2), data[1] + 50
+    selector = smallest(LinearRegression(fit_intercept=has_own), threshold=threshold).fit(X, y)
+    assert set(kept(selector)) - set("abc") == (set() if has_own else {"one"})

@@ -14,7 +14,7 @@ from shufflewise._folds.fitting import Fitter
 from shufflewise._folds.validation import Cut
 from shufflewise._models.forms import Estimator, is_exactly
 from shufflewise._models.makers import works_row_by_row
-from shufflewise._models.pipelines import final_model
+from shufflewise._models.pipelines import lacks_intercept
 from shufflewise._models.predictor import Predictor
 from shufflewise._models.provenance import is_library_made
 from shufflewise._utils.arrays import Array, Columns
@@ -90,7 +90,7 @@ def hidden_from(fitter: Fitter, sample: Sample, columns: Columns, train: Array) 
     if is_known and not _must_stay(fitter, sample, columns):
         return sample.table.without(columns)
     table = _blanked(sample.table, columns, train)
-    if getattr(final_model(fitter.estimator), "fit_intercept", True):
+    if not lacks_intercept(fitter.estimator):
         return table
     is_numeric = table.numeric()
     return type(table)(table.zeroed(tuple(j for j in columns if is_numeric[j])), table.names)

@@ -67,3 +67,8 @@ def final_model(estimator: Estimator) -> Estimator:
 
 def is_search(estimator: Estimator) -> bool:
     return is_a(estimator, "model_selection", *SEARCHES)
+
+
+def lacks_intercept(estimator: Estimator) -> bool:
+    """Return whether a constant column, unless it is zero, gives the model something new."""
+    return not getattr(final_model(estimator), "fit_intercept", True)

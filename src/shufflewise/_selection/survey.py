@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from shufflewise._data.features import Features, varying
+from shufflewise._data.features import Features, positions, varying
 from shufflewise._data.twins import Twins
 from shufflewise._folds.plan import Folding
 from shufflewise._models.forms import Estimator
+from shufflewise._models.pipelines import lacks_intercept
 from shufflewise._result.importance import Importance
 from shufflewise._selection.kin import NEAR_EXACT, Kin, Likeness, features_by_column
 from shufflewise._selection.narrowing import Task
@@ -77,7 +78,17 @@ class Survey:
     @property
     def unmeasured(self) -> list[Hashable]:
         """The features that a shuffle could not move, or barely. They are never dropped."""
-        return self.result._names_where(self.result._unmeasured | self.result._confined)
+        is_stuck = self.result._unmeasured | self.result._confined
+        return [*self.result._names_where(is_stuck), *self._intercept()]
+
+    def _intercept(self) -> list[Hashable]:
+        """Return the first constant column that a model without an intercept can use as one."""
+        if not lacks_intercept(self.task.plan.fitter.estimator):
+            return []
+        table, features = self.task.sample.table, self.task.features
+        is_constant = ~varying(table, features)
+        places = compress(zip(features, positions(table, features), strict=True), is_constant)
+        return [name for name, columns in places if table.column(columns[0])[0] != 0][:1]
 
     def require_room(self, most: int) -> None:
         """Refuse a limit that the unmeasured features use up."""
