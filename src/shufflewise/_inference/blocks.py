@@ -226,23 +226,35 @@ def _variance(sums: HarmSums, shares: Array, besides: Array | float) -> Array:
     """Return max(k Σ (r + d)² − t, k Σ r² / 2), summing over B blocks, with k = B / (B − 1).
 
     r and d are a block's centred harms as rows and as donors. t is the pairs' own noise, which
-    (r + d)² counts in two blocks. The pairs that are apart are centred on a mean of their own,
-    since in small strata many rows are their own donors, which does no harm.
+    (r + d)² counts in two blocks.
     """
     n_repeats = sums.row_block_weights.sum(axis=1, keepdims=True)
     mean = sums.by_row_block.sum(axis=1, keepdims=True) / n_repeats
+    n_blocks = effective_count(shares)
+    apart = _centre_of_apart(sums, mean, n_blocks)
     as_rows = (sums.by_row_block - mean * sums.row_block_weights) / n_repeats + besides
-    n_apart = sums.donor_block_weights.sum(axis=1, keepdims=True)
-    apart = sums.by_donor_block.sum(axis=1, keepdims=True) / np.where(n_apart > 0, n_apart, 1)
     as_donors = (sums.by_donor_block - apart * sums.donor_block_weights) / n_repeats
     apart, n_repeats = apart[:, 0], n_repeats[:, 0]
     counted_twice = (
         sums.apart_squares - 2 * apart * sums.apart_harms + apart**2 * sums.apart_squared_weights
     ) / n_repeats**2
-    n_blocks = effective_count(shares)
     correction = n_blocks / max(n_blocks - 1, 1e-9)  # A lone block gets no interval later.
     both = correction * ((as_rows + as_donors) ** 2).sum(axis=1) - counted_twice
     return np.asarray(np.maximum(both, correction * (as_rows**2).sum(axis=1) / 2))
+
+
+def _centre_of_apart(sums: HarmSums, mean: Array, n_blocks: float) -> Array:
+    """Return the harm that is expected of a pair that is apart.
+
+    It is the mean of all, unless more pairs stay in one block than the 1 / B of chance. In small
+    strata many rows are their own donors, and do no harm. The centre then moves towards the mean
+    of the pairs that are apart, by the share of those staying that chance does not explain.
+    """
+    n_pairs = sums.row_block_weights.sum(axis=1, keepdims=True)
+    n_apart = sums.donor_block_weights.sum(axis=1, keepdims=True)
+    own_mean = sums.by_donor_block.sum(axis=1, keepdims=True) / np.where(n_apart > 0, n_apart, 1)
+    unexplained = 1 - 1 / np.maximum(1, n_blocks * (1 - n_apart / n_pairs))
+    return np.asarray(mean + unexplained * (own_mean - mean))
 
 
 def deviation(values: Array, ddof: int = 0) -> Array:
