@@ -63,6 +63,7 @@ $(BIN)/python:
 	touch $@
 
 .venv-onnxruntime/ready: ALSO = skl2onnx
+.venv-ydf/ready: ALSO = lightgbm
 .venv-%/ready:
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/pip install -q $* $(ALSO) scikit-learn
