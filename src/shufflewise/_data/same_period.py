@@ -54,7 +54,8 @@ def group_by_assets(times: Array, steps: Steps) -> Array:
     periods = _by_closeness(starts, shortest_step)[days]
     dates = _dates(times)
     months = dates.astype("datetime64[M]")
-    is_start_or_end = (dates == months) | (months + 1 - dates <= np.timedelta64(FURTHEST, "D"))
+    next_months = months + np.timedelta64(1, "M")
+    is_start_or_end = (dates == months) | (next_months - dates <= np.timedelta64(FURTHEST, "D"))
     by_month = _numbered(months)
     is_monthly = is_start_or_end.all() and by_month.max() < periods.max() and steps.fit(by_month)
     return by_month if is_monthly else periods

@@ -109,7 +109,7 @@ def dates_of_column(name: str, texts: pd.Index | pd.Series, order: str | None) -
 
 def dates_by_code(dates: pd.Series, codes: Array) -> pd.Series:
     """Return the date at each of these positions, or NaT for a code of -1."""
-    return pd.Series(np.append(dates.to_numpy("datetime64[us]"), np.datetime64("NaT"))[codes])
+    return pd.Series(np.append(dates.to_numpy("datetime64[us]"), np.datetime64("NaT", "us"))[codes])
 
 
 def kind_of(values: pd.Series) -> Literal["number", "date", "category"]:
