@@ -99,7 +99,13 @@ def test_xgboost_answers_for_a_level_that_it_never_saw(data):
     y = data[1] + 9 * (X.d == "c")
     model = xgb.XGBRegressor(n_estimators=5, enable_categorical=True).fit(X, y)
     X = with_levels(["a"] * 100 + ["b"] + ["e"] * 139)
-    assert assert_as_sklearn(model, X, y).engine == "plain"
+    try:
+        model.predict(X)
+    except xgb.core.XGBoostError:  # Newer versions refuse the level.
+        with pytest.raises(ValueError, match="not in the training set"):
+            sw.permutation_importance(model, X, y)
+    else:
+        assert assert_as_sklearn(model, X, y).engine == "plain"
     with pytest.raises(ValueError, match="never saw"):
         sw.permutation_importance(model, X, y, engine="trees")
 
