@@ -52,8 +52,9 @@ def read_trees(estimator: Estimator) -> Trees:
     is_mirrored = (joined(trees, "split_type") == 1) & ~is_leaf
     threshold = np.nextafter(joined(trees, "split_conditions").astype(np.float32), -np.inf)
     value = np.concatenate([_leaf_values(tree) for tree in trees]).astype(np.float32)
-    if "weight_drop" in ensemble:
-        weights = np.array(ensemble["weight_drop"][: len(trees)], np.float32)
+    # A dart booster's weights lie beside its model, or in it in newer versions.
+    if len(dropped := ensemble.get("weight_drop", model.get("weight_drop", ()))):
+        weights = np.array(dropped[: len(trees)], np.float32)
         value *= forms.per_node(start, weights)[:, None]
     objective = learner["objective"]["name"]
     shape = learner["learner_model_param"]
