@@ -27,7 +27,7 @@ PAGES = [
 @pytest.fixture
 def repeatable_figures(monkeypatch):
     """Keep dates and random ids out of SVG files, so that redrawing changes only what differs."""
-    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1000000000")  # A zip file needs 1980 or later.
     monkeypatch.setitem(rcParams, "svg.hashsalt", "manual")
     yield
     pyplot.close("all")
